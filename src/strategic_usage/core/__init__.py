@@ -1,0 +1,1 @@
+"""The population, and the protocols that the parts of a market meet."""

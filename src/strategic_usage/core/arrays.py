@@ -1,0 +1,44 @@
+"""Array types, and the conversions that guard the library's doors."""
+
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from strategic_usage.core.errors import InputError
+
+Floats: TypeAlias = NDArray[np.float64]
+Mask: TypeAlias = NDArray[np.bool_]
+Indices: TypeAlias = NDArray[np.int64]
+
+_Array = TypeVar("_Array", bound=NDArray[Any])
+
+
+def frozen(array: _Array) -> _Array:
+    """Make an array of our own read-only, so that states can share it."""
+    array.setflags(write=False)
+    return array
+
+
+def as_floats(name: str, values: Any) -> Floats:
+    """A read-only, row-major view of `values`, copied only if its type or layout differs."""
+    try:
+        return frozen(np.asarray(values).astype(np.float64, order="C", copy=False).view())
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be numbers ({error}).") from None
+
+
+def as_matrix(rows: Any) -> Floats:
+    """Finite features, one row for each user. A flat list is one feature."""
+    x = as_floats("Features", rows)
+    if x.ndim == 1:
+        x = x[:, None]
+    if x.ndim != 2 or not x.size:
+        raise InputError(f"Features must be a table with at least one row and column, not shape {x.shape}.")
+    with np.errstate(over="ignore", invalid="ignore"):
+        squares = x.ravel() @ x.ravel()  # One pass, and no temporary as large as the features.
+    if not np.isfinite(squares):
+        row, column = np.unravel_index(np.argmax(np.abs(x)), x.shape)
+        fault = "NaN" if np.isnan(x[row, column]) else "infinite or too large to square"
+        raise InputError(f"Features must be finite, but row {row}, column {column} is {fault}.")
+    return x

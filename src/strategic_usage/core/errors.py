@@ -1,0 +1,46 @@
+"""The errors that a caller can put right, and the checks that raise them."""
+
+import math
+from collections.abc import Collection
+from difflib import get_close_matches
+from numbers import Integral, Real
+
+
+class InputError(ValueError):
+    """A mistake in the data or the settings. The message names the cause."""
+
+
+class NotSeparableError(InputError):
+    """No model of a hard-margin learner's class is right about everyone that it remembers."""
+
+
+class TooCloseError(InputError):
+    """The classes are too close together for a hard-margin fit to be verified."""
+
+
+def check_number(
+    name: str, value: object, low: float, high: float = math.inf, *, above: bool = False, below: bool = False
+) -> None:
+    """Require a finite number from `low` to `high`; `above` and `below` leave out those ends."""
+    if isinstance(value, Real) and not isinstance(value, bool):
+        number = float(value)
+        at_open_end = (above and number == low) or (below and number == high)
+        if math.isfinite(number) and low <= number <= high and not at_open_end:
+            return
+    bounds = f"{'above' if above else 'at least'} {low:g}"
+    if high < math.inf:
+        bounds += f" and {'below' if below else 'at most'} {high:g}"
+    raise InputError(f"{name} must be a number {bounds}, not {value!r}.")
+
+
+def check_count(name: str, value: object, low: int) -> None:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < low:
+        raise InputError(f"{name} must be a whole number, at least {low}, not {value!r}.")
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    """Require one of `choices`, and point to the nearest otherwise."""
+    if not isinstance(value, str) or value not in choices:
+        nearest = get_close_matches(str(value), choices, n=1, cutoff=0.5)
+        hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(choices)}."
+        raise InputError(f"Unknown {name} {value!r}: {hint}")

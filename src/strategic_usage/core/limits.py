@@ -1,0 +1,35 @@
+"""Limits of size, checked before any work starts."""
+
+from pathlib import Path
+
+from strategic_usage.core.errors import InputError
+
+MOST_FEATURE_CELLS = 2_000_000_000
+"""Rows × features, after encoding: 16 GB."""
+
+MOST_USAGE_CELLS = 500_000_000
+"""Users × services: 4 GB for each array of scores or usage."""
+
+_ALWAYS_FITS = 50e6  # Asking the system takes longer than a small run does.
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+def check_cells(what: str, cells: int, most: int) -> None:
+    if cells > most:
+        raise InputError(f"{what} is {cells:,}, above the limit of {most:,} ({8 * cells / 1e9:,.1f} GB).")
+
+
+def check_memory(job: str, needed: float) -> None:
+    """Refuse a job that needs more bytes than are free."""
+    if needed > _ALWAYS_FITS and needed > (free := free_memory()):
+        raise InputError(
+            f"{job} needs about {needed / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free."
+        )
+
+
+def free_memory() -> float:
+    import psutil
+
+    free = psutil.virtual_memory().available
+    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else ""
+    return min(free, int(limit) - psutil.Process().memory_info().rss) if limit.isdigit() else free

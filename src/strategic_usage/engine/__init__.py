@@ -1,0 +1,1 @@
+"""Services, markets, the round and how a run ends."""

@@ -1,0 +1,1 @@
+"""How services fit their models."""

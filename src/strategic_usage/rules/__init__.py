@@ -1,0 +1,1 @@
+"""How users choose and arrive, and what services remember."""

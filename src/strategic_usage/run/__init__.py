@@ -1,0 +1,1 @@
+"""Playing a market to its end, and the record of what happened."""

@@ -1,0 +1,1 @@
+"""Settings, sweeps, advice and stored results."""
