@@ -1,0 +1,256 @@
+"""A dual active-set method for the least-norm model with every margin at least 1.
+
+The model is s(x) = offset(x) + Σₖ βₖ·K(xₖ, x) + b. Active rows have margin exactly 1 and multipliers
+yₖβₖ ≥ 0. Each step admits a violated row, then moves β towards the solution of the active rows'
+equations, dropping any row whose multiplier reaches 0 on the way. The norm rises with every step,
+so no active set comes twice.
+
+The factor is that of K + shift. With a penalised bias, shift = 1 and b = Σβ. With a free bias,
+Σβ = 0, so any shift leaves the solution alone, and one of K's size keeps the factor regular.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from strategic_usage.solvers.cholesky import append, delete, dot, solve_backward, solve_forward
+from strategic_usage.solvers.jit import jit, span
+from strategic_usage.solvers.kernels import (
+    LINEAR,
+    WORK_PER_CALL,
+    Floats,
+    Formula,
+    Indices,
+    expand,
+    similarities,
+)
+
+SOLVED, PAUSED, FULL, UNBOUNDED = range(4)
+VIOLATION = 1e-10
+"""A margin this little below 1 counts as met."""
+
+_LARGEST_NORM = 1e15  # Of ‖w‖² × shift. Beyond it the gap is lost in the Gram matrix's rounding.
+_PATIENCE = 12  # Searches without a rise in the norm, after which only rounding is left.
+
+
+class Geometry(NamedTuple):
+    formula: Formula
+    shift: float
+    free_bias: bool
+
+
+class Rows(NamedTuple):
+    """Constraints: sign·(expansion at the point − target) ≥ 0."""
+
+    ids: Indices
+    signs: Floats
+    targets: Floats
+    points: Floats  # features × rows
+
+
+class ActiveSet(NamedTuple):
+    """Room for active rows; callers pass how many are in use."""
+
+    rows: Rows
+    beta: Floats
+    factor: Floats
+    ones: Floats  # R⁻ᵀ·1
+    goals: Floats  # R⁻ᵀ·targets
+    work: Floats
+    normal: Floats  # For the linear kernel, w = Σβₖxₖ as a column.
+
+
+def empty_set(features: int, room: int) -> ActiveSet:
+    new = np.empty
+    rows = Rows(new(room, np.int64), new(room), new(room), new((features, room)))
+    return ActiveSet(rows, new(room), new((room, room)), new(room), new(room), new(room), new((features, 1)))
+
+
+@jit
+def gather(
+    x: Floats, y: Floats, offset: Floats, origin: Floats, ids: Indices
+) -> tuple[Floats, Floats, Floats]:
+    """The signs, targets and points of some rows. An empty `offset` is 0."""
+    signs, targets, points = np.empty(len(ids)), np.empty(len(ids)), np.empty((x.shape[1], len(ids)))
+    for i in range(len(ids)):
+        row = ids[i]
+        signs[i] = y[row]
+        targets[i] = y[row] - offset[row] if len(offset) else y[row]
+        for feature in range(x.shape[1]):
+            points[feature, i] = x[row, feature] - origin[feature]
+    return signs, targets, points
+
+
+@jit
+def _admit(geometry: Geometry, active: ActiveSet, count: int, rows: Rows, p: int, beta: float) -> bool:
+    """Put row p in place `count`. Returns whether it is independent of those before it."""
+    own, column = active.rows, active.work
+    own.ids[count], own.signs[count], own.targets[count] = rows.ids[p], rows.signs[p], rows.targets[p]
+    for feature in range(len(own.points)):
+        own.points[feature, count] = rows.points[feature, p]
+    active.beta[count] = beta
+    similarities(geometry.formula, rows.points, p, own.points, count + 1, column)
+    for i in span(0, count + 1):
+        column[i] += geometry.shift
+    independent = append(active.factor, count, column, column[count])
+    pivot = active.factor[count, count]
+    active.ones[count] = (1.0 - dot(column, active.ones, count)) / pivot
+    active.goals[count] = (rows.targets[p] - dot(column, active.goals, count)) / pivot
+    return independent
+
+
+@jit
+def admit_all(geometry: Geometry, active: ActiveSet, count: int, rows: Rows) -> int:
+    """Warm start: take in the independent ones of `rows`, and return the new count."""
+    for p in range(len(rows.ids)):
+        count += _admit(geometry, active, count, rows, p, 0.0)
+    return count
+
+
+@jit
+def _drop(active: ActiveSet, count: int, gone: int) -> None:
+    own, one = active.rows, np.uint64(1)
+    delete(active.factor, count, gone, active.ones, active.goals)
+    for i in range(gone, count - 1):
+        own.ids[i], own.signs[i], own.targets[i] = own.ids[i + 1], own.signs[i + 1], own.targets[i + 1]
+        active.beta[i] = active.beta[i + 1]
+    for feature in range(len(own.points)):
+        for i in span(gone, count - 1):
+            own.points[feature, i] = own.points[feature, i + one]
+
+
+@jit
+def _equate(geometry: Geometry, active: ActiveSet, count: int, goals: Floats) -> float:
+    """Put in `work` the β that meets the targets whose forward solution is `goals`; return b."""
+    ones, beta = active.ones, active.work
+    bias = dot(ones, goals, count) / dot(ones, ones, count) if geometry.free_bias and count else 0.0
+    for i in span(0, count):
+        beta[i] = goals[i] - bias * ones[i]
+    if geometry.free_bias and count == 1:
+        beta[0] = 0.0
+    bias += geometry.shift * dot(ones, beta, count)
+    solve_backward(active.factor, count, beta)
+    return bias
+
+
+@jit
+def _advance(geometry: Geometry, active: ActiveSet, count: int) -> tuple[bool, float]:
+    """Move β to the active equations' solution, or drop the first row to block the way."""
+    bias = _equate(geometry, active, count, active.goals)
+    beta, goal, step, blocker = active.beta, active.work, 1.0, -1
+    for i in range(count):
+        if active.rows.signs[i] * goal[i] < 0:
+            reach = abs(beta[i]) / (abs(beta[i]) + abs(goal[i]))
+            if reach <= step:
+                step, blocker = reach, i
+    for i in span(0, count):
+        beta[i] = goal[i] if blocker < 0 else beta[i] + step * (goal[i] - beta[i])
+    if blocker >= 0:
+        _drop(active, count, blocker)
+    return blocker < 0, bias
+
+
+@jit
+def _score(formula: Formula, active: ActiveSet, count: int, bias: float, points: Floats, out: Floats) -> None:
+    if formula[0] == LINEAR:
+        expand(formula, active.normal, np.ones(1), bias, points, out)
+    else:
+        expand(formula, active.rows.points, active.beta[:count], bias, points, out)
+
+
+@jit
+def _add_to_normal(active: ActiveSet, count: int, beta: Floats) -> None:
+    for feature in range(len(active.normal)):
+        active.normal[feature, 0] += dot(active.rows.points[feature], beta, count)
+
+
+@jit
+def _polish(geometry: Geometry, active: ActiveSet, count: int, bias: float) -> tuple[float, float]:
+    """Iterative refinement. Returns b, and the error left in the active rows' margins.
+
+    A linear model's w is corrected in place: summing it afresh would bring the rounding back.
+    """
+    residual, error = np.empty(count), 0.0
+    for feature in range(len(active.normal)):
+        active.normal[feature, 0] = 0.0
+    _add_to_normal(active, count, active.beta)
+    for attempt in range(6):
+        _score(geometry.formula, active, count, bias, active.rows.points, residual)
+        before, error = error, 0.0
+        for i in range(count):
+            residual[i] = active.rows.targets[i] - residual[i]
+            error = max(error, abs(residual[i]))
+        if error < VIOLATION / 10 or attempt == 5 or (attempt and error > before / 4):
+            break
+        solve_forward(active.factor, count, residual)
+        bias += _equate(geometry, active, count, residual)
+        _add_to_normal(active, count, active.work)
+        for i in range(count):
+            active.beta[i] += active.work[i]
+    return bias, error
+
+
+@jit
+def _worst(violations: Floats, least: float, most: int) -> Indices:
+    """The positions of up to `most` of the largest violations above `least`, largest first."""
+    found, count = np.empty(most + 1, np.int64), 0
+    for p in range(len(violations)):
+        if violations[p] > least:
+            place = count
+            while place and violations[found[place - 1]] < violations[p]:
+                found[place] = found[place - 1]
+                place -= 1
+            found[place] = p
+            count = min(count + 1, most)
+            if count == most:
+                least = violations[found[most - 1]]
+    return found[:count]
+
+
+@jit
+def solve(geometry: Geometry, active: ActiveSet, count: int, rows: Rows) -> tuple[int, int, float, float]:
+    """Meet the constraints of `rows`. Returns a status, the count, b and the active rows' error."""
+    own, features = active.rows, len(rows.points)
+    violations = np.empty(len(rows.ids))
+    spent, idle, best, arrived, bias = 0, 0, -1.0, False, 0.0
+    while not arrived:
+        arrived, bias = _advance(geometry, active, count)
+        count -= not arrived
+    while True:
+        bias, error = _polish(geometry, active, count, bias)
+        norm = dot(active.beta, own.targets, count) * geometry.shift
+        if not norm < _LARGEST_NORM:
+            return UNBOUNDED, count, bias, error
+        idle, best = (0, norm) if norm > best else (idle + 1, best)
+        if spent > WORK_PER_CALL and not idle:
+            return PAUSED, count, bias, error
+
+        _score(geometry.formula, active, count, bias, rows.points, violations)
+        for p in range(len(violations)):
+            violations[p] = rows.signs[p] * (rows.targets[p] - violations[p])
+        batch = _worst(violations, max(VIOLATION, 2 * error), 16 + count // 2)
+        if not len(batch) or idle > _PATIENCE:
+            return SOLVED, count, bias, error
+        spent += len(violations) * (count + 1) * (features + 20)
+
+        for p in batch:
+            if count == len(active.beta):
+                return FULL, count, bias, error
+            if p != batch[0]:  # The steps since the search may have mended it.
+                similarities(geometry.formula, rows.points, p, own.points, count, active.work)
+                score = dot(active.work, active.beta, count) + bias
+                if rows.signs[p] * (rows.targets[p] - score) < 0.3 * violations[p]:
+                    continue
+            independent, arrived = _admit(geometry, active, count, rows, p, 0.0), False
+            count += 1
+            while not arrived:
+                arrived, bias = _advance(geometry, active, count)
+                count -= not arrived
+                spent += 4 * count * (count + features)
+                if not independent and count and own.ids[count - 1] == rows.ids[p]:
+                    if arrived:
+                        return UNBOUNDED, count, bias, error
+                    # Its pivot was a stand-in; with a row gone, it may have a true one.
+                    independent = _admit(geometry, active, count - 1, rows, p, active.beta[count - 1])
+            if spent > WORK_PER_CALL:
+                break

@@ -1,0 +1,206 @@
+"""The least-norm separator of many rows, by constraint generation.
+
+Few rows end up with margin 1. So solve on a shortlist of those nearest the margin, score all the
+rows, and repeat until none is violated. A shortlist that is itself long is solved in the same way.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from strategic_usage.solvers import active_set
+from strategic_usage.solvers.active_set import VIOLATION, Geometry, Rows
+from strategic_usage.solvers.jit import jit
+from strategic_usage.solvers.kernels import LINEAR, POLYNOMIAL, RBF, Floats, Formula, Indices, expansion
+from strategic_usage.solvers.rows import score_rows
+from strategic_usage.solvers.separability import conflicting_rows, contradictions
+
+MOST_SUPPORT = 5000
+"""The factor has this many rows and columns at most, and every step reads all of it."""
+
+NO_OFFSET = np.empty(0)
+NO_OFFSET.setflags(write=False)
+
+_DIRECT = 1500  # Rows that the active-set method searches itself.
+_SHRINK = 12  # From a list of rows to its shortlist.
+_MOST_SHORTLISTS = 500
+
+
+class Inseparable(Exception):
+    def __init__(self, rows: Indices) -> None:
+        self.rows = rows
+
+
+class Unverified(Exception):
+    """The rows may be separable, but not within floating point's reach."""
+
+
+class SupportTooLarge(Exception):
+    pass
+
+
+@dataclass(slots=True)
+class Separator:
+    """s(x) = offset(x) + Σₖ coefficients[k]·K(centres[:, k], x) + bias.
+
+    A linear model has one centre, its weights, with coefficient 1.
+    """
+
+    centres: Floats
+    coefficients: Floats
+    bias: float
+    active: Indices
+    support: Indices
+
+
+def separate(
+    formula: Formula,
+    x: Floats,
+    y: Floats,
+    rows: Indices,
+    *,
+    free_bias: bool,
+    offset: Floats,
+    warm: Indices,
+    guide: Floats | None,
+    accuracy: float,
+) -> tuple[Separator, Floats]:
+    """The least-norm model with margin 1 on `rows`, and its scores on all of `x`.
+
+    `warm` are rows likely to be active, and `guide` the scores of a model likely to be near.
+    Every margin is verified to `accuracy`, from the very scores that are returned.
+    """
+    search = _Search(formula, x, y, rows, free_bias, offset)
+    search.admit(warm)
+    margins = np.zeros(len(rows)) if guide is None or len(rows) <= _DIRECT else _margins(guide, y, rows)
+    margins = search.solve(rows, margins, search.score_everyone)
+    if not (margins.min() >= 1 - accuracy and search.error <= accuracy):
+        raise search.failure()
+    return search.separator, search.scores
+
+
+class _Search:
+    separator: Separator
+    scores: Floats
+    error: float
+
+    def __init__(
+        self, formula: Formula, x: Floats, y: Floats, rows: Indices, free_bias: bool, offset: Floats
+    ) -> None:
+        self.x, self.y, self.rows, self.offset = x, y, rows, offset
+        self.origin, shift = np.zeros(x.shape[1]), 1.0
+        kind, gamma, constant, degree = formula
+        if free_bias and kind != RBF:
+            sample = x[rows[:: 1 + len(rows) // 64]]
+            if kind == LINEAR:  # A free bias absorbs the move, and the Gram matrix gains its digits.
+                self.origin = sample.mean(axis=0)
+            square = float(((sample - self.origin) ** 2).sum()) / len(sample)
+            shift = ((gamma * square + constant) ** degree if kind == POLYNOMIAL else square) or 1.0
+        self.geometry = Geometry(formula, shift, free_bias)
+        self.active, self.count = active_set.empty_set(x.shape[1], 72), 0
+
+    def solve(self, rows: Indices, margins: Floats, score: Callable[[Indices], Floats]) -> Floats:
+        """Meet the constraints of `rows`, and return their margins as `score` gives them."""
+        if len(rows) <= _DIRECT:
+            self._solve_directly(rows)
+            return score(rows)
+        for _ in range(_MOST_SHORTLISTS):
+            picked = _shortlist(margins, max(len(rows) // _SHRINK, _DIRECT * 2 // 3))
+            self.solve(rows[picked], margins[picked], self._score)
+            margins = score(rows)
+            rounding = 2 * (1 - margins[picked].min())
+            if 1 - margins.min() <= max(VIOLATION, rounding, 2 * self.error):
+                return margins
+        raise self.failure()
+
+    def admit(self, rows: Indices) -> None:
+        while self.count + len(rows) > len(self.active.beta):
+            self._make_room()
+        for start in range(0, len(rows), 128):
+            chunk = self._gather(rows[start : start + 128])
+            self.count = active_set.admit_all(self.geometry, self.active, self.count, chunk)
+
+    def score_everyone(self, rows: Indices) -> Floats:
+        found = self.separator
+        if self.geometry.formula[0] == LINEAR:
+            scores = self.x @ found.centres[:, 0]
+            scores += found.bias
+        else:
+            scores = expansion(self.geometry.formula, found.centres, found.coefficients, found.bias, self.x)
+        if len(self.offset):
+            scores += self.offset
+        scores.setflags(write=False)
+        self.scores = scores
+        return _margins(scores, self.y, rows)
+
+    def failure(self) -> Exception:
+        suspects = self.active.rows.ids[: self.count]
+        conflict = conflicting_rows(self.geometry.formula, self.x, self.y, self.rows, suspects)
+        return Inseparable(conflict) if len(conflict) else Unverified()
+
+    def _score(self, rows: Indices) -> Floats:
+        found = self.separator
+        if self.geometry.formula[0] == LINEAR:
+            scores = np.empty(len(rows))
+            score_rows(self.x, rows, found.centres.ravel(), found.bias, scores)
+        else:
+            points = self.x[rows]
+            points.setflags(write=False)
+            scores = expansion(self.geometry.formula, found.centres, found.coefficients, found.bias, points)
+        return self.y[rows] * (scores + self.offset[rows] if len(self.offset) else scores)
+
+    def _gather(self, rows: Indices) -> Rows:
+        return Rows(rows, *active_set.gather(self.x, self.y, self.offset, self.origin, rows))
+
+    def _solve_directly(self, rows: Indices) -> None:
+        constraints, status = self._gather(rows), active_set.PAUSED
+        while status != active_set.SOLVED:
+            status, self.count, bias, self.error = active_set.solve(
+                self.geometry, self.active, self.count, constraints
+            )
+            if status == active_set.UNBOUNDED:
+                raise self.failure()
+            if status == active_set.FULL:
+                self._make_room()
+        own, beta = self.active.rows, self.active.beta[: self.count].copy()
+        ids, sizes = own.ids[: self.count].copy(), np.abs(beta)
+        support = ids[sizes >= 1e-12 * sizes.max(initial=0.0)]
+        if self.geometry.formula[0] == LINEAR:
+            weights = self.active.normal.copy()
+            self.separator = Separator(weights, np.ones(1), bias - self.origin @ weights[:, 0], ids, support)
+        else:
+            self.separator = Separator(own.points[:, : self.count].copy(), beta, bias, ids, support)
+
+    def _make_room(self) -> None:
+        old, room = self.active, len(self.active.beta)
+        if room >= MOST_SUPPORT:
+            raise SupportTooLarge
+        # A kernel can take long to come upon two equal rows with opposite labels, so look first.
+        if self.count > 500 and len(equal := contradictions(self.x, self.y, self.rows)):
+            raise Inseparable(equal)
+        new = self.active = active_set.empty_set(self.x.shape[1], min(room * 3 // 2 | 8, MOST_SUPPORT))
+        for source, target in zip((*old.rows, *old[1:]), (*new.rows, *new[1:]), strict=True):
+            target[tuple(map(slice, source.shape))] = source
+
+
+@jit
+def _margins(scores: Floats, y: Floats, rows: Indices) -> Floats:
+    margins = np.empty(len(rows))
+    for i in range(len(rows)):
+        margins[i] = y[rows[i]] * scores[rows[i]]
+    return margins
+
+
+def _shortlist(margins: Floats, size: int) -> Indices:
+    """The positions of about `size` of the lowest margins.
+
+    A model with more violations than that says little about who matters, so they are sampled evenly.
+    """
+    sample = margins[:: 1 + size // 200]
+    rank = len(sample) * size // len(margins)
+    cut = np.partition(sample, rank)[rank]
+    picked = np.flatnonzero(margins < max(cut, 1 - VIOLATION))
+    if len(picked) > 1.4 * size:
+        picked = picked[:: 1 + len(picked) // size]
+    return np.append(picked, margins.argmin())
