@@ -1,0 +1,52 @@
+# The public names. `__init__.py` loads each from here when it is first used.
+
+from .core.context import Context as Context
+from .core.errors import InputError as InputError
+from .core.errors import NotSeparableError as NotSeparableError
+from .core.errors import TooCloseError as TooCloseError
+from .core.parts import Choice as Choice
+from .core.parts import Fit as Fit
+from .core.parts import Held as Held
+from .core.parts import Learner as Learner
+from .core.parts import Memory as Memory
+from .core.parts import Model as Model
+from .core.parts import Users as Users
+from .core.population import Population as Population
+from .core.stakes import Stakes as Stakes
+from .data.generated import marketplace as marketplace
+from .data.read import read_population as read_population
+from .engine.market import Market as Market
+from .engine.market import Schedule as Schedule
+from .engine.market import Service as Service
+from .engine.outcomes import Cycle as Cycle
+from .engine.outcomes import FixedPoint as FixedPoint
+from .engine.outcomes import Outcome as Outcome
+from .engine.outcomes import Unsettled as Unsettled
+from .engine.outcomes import ZeroLoss as ZeroLoss
+from .engine.round import play as play
+from .engine.round import step as step
+from .engine.starts import Rows as Rows
+from .engine.starts import Sample as Sample
+from .engine.state import State as State
+from .learners.estimator import Estimator as Estimator
+from .learners.hard_margin import HardMargin as HardMargin
+from .learners.kernels import RBF as RBF
+from .learners.kernels import Linear as Linear
+from .learners.kernels import Polynomial as Polynomial
+from .learners.kernels import Threshold as Threshold
+from .learners.logistic import Logistic as Logistic
+from .learners.models import KernelModel as KernelModel
+from .learners.models import LinearModel as LinearModel
+from .rules.arrivals import Arrivals as Arrivals
+from .rules.memory import Discount as Discount
+from .rules.memory import Everything as Everything
+from .rules.memory import SupportOnly as SupportOnly
+from .rules.memory import Window as Window
+from .rules.users import AccuracySeeking as AccuracySeeking
+from .rules.users import BestResponse as BestResponse
+from .run.run import Run as Run
+from .run.simulate import UnconvergedWarning as UnconvergedWarning
+from .run.simulate import simulate as simulate
+from .run.summary import Summary as Summary
+
+__version__: str

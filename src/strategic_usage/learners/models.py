@@ -1,0 +1,63 @@
+"""Fitted models: features in, scores out."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from strategic_usage.core.arrays import Floats, as_floats, as_matrix
+from strategic_usage.core.errors import InputError
+from strategic_usage.learners.kernels import RBF, FeatureMap, Polynomial
+from strategic_usage.solvers.kernels import expansion
+
+
+def mapped(x: Floats, feature_map: FeatureMap | None) -> Floats:
+    if feature_map is None:
+        return x
+    features = as_matrix(feature_map(x))
+    if len(features) != len(x):
+        raise InputError(f"The feature map turned {len(x)} rows into {len(features)}.")
+    return features
+
+
+def _check_width(x: Floats, width: int) -> None:
+    if x.shape[1] != width:
+        raise InputError(f"The model takes {width} features, but the rows have {x.shape[1]}.")
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class LinearModel:
+    """s = weights·φ(x) + bias, where φ is `feature_map`, or else the identity."""
+
+    weights: Floats
+    bias: float
+    feature_map: FeatureMap | None
+
+    def __init__(self, weights: Any, bias: float = 0.0, feature_map: FeatureMap | None = None) -> None:
+        numbers = as_floats("A model's weights and bias", np.append(weights, bias))
+        if not np.isfinite(numbers).all():
+            raise InputError("A model's weights and bias must be finite.")
+        vars(self).update(weights=numbers[:-1], bias=float(numbers[-1]), feature_map=feature_map)
+
+    def decision_function(self, x: Any) -> Floats:
+        features = mapped(as_matrix(x), self.feature_map)
+        _check_width(features, len(self.weights))
+        return features @ self.weights + self.bias
+
+
+@dataclass(frozen=True, eq=False)
+class KernelModel:
+    """s = Σₖ coefficients[k]·K(centres[k], x) + bias."""
+
+    kernel: RBF | Polynomial
+    centres: Floats
+    coefficients: Floats
+    bias: float
+
+    def decision_function(self, x: Any) -> Floats:
+        x, columns = as_matrix(x), np.array(np.transpose(self.centres), np.float64, order="C")
+        _check_width(x, len(columns))
+        coefficients = np.array(self.coefficients, np.float64)
+        if coefficients.shape != columns.shape[1:]:
+            raise InputError("A kernel model needs one coefficient for each centre.")
+        return expansion(self.kernel.formula, columns, coefficients, float(self.bias), x)

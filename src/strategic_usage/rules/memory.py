@@ -1,0 +1,153 @@
+"""Whom a service remembers, and with what weight.
+
+Who is remembered is tracked apart from the weights, which are floored: decay forgets nobody.
+A rule that takes over midway treats what the last one held as a single past round.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from strategic_usage.core.arrays import Floats, Mask, frozen
+from strategic_usage.core.context import Context
+from strategic_usage.core.errors import InputError, check_count, check_number
+from strategic_usage.core.parts import FLOOR, Fit, Held, Learner, Memory
+from strategic_usage.solvers.jit import jit
+
+
+@dataclass(frozen=True)
+class Discount(Memory):
+    """M ← (A + p·M) / (1 + p). With p = 0 only this round counts; otherwise nobody is forgotten."""
+
+    p: float = 0.5
+
+    def __post_init__(self) -> None:
+        check_number("p", self.p, 0)
+
+    def update(self, held: Held, observed: Floats, fit: Fit, context: Context) -> Held:
+        seen = observed > 0
+        if self.p:
+            seen |= held.seen
+        return Held(seen, _blend(held, observed, 1 / (1 + self.p), seen, context))
+
+    def still_used(self, held: Held, fit: Fit) -> Any:
+        return (held.seen, held.weights) if self.p else None
+
+
+class _Rounds(NamedTuple):
+    so_far: int
+
+
+@dataclass(frozen=True)
+class Everything(Memory):
+    """Nobody is forgotten, and a user's weight is their mean usage over all rounds so far."""
+
+    def update(self, held: Held, observed: Floats, fit: Fit, context: Context) -> Held:
+        rounds = 1 + (held.carry.so_far if isinstance(held.carry, _Rounds) else int(held.seen.any()))
+        seen = held.seen | (observed > 0)
+        weights = _blend(held, observed, 1 / rounds, seen, context)
+        return Held(seen, weights, _Rounds(rounds) if context.weighted else None)
+
+
+class _Recent(NamedTuple):
+    age: NDArray[np.int32]  # Rounds since last seen; _NEVER once that no longer matters.
+    usage: tuple[Floats, ...]
+
+
+_NEVER = 2**30
+
+
+@dataclass(frozen=True)
+class Window(Memory):
+    """Only the last k rounds count, and a user's weight is their mean usage in them."""
+
+    k: int
+
+    def __post_init__(self) -> None:
+        check_count("The window", self.k, 1)
+
+    def update(self, held: Held, observed: Floats, fit: Fit, context: Context) -> Held:
+        recent = self._recent(held)
+        age = np.empty_like(recent.age)
+        seen = _grow_older(recent.age, observed, min(self.k, _NEVER), age)
+        if not context.weighted:
+            return Held(seen, None, _Recent(frozen(age), ()))
+        # A copy, as a view would keep every other service's usage alive too.
+        usage = (*(recent.usage or ((_weights(held),) if held.seen.any() else ())), frozen(observed.copy()))
+        usage = usage[-self.k :]
+        total = np.zeros(len(observed))
+        for past in usage:
+            total += past
+        weights = _mix(frozen(total), 1 / len(usage), observed, 0.0, frozen(seen))
+        return Held(seen, weights, _Recent(frozen(age), usage))
+
+    def still_used(self, held: Held, fit: Fit) -> Any:
+        recent = self._recent(held)
+        return recent.age, recent.usage[max(0, len(recent.usage) - self.k + 1) :]
+
+    def _recent(self, held: Held) -> _Recent:
+        if isinstance(held.carry, _Recent):
+            return held.carry
+        return _Recent(frozen(np.where(held.seen, 0, _NEVER).astype(np.int32)), ())
+
+
+class _Waiting(NamedTuple):
+    users: Mask
+
+
+@dataclass(frozen=True)
+class SupportOnly(Memory):
+    """Keeps the support of the last refit, and the users since the last chance to retrain.
+
+    For the least-norm hard margin. Each refit adds a violated constraint to the old optimum's
+    support, so the norm rises, no support comes twice, and the market still reaches zero loss.
+    """
+
+    def update(self, held: Held, observed: Floats, fit: Fit, context: Context) -> Held:
+        fresh = observed > 0
+        if isinstance(held.carry, _Waiting):
+            fresh |= held.carry.users
+        waiting = None if context.retrains or not fresh.any() else _Waiting(frozen(fresh))
+        return Held(fresh | self.stored(held, fit), None, waiting)
+
+    def still_used(self, held: Held, fit: Fit) -> Any:
+        return held.carry, None if fit.support is None else np.sort(fit.support)
+
+    def stored(self, held: Held, fit: Fit) -> Mask:
+        stored = held.carry.users.copy() if isinstance(held.carry, _Waiting) else np.zeros_like(held.seen)
+        if fit.support is not None:
+            stored[fit.support] = True
+        return stored
+
+    def check(self, learner: Learner) -> None:
+        if not learner.finds_support:
+            raise InputError(f"SupportOnly needs a least-norm hard-margin learner, not {learner!r}.")
+
+
+def _weights(held: Held) -> Floats:
+    return frozen(held.seen.astype(np.float64)) if held.weights is None else held.weights
+
+
+def _blend(held: Held, observed: Floats, share: float, seen: Mask, context: Context) -> Floats | None:
+    """The old weights with a share of this round's usage mixed in, if the learner uses weights."""
+    return _mix(_weights(held), 1 - share, observed, share, frozen(seen)) if context.weighted else None
+
+
+@jit
+def _mix(a: Floats, share_a: float, b: Floats, share_b: float, seen: Mask) -> Floats:
+    weights = np.empty(len(seen))
+    for i in range(len(seen)):
+        weights[i] = max(share_a * a[i] + share_b * b[i], FLOOR) if seen[i] else 0.0
+    return weights
+
+
+@jit
+def _grow_older(before: NDArray[np.int32], observed: Floats, k: int, after: NDArray[np.int32]) -> Mask:
+    seen = np.empty(len(observed), np.bool_)
+    for i in range(len(observed)):
+        age = 0 if observed[i] > 0 else before[i] + 1
+        seen[i] = age < k
+        after[i] = age if age < k - 1 else _NEVER
+    return seen
