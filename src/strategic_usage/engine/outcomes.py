@@ -1,0 +1,68 @@
+"""How a run ends. Outcomes that differ only in `proved` are equal."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, ClassVar
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`proved` says that the pattern holds for ever, and not just to the last round played."""
+
+    kind: ClassVar[str]
+    proved: bool = field(default=True, compare=False, kw_only=True, repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"kind": self.kind, **asdict(self)}
+
+    def _sentence(self, claim: str) -> str:
+        return (
+            f"{claim}." if self.proved else f"{claim} to the last round played; that it lasts is not proved."
+        )
+
+
+@dataclass(frozen=True)
+class ZeroLoss(Outcome):
+    """Zero-loss from `round` on."""
+
+    kind: ClassVar[str] = "zero_loss"
+    round: int
+
+    def __str__(self) -> str:
+        return self._sentence(
+            f"The market has zero loss, and approves no bad user, from round {self.round} on"
+        )
+
+
+@dataclass(frozen=True)
+class FixedPoint(Outcome):
+    """The state stopped changing in `round`, and is not zero-loss."""
+
+    kind: ClassVar[str] = "fixed_point"
+    round: int
+
+    def __str__(self) -> str:
+        return self._sentence(f"The market is at a fixed point, with some loss, from round {self.round} on")
+
+
+@dataclass(frozen=True)
+class Cycle(Outcome):
+    """The state repeats from `round`; scores and usage have the least period `period`."""
+
+    kind: ClassVar[str] = "cycle"
+    round: int
+    period: int
+
+    def __str__(self) -> str:
+        return self._sentence(f"The market is in a cycle of {self.period} rounds from round {self.round} on")
+
+
+@dataclass(frozen=True)
+class Unsettled(Outcome):
+    """No pattern within `rounds` rounds."""
+
+    kind: ClassVar[str] = "unsettled"
+    rounds: int
+    proved: bool = field(default=False, compare=False, kw_only=True, repr=False)
+
+    def __str__(self) -> str:
+        return f"The market is still unsettled after {self.rounds} round{'s' * (self.rounds != 1)}."

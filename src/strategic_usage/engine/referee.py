@@ -1,0 +1,99 @@
+"""Deciding how a run ends, and whether that is proved."""
+
+import numpy as np
+
+from strategic_usage.core.arrays import Floats
+from strategic_usage.engine.outcomes import Cycle, FixedPoint, Outcome, Unsettled, ZeroLoss
+from strategic_usage.engine.repeats import Repeats
+from strategic_usage.engine.round import step
+from strategic_usage.engine.state import State
+
+
+class Referee:
+    """Is shown every round in turn. `proved` is set once the rest of the run is certain."""
+
+    def __init__(self) -> None:
+        self.proved: Outcome | None = None
+        self.relapses: list[int] = []
+        self._zero_loss_since: int | None = None
+        self._repeats: Repeats | None = None
+
+    def see(self, state: State) -> None:
+        if not state.zero_loss and self._zero_loss_since is not None:
+            self.relapses.append(state.round)
+            self._zero_loss_since = None
+        elif state.zero_loss and self._zero_loss_since is None:
+            self._zero_loss_since = state.round
+        if self.proved:
+            return
+        if self._zero_loss_since is not None and _stays_zero_loss(state):
+            self.proved, self._repeats = ZeroLoss(self._zero_loss_since), None
+        elif state.random:
+            self._repeats = None
+        else:
+            repeats = self._repeats = self._repeats or Repeats(state)
+            repeats.see(state)
+            # A decaying weight can wake a model dozens of rounds later, so weights prove nothing.
+            if repeats.period and not any(learner.weighted for learner in state.market.learners):
+                if self._zero_loss_since is not None and self._zero_loss_since <= repeats.start:
+                    self.proved = ZeroLoss(self._zero_loss_since)
+                else:
+                    self.proved = _pattern(state, repeats, proved=True)
+                self._repeats = None
+
+    def verdict(self, last: State) -> Outcome:
+        """The proved outcome, or else the pattern that lasted to the end."""
+        if self.proved:
+            return self.proved
+        rounds, repeats = last.round + 1, self._repeats
+        repeating = repeats and repeats.period and rounds - repeats.start >= 2 * repeats.period
+        if self._zero_loss_since is not None:
+            # A stretch shorter than a period is only part of a cycle.
+            if rounds - self._zero_loss_since >= max(2, repeats.period if repeats and repeating else 0):
+                return ZeroLoss(self._zero_loss_since, proved=False)
+        return _pattern(last, repeats, proved=False) if repeats and repeating else Unsettled(rounds)
+
+
+def _stays_zero_loss(state: State) -> bool:
+    """Whether every model would be kept for everyone remembered, on the way, or yet to be seen."""
+    market, possible = state.market, state.choice.possible
+    if possible is None:
+        return False
+    for j, (service, own) in enumerate(zip(market.services, state.services, strict=True)):
+        anyone = own.training(service, own.held).seen.copy()
+        for usage in (*own.pending, *(possible[:, peer] for peer in market.peers[j])):
+            anyone |= usage > 0
+        if service.audit:
+            anyone |= own.fit.scores <= market.tolerance
+        if not service.learner.keeps(own.fit, anyone & state.returning, state.context(j, {})):
+            return False
+    return True
+
+
+def _pattern(state: State, repeats: Repeats, *, proved: bool) -> Outcome:
+    """Scores and usage may repeat sooner than the state does, as in a frozen round robin."""
+    tolerance, period = state.market.tolerance, repeats.period
+    for divisor in (k for k in range(1, period) if period % k == 0):
+        allowed = tolerance if proved or divisor > 1 else tolerance**0.5
+        if _repeats_every(divisor, state, period, allowed):
+            period = divisor
+            break
+    return (
+        FixedPoint(repeats.start, proved=proved)
+        if period == 1
+        else Cycle(repeats.start, period, proved=proved)
+    )
+
+
+def _repeats_every(rounds: int, state: State, period: int, allowed: float) -> bool:
+    """Play one period on from `state`, and see how far each phase of a shorter period swings."""
+    ranges: dict[int, tuple[Floats, Floats]] = {}
+    for t in range(period):
+        state = step(state.market, state) if t else state
+        # Without a carry, usage follows from the scores.
+        values = state.scores if state.choice.carry is None else np.hstack([state.scores, state.usage])
+        low, high = ranges.get(t % rounds, (values, values))
+        low, high = ranges[t % rounds] = np.minimum(low, values), np.maximum(high, values)
+        if (high - low).max() > allowed:
+            return False
+    return True

@@ -1,0 +1,123 @@
+"""Finding that a state has come before, without keeping every state.
+
+Each round leaves a small fingerprint. A match is confirmed in full, against one of the last few
+rounds or, for a longer period, against a second play of the same market.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+from numpy.typing import NDArray
+
+from strategic_usage.engine.round import play
+from strategic_usage.engine.state import State
+
+_PROBES = 16
+_MOST_KEPT = 8
+_MOST_KEPT_CELLS = 10_000_000
+
+Snapshot = list[NDArray[Any] | None]
+
+
+class Repeats:
+    """Follows a run. The state of every round since `start` + `period` is that of `period` rounds before."""
+
+    def __init__(self, first: State) -> None:
+        self.start = self.period = 0
+        self._market, self._seed = first.market, first.seed
+        self._recent: deque[Snapshot] = deque(
+            maxlen=min(1 + _MOST_KEPT_CELLS // first.scores.size, _MOST_KEPT)
+        )
+        self._rounds: defaultdict[int, _Lookalikes] = defaultdict(_Lookalikes)
+        self._replay: Iterator[State] = iter(())
+        self._replayed = np.inf
+
+    def see(self, state: State) -> None:
+        snapshot, now, tolerance = _snapshot(state), state.round, self._market.tolerance
+        exact, probes = _fingerprint(snapshot, state)
+        candidates = self._rounds[exact].add(now, probes, tolerance)
+        if self.period and now - self.period in candidates:  # A pattern that goes on comes first.
+            candidates.append(now - self.period)
+        period = next(
+            (now - t for t in reversed(candidates) if _same(snapshot, self._recall(t, now), tolerance)), 0
+        )
+        if period != self.period:
+            self.start, self.period = now - period, period
+        self._recent.append(snapshot)
+
+    def _recall(self, round: int, now: int) -> Snapshot:
+        if now - round <= len(self._recent):
+            return self._recent[round - now]
+        if round <= self._replayed:
+            self._replay, self._replayed = play(self._market, self._seed), -1
+        state = next(islice(self._replay, int(round - self._replayed - 1), None))
+        self._replayed = round
+        return _snapshot(state)
+
+
+class _Lookalikes:
+    """The rounds whose exact parts hash alike."""
+
+    def __init__(self) -> None:
+        self._rounds: list[int] = []
+        self._probes = np.empty((0, 0))
+
+    def add(self, round: int, probes: NDArray[np.float64], tolerance: float) -> list[int]:
+        """Take in a round, and return the earlier ones whose probes match."""
+        count, matches = len(self._rounds), []
+        if count:
+            near = np.flatnonzero(np.abs(self._probes[0, :count] - probes[0]) <= tolerance)
+            near = near[(np.abs(self._probes[:, near].T - probes) <= tolerance).all(axis=1)]
+            matches = [self._rounds[k] for k in near]
+        if count == self._probes.shape[1]:
+            self._probes = np.hstack([self._probes] * 2) if count else np.empty((len(probes), 1))
+        self._probes[:, count] = probes
+        self._rounds.append(round)
+        return matches
+
+
+def _snapshot(state: State) -> Snapshot:
+    """All that the future depends on, as a flat list. The first entry is the scores."""
+    parts: list[Any] = [state.scores, state.choice.carry]
+    for service, own in zip(state.market.services, state.services, strict=True):
+        parts.append(service.memory.still_used(own.held, own.fit))
+        parts.extend(own.pending if service.learner.weighted else (usage > 0 for usage in own.pending))
+    return _flatten(parts, [])
+
+
+def _flatten(parts: Any, leaves: Snapshot) -> Snapshot:
+    for part in parts:
+        if isinstance(part, tuple | list | dict):
+            _flatten(part.items() if isinstance(part, dict) else part, leaves)
+        else:
+            leaves.append(None if part is None else np.asarray(part))
+    return leaves
+
+
+def _fingerprint(snapshot: Snapshot, state: State) -> tuple[int, NDArray[np.float64]]:
+    """A hash of what must be equal, and a few of the numbers that must be within ε."""
+    exact: list[Any] = [state.round % service.schedule.every for service in state.market.services]
+    probes = []
+    for leaf in snapshot:
+        if leaf is None:
+            exact.append(None)
+        elif leaf.dtype.kind == "f":
+            exact.append(leaf.shape)
+            probes.append((leaf[:: 1 + len(leaf) // _PROBES] if leaf.ndim else leaf).ravel())
+        else:
+            exact.append(crc32(np.packbits(leaf) if leaf.dtype == bool else leaf.tobytes()))
+    return hash(tuple(exact)), np.concatenate(probes)
+
+
+def _same(now: Snapshot, then: Snapshot, tolerance: float) -> bool:
+    return len(now) == len(then) and all(_equal(a, b, tolerance) for a, b in zip(now, then, strict=True))
+
+
+def _equal(a: NDArray[Any] | None, b: NDArray[Any] | None, tolerance: float) -> bool:
+    if a is b or a is None or b is None or a.shape != b.shape:
+        return a is b
+    return bool((np.abs(a - b) <= tolerance).all() if a.dtype.kind == "f" else np.array_equal(a, b))

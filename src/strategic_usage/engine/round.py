@@ -1,0 +1,96 @@
+"""The round: users choose, services remember, services retrain."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from strategic_usage.core.arrays import Floats, as_floats, frozen
+from strategic_usage.core.errors import InputError
+from strategic_usage.core.parts import Choice
+from strategic_usage.engine.market import Market, Service
+from strategic_usage.engine.starts import Sample
+from strategic_usage.engine.opening import hand_over, open_market
+from strategic_usage.engine.state import Position, ServiceState, State, Streams
+from strategic_usage.engine.training import remember, train
+
+
+def play(market: Market, seed: int = 0) -> Iterator[State]:
+    """The market's rounds from round 0 on, lazily and without end."""
+    state = _choose(open_market(market, seed), None, {})
+    while True:
+        yield state
+        state = step(market, state)
+
+
+def step(market: Market, state: State) -> State:
+    """The round after `state`. A market other than the state's own changes policy from here on."""
+    if market is not state.market:
+        state = hand_over(market, state)
+    streams: Streams = {}
+    pooled = {peers: _pooled_usage(state, peers) for peers in set(market.peers)}
+    services = []
+    for j, (service, own) in enumerate(zip(market.services, state.services, strict=True)):
+        context = state.context(j, streams)
+        observed = pooled[market.peers[j]]
+        if service.audit:
+            declined = state.active & (own.fit.scores <= market.tolerance)
+            audited = declined & (context.rng("audit").random(len(observed)) < service.audit)
+            observed = frozen(np.maximum(observed, audited))
+        queue = *own.pending, observed
+        due = len(queue) - service.delay  # More than one only when a delay has just been cut.
+
+        held = remember(service.memory, own, _total(queue[:due]), context)
+
+        fit, rows = own.fit, own.training(service, held)
+        if context.retrains and not service.learner.keeps(fit, rows.seen, context) and rows.seen.any():
+            fit = train(state, service.learner, rows, fit, context)
+        unconverged = own.unconverged + (fit is not own.fit and not fit.converged)
+        services.append(ServiceState(fit, held, queue[due:], own.start, unconverged))
+
+    active = state.active
+    if market.arrivals:
+        active = market.arrivals.next(active, state.returning, state.context(None, streams))
+    following = Position(
+        market, state.seed, state.round + 1, tuple(services), state.returning, active, state.cache
+    )
+    return _choose(following, state, streams)
+
+
+def fully_informed(state: State) -> State:
+    """The yardstick: each of the market's learners, trained on everyone but the newcomers."""
+    market, everyone = state.market, Sample(len(state.returning))
+    distinct = [learner for j, learner in enumerate(market.learners) if learner not in market.learners[:j]]
+    services = [Service(learner, start=everyone, name="yardstick") for learner in distinct]
+    informed = replace(market, services=services, pools=(), arrivals=None)
+    return _choose(open_market(informed, state.seed, state.returning), None, {})
+
+
+def _pooled_usage(state: State, peers: tuple[int, ...]) -> Floats:
+    usage = _total([state.usage[:, j] for j in peers])
+    return frozen(usage * state.returning) if state.market.holdout else usage
+
+
+def _total(arrays: Sequence[Floats]) -> Floats:
+    return frozen(sum(arrays[1:], arrays[0]))
+
+
+def _choose(position: Position, last: State | None, earlier: Streams) -> State:
+    market = position.market
+    if last and position.fits == last.fits:
+        scores = last.scores
+    else:  # Stored by service, so that each service's column is contiguous.
+        scores = frozen(np.array([fit.scores for fit in position.fits])).T
+    streams: Streams = {}
+    choice = market.choice.choose(scores, last.choice if last else None, position.context(None, streams))
+    if np.shape(choice.usage) != scores.shape:
+        raise InputError(
+            f"{market.choice!r} gave usage of shape {np.shape(choice.usage)}, not {scores.shape}."
+        )
+    return State(
+        *(market, position.seed, position.round, position.services),
+        *(position.returning, position.active, position.cache),
+        scores=scores,
+        choice=Choice(as_floats("Usage", choice.usage.T).T, choice.possible, choice.carry),
+        random=bool(streams or earlier or (last and last.random)),
+    )

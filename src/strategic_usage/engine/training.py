@@ -1,0 +1,43 @@
+"""Calls to a service's memory and learner, with their answers checked and made read-only."""
+
+import math
+
+import numpy as np
+
+from strategic_usage.core.arrays import Floats, as_floats, frozen
+from strategic_usage.core.context import Context
+from strategic_usage.core.errors import InputError
+from strategic_usage.core.parts import Fit, Held, Learner, Memory
+from strategic_usage.engine.state import Position, ServiceState
+
+
+def remember(memory: Memory, own: ServiceState, observed: Floats, context: Context) -> Held:
+    held = memory.update(own.held, observed, own.fit, context)
+    if held.seen.dtype != bool or held.seen.shape != observed.shape:
+        raise InputError(f"{memory!r} must give `seen` as one True or False for each user.")
+    frozen(held.seen)
+    if held.weights is not None:
+        return Held(held.seen, as_floats("Weights", held.weights), held.carry)
+    if context.weighted:
+        raise InputError(f"{memory!r} gave no weights, which its service's learner needs.")
+    return held
+
+
+def train(position: Position, learner: Learner, held: Held, last: Fit | None, context: Context) -> Fit:
+    """Fit a model. An error names the service and the round."""
+    try:
+        fit = learner.fit(held, last, context)
+        return fit if fit is last else checked(fit, len(context.y))
+    except InputError as error:
+        who = f"Service {position.market.names[context.service or 0]}"
+        when = "at its start" if last is None else f"in round {position.round}"
+        cause = str(error)
+        error.args = (f"{who} failed {when}: {cause[:1].lower()}{cause[1:]}",)
+        raise
+
+
+def checked(fit: Fit, users: int) -> Fit:
+    scores = as_floats("Scores", fit.scores)
+    if scores.shape != (users,) or not math.isfinite(np.dot(scores, scores)):
+        raise InputError(f"A model must give one finite score for each of the {users:,} users.")
+    return Fit(fit.model, scores, fit.support, fit.warm, fit.converged)

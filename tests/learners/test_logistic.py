@@ -1,0 +1,100 @@
+import warnings
+
+import numpy as np
+import pytest
+from helpers import fitted, noisy, rounds, separable
+from sklearn.linear_model import LogisticRegression
+
+import strategic_usage as su
+from strategic_usage.solvers.logistic import fit_logistic
+
+
+def _scikit_learn(x, y, weights, strength=1.0):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        model = LogisticRegression(C=strength, solver="newton-cholesky", tol=1e-16, max_iter=1000)
+        return model.fit(x, y, sample_weight=weights)
+
+
+def _case(kind, seed):
+    rng, people = (
+        np.random.default_rng(seed),
+        noisy(seed, 20_000 if kind in ("large", "rare columns") else 300),
+    )
+    x, y, weights = people.x, people.y, rng.random(len(people))
+    match kind:
+        case "separable":
+            people = separable(seed, 300)
+            return people.x, people.y, weights * 100
+        case "tiny weights":
+            return x, y, weights * 1e-9
+        case "weights of every size":
+            return x, y, 10.0 ** rng.uniform(-300, 0, len(y))
+        case "collinear":
+            return np.column_stack([x, x[:, 0], x[:, 1] + x[:, 2], np.ones(len(y))]), y, weights
+        case "unscaled":
+            return x * [1000, 1, 0.001, 30] + [5000, 0, 0, 100], y, weights
+        case "wide":
+            return rng.standard_normal((300, 400)), y, weights
+        case "rare columns":
+            return np.column_stack([x, 70.0 * (rng.random((len(y), 10)) < 2e-4)]), y, weights
+    return x, y, weights
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("start", [0, 30], ids=["cold", "far off"])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "plain",
+        "large",
+        "separable",
+        "tiny weights",
+        "weights of every size",
+        "collinear",
+        "unscaled",
+        "wide",
+        "rare columns",
+    ],
+)
+def test_the_solver_agrees_with_scikit_learn(kind, start, seed):
+    x, y, weights = _case(kind, seed)
+    x, guess = su.Population(x, y).x, su.LinearModel(np.full(x.shape[1], start), start)
+    normal, bias, converged = fit_logistic(x, np.arange(len(y)), y.copy(), weights, guess.weights, guess.bias)
+    assert converged
+    np.testing.assert_allclose(
+        x @ normal + bias, _scikit_learn(x, y, weights).decision_function(x), atol=1e-6, rtol=0
+    )
+
+
+@pytest.mark.parametrize("weight", [1e-30, 1e-300])
+def test_a_class_that_has_all_but_faded_sets_the_bias_by_its_weight(weight):
+    people = noisy(0)
+    costs, start = np.where(people.y > 0, 1.0, weight), su.LinearModel(np.zeros(4))
+    normal, bias, converged = fit_logistic(
+        people.x, np.arange(400), people.y.copy(), costs, start.weights, 0.0
+    )
+    assert converged and np.abs(normal).max() < 1e-9
+    assert bias == pytest.approx(np.log(costs[people.y > 0].sum() / costs[people.y < 0].sum()), abs=1e-6)
+
+
+def test_every_refit_of_a_market_is_the_weighted_fit_less_the_stakes():
+    people, memory = noisy(1), np.zeros((400, 3))
+    market = su.Market(people, [su.Service(su.Logistic(C=0.5))] * 3, stakes=su.Stakes(1, 2))
+    states = rounds(market, 8)
+    for before, after in zip(states, states[1:]):
+        memory = (before.usage + 0.5 * memory) / 1.5
+        for j, weights in enumerate(memory.T):
+            seen = weights > 0
+            expected = _scikit_learn(people.x[seen], people.y[seen], weights[seen], 0.5).decision_function(
+                people.x
+            )
+            np.testing.assert_allclose(after.scores[:, j], expected - np.log(2), atol=1e-6)
+
+
+def test_one_class_keeps_the_model_but_cannot_start_one():
+    people = su.Population([1, 2, -1], [1, 1, -1])
+    start = su.LinearModel([1])
+    assert rounds(su.Market(people, [su.Service(su.Logistic(), start=start)]), 3)[-1].models[0] is start
+    with pytest.raises(su.InputError, match="both good and bad"):
+        fitted(su.Logistic(), people, [0, 1])
