@@ -1,4 +1,5 @@
 import warnings
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -82,7 +83,7 @@ def test_every_refit_of_a_market_is_the_weighted_fit_less_the_stakes():
     people, memory = noisy(1), np.zeros((400, 3))
     market = su.Market(people, [su.Service(su.Logistic(C=0.5))] * 3, stakes=su.Stakes(1, 2))
     states = rounds(market, 8)
-    for before, after in zip(states, states[1:]):
+    for before, after in pairwise(states):
         memory = (before.usage + 0.5 * memory) / 1.5
         for j, weights in enumerate(memory.T):
             seen = weights > 0

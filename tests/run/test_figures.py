@@ -1,5 +1,7 @@
 """Every figure, worked out again from the states with plain NumPy."""
 
+from itertools import pairwise
+
 import numpy as np
 import polars as pl
 import pytest
@@ -56,7 +58,7 @@ def test_flows(run):
         return np.hstack([state.usage / np.where(total > 0, total, 1), total == 0])
 
     states = list(run.states())
-    for before, after in zip(states, states[1:]):
+    for before, after in pairwise(states):
         followed = ~GOOD & before.active & after.active
         expected, found = shares(before)[followed].T @ shares(after)[followed], np.zeros((4, 4))
         expected[3, 3] = 0

@@ -101,6 +101,7 @@ class Learner(Protocol):
 
     def check(self, population: Population, start: Model | None) -> None:
         """Raise an `InputError` if this learner cannot work with these users or this first model."""
+        return
 
 
 class Memory(Protocol):
@@ -120,6 +121,7 @@ class Memory(Protocol):
 
     def check(self, learner: Learner) -> None:
         """Raise an `InputError` if this memory cannot serve this learner."""
+        return
 
 
 class Users(Protocol):

@@ -72,6 +72,10 @@ class Population:
             notes=tuple(notes),
         )
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Arrays come out of a pickle writable, or as memory maps.
+        vars(self).update({k: as_floats(k, v) if isinstance(v, np.ndarray) else v for k, v in state.items()})
+
     def __len__(self) -> int:
         return len(self.y)
 

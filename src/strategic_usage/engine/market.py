@@ -1,5 +1,6 @@
 """Services, and the market that they compete in."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
@@ -129,9 +130,10 @@ class Market:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        return tuple(
-            str(j if service.name is None else service.name) for j, service in enumerate(self.services)
-        )
+        """Each service's name or number; a name that several share gets the number too."""
+        names = [str(j if service.name is None else service.name) for j, service in enumerate(self.services)]
+        counts = Counter(names)
+        return tuple(name if counts[name] == 1 else f"{name} {j}" for j, name in enumerate(names))
 
     @cached_property
     def peers(self) -> tuple[tuple[int, ...], ...]:

@@ -39,7 +39,7 @@ def open_market(market: Market, seed: int, returning: Mask | None = None) -> Pos
                 sample = service.start if isinstance(service.start, Sample) else Sample(50 if weighted else 1)
                 start = sample.draw(classes(), random_stream(seed, "start", j))
             fit = train(
-                empty, service.learner, _holding(*start, len(people), weighted), None, empty.context(j, {})
+                empty, service.learner, _holding(start, len(people), weighted), None, empty.context(j, {})
             )
             fit = Fit(fit.model, fit.scores, None, fit.warm, fit.converged)  # Its support is not remembered.
         held = Held(nobody, nothing if weighted else None)
@@ -74,7 +74,8 @@ def _first_active(market: Market, returning: Mask, seed: int) -> Mask:
     return market.arrivals.first(returning, seed) if market.arrivals else returning
 
 
-def _holding(rows: Indices, weights: Floats, users: int, weighted: bool) -> Held:
+def _holding(start: tuple[Indices, Floats], users: int, weighted: bool) -> Held:
+    rows, weights = start
     seen = np.zeros(users, bool)
     seen[rows] = True
     return Held(

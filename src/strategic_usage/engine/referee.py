@@ -47,10 +47,10 @@ class Referee:
             return self.proved
         rounds, repeats = last.round + 1, self._repeats
         repeating = repeats and repeats.period and rounds - repeats.start >= 2 * repeats.period
-        if self._zero_loss_since is not None:
-            # A stretch shorter than a period is only part of a cycle.
-            if rounds - self._zero_loss_since >= max(2, repeats.period if repeats and repeating else 0):
-                return ZeroLoss(self._zero_loss_since, proved=False)
+        # A zero-loss stretch shorter than a period is only part of a cycle.
+        shortest = max(2, repeats.period if repeats and repeating else 0)
+        if self._zero_loss_since is not None and rounds - self._zero_loss_since >= shortest:
+            return ZeroLoss(self._zero_loss_since, proved=False)
         return _pattern(last, repeats, proved=False) if repeats and repeating else Unsettled(rounds)
 
 

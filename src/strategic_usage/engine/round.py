@@ -9,8 +9,8 @@ from strategic_usage.core.arrays import Floats, as_floats, frozen
 from strategic_usage.core.errors import InputError
 from strategic_usage.core.parts import Choice
 from strategic_usage.engine.market import Market, Service
-from strategic_usage.engine.starts import Sample
 from strategic_usage.engine.opening import hand_over, open_market
+from strategic_usage.engine.starts import Sample
 from strategic_usage.engine.state import Position, ServiceState, State, Streams
 from strategic_usage.engine.training import remember, train
 

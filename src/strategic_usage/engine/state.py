@@ -59,8 +59,18 @@ class Position:
         market, people = self.market, self.market.population
         due = service is not None and market.services[service].schedule.due(self.round)
         return Context(
-            *(people.x, people.y, market.tolerance, market.stakes, self.cache),
-            *(market.learners, self.fits, service, due, self.seed, self.round, streams),
+            people.x,
+            people.y,
+            market.tolerance,
+            market.stakes,
+            self.cache,
+            market.learners,
+            self.fits,
+            service,
+            due,
+            self.seed,
+            self.round,
+            streams,
         )
 
 
@@ -99,7 +109,7 @@ class State(Position):
         counts = []
         for service, own in zip(self.market.services, self.services, strict=True):
             stored = Held(service.memory.stored(own.held, own.fit))
-            counts.append(np.count_nonzero(own.training(service, stored).seen))
+            counts.append(int(np.count_nonzero(own.training(service, stored).seen)))
         return counts
 
     @cached_property

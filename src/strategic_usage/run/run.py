@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from strategic_usage.core.errors import InputError, check_choice
 from strategic_usage.core.parts import Model
@@ -13,9 +13,9 @@ from strategic_usage.engine.outcomes import Cycle, Outcome
 from strategic_usage.engine.round import fully_informed, play
 from strategic_usage.engine.state import State
 from strategic_usage.run import frames
-from strategic_usage.run.figures import Figures
-from strategic_usage.run.ledger import Entry, Ledger
-from strategic_usage.run.summary import Line, Summary, summarise
+from strategic_usage.run.figures import Figures, Named, yardstick_figures
+from strategic_usage.run.ledger import Entry
+from strategic_usage.run.summary import Spreads, Summary
 
 if TYPE_CHECKING:
     import polars as pl
@@ -83,24 +83,45 @@ class Run:
         else:
             first = self.rounds // 2
         late, figures, groups = range(first, self.rounds), self._figures, self.market.population.groups
-        lines = [
-            *summarise("market", [""], figures.market, late),
-            *self._yardstick(),
-            *summarise("service", self.market.names, figures.by_service, late),
-            *(summarise("group", groups.names, figures.by_group, late) if groups else ()),
-        ]
-        return Summary(self.outcome, late, self.relapses, self.unconverged, tuple(lines))
+        scopes = {"market": Spreads.over(late, [""], figures.market)}
+        if yardstick := self._yardstick():
+            scopes["yardstick"] = Spreads.over(range(1), [""], yardstick)
+        scopes["service"] = Spreads.over(late, self.market.names, figures.by_service)
+        if groups:
+            scopes["group"] = Spreads.over(late, groups.names, figures.by_group)
+        return Summary(self.outcome, late, self.relapses, self.unconverged, scopes)
+
+    def row(self) -> dict[str, Any]:
+        """This run as a row of a sweep's `runs`."""
+        outcome, summary = self.outcome.to_dict(), self.summary
+        return {
+            "seed": self.state.seed,
+            "outcome": outcome["kind"],
+            "outcome_round": outcome.get("round"),
+            "period": outcome.get("period"),
+            "proved": outcome["proved"],
+            "played": self.rounds,
+            "relapses": len(self.relapses),
+            "unconverged": self.unconverged,
+            **summary.market,
+            **{f"yardstick_{figure}": value for figure, value in summary.yardstick.items()},
+        }
 
     def states(self) -> Iterator[State]:
         """Every round in full, played again."""
         return islice(play(self.market, self.state.seed), self.rounds)
 
-    def plot(self, kind: Literal["usage", "loss", "flows", "users", "boundaries"] = "usage") -> "Chart":
+    def plot(
+        self,
+        kind: Literal["usage", "loss", "flows", "users", "boundaries"] = "usage",
+        round: int | None = None,
+    ) -> "Chart":
         """An Altair chart, which shows in a notebook and saves as SVG, PNG, PDF or HTML.
 
         Args:
             kind: "usage" and "loss" are by round and service; "flows" is of bad users between
                 services; "users" is usage by user, for small markets; "boundaries" is for two features.
+            round: The one round whose boundaries to draw, in place of a slider.
         """
         from strategic_usage.report import charts
         from strategic_usage.run import pictures
@@ -117,19 +138,16 @@ class Run:
             case "users":
                 return charts.usage_by_user(pictures.usage_by_user(self.states()), names)
         lines = pictures.boundaries(self.states())
-        return charts.boundaries(pictures.users(people), lines, names, people.feature_names)
+        return charts.boundaries(pictures.users(people), lines, names, people.feature_names, round)
 
     @cached_property
     def _figures(self) -> Figures:
         return Figures(self._entries, self.market.stakes)
 
-    def _yardstick(self) -> list[Line]:
+    def _yardstick(self) -> Named:
         if not (self.market.holdout or any(learner.weighted for learner in self.market.learners)):
-            return []  # A hard margin is right about everyone that it is trained on.
-        ledger = Ledger()
+            return {}  # A hard margin is right about everyone that it is trained on.
         try:
-            ledger.record(fully_informed(self.state))
+            return yardstick_figures(fully_informed(self.state))
         except InputError:  # The whole population can be inseparable, or of one class.
-            return []
-        figures = Figures(ledger.entries, self.market.stakes).market
-        return [line for line in summarise("yardstick", [""], figures, range(1)) if line.figure != "records"]
+            return {}

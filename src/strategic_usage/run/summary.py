@@ -1,32 +1,47 @@
 """The figures that a person asks for first."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from strategic_usage.core.arrays import Floats
 from strategic_usage.engine.outcomes import Outcome
-from strategic_usage.run.figures import Named
+from strategic_usage.run.figures import Named, share
 
 if TYPE_CHECKING:
     import polars as pl
 
 
-class Line(NamedTuple):
-    """One figure's mean and range, for the "market", the "yardstick", a "service" or a "group"."""
-
-    scope: str
-    name: str
-    figure: str
-    mean: float | None
-    low: float | None
-    high: float | None
+Means = dict[str, float | None]
 
 
-@dataclass(frozen=True, repr=False)
+class Spreads(NamedTuple):
+    """The mean, least and greatest value of each figure, for each of some names."""
+
+    names: Sequence[str]
+    figures: list[str]
+    values: Floats  # (mean, low, high) × names × figures
+
+    @classmethod
+    def over(cls, rounds: range, names: Sequence[str], figures: Named) -> "Spreads":
+        """A round in which a figure has no value is left out of it."""
+        values = np.array([by_round[rounds.start : rounds.stop] for by_round in figures.values()], np.float64)
+        values = values.reshape(len(figures), len(rounds), len(names)).T
+        known = values == values
+        mean = share(values.sum(axis=1, where=known), known.sum(axis=1))
+        return cls(
+            names, list(figures), np.array([mean, np.fmin.reduce(values, 1), np.fmax.reduce(values, 1)])
+        )
+
+    def means(self) -> list[Means]:
+        rows = self.values[0].tolist()
+        return [{f: v if v == v else None for f, v in zip(self.figures, row, strict=True)} for row in rows]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Summary:
     """Where a run ends up. `summary["bad_in"]` is the market's mean of that figure.
 
@@ -35,33 +50,53 @@ class Summary:
         rounds: The rounds summarised: one period of a proved pattern, or else the last half.
         relapses: Rounds that were not zero-loss after one that was.
         unconverged: How many fits their solver gave up on.
-        lines: Every figure; `table` has them as a frame.
     """
 
     outcome: Outcome
     rounds: range
     relapses: tuple[int, ...]
     unconverged: int
-    lines: tuple[Line, ...]
+    _scopes: dict[str, Spreads]
 
     def __getitem__(self, figure: str) -> float | None:
         return self.market[figure]
 
     @cached_property
-    def market(self) -> dict[str, float | None]:
-        return {line.figure: line.mean for line in self.lines if line.scope == "market"}
+    def market(self) -> Means:
+        """The mean of each figure."""
+        return self._scopes["market"].means()[0]
 
-    @cached_property
-    def yardstick(self) -> dict[str, float | None]:
-        """The same figures for the model trained on everyone but the newcomers; empty if there is none."""
-        return {line.figure: line.mean for line in self.lines if line.scope == "yardstick"}
+    @property
+    def yardstick(self) -> Means:
+        """The same for the model trained on everyone but the newcomers; empty if there is none."""
+        return self._scopes["yardstick"].means()[0] if "yardstick" in self._scopes else {}
+
+    @property
+    def services(self) -> list[Means]:
+        """The same for each service."""
+        return self._scopes["service"].means()
+
+    @property
+    def groups(self) -> dict[str, Means]:
+        """Who gets in and who is shut out, in each group."""
+        groups = self._scopes.get("group")
+        return dict(zip(groups.names, groups.means(), strict=True)) if groups else {}
 
     @cached_property
     def table(self) -> "pl.DataFrame":
+        """Everything above with its range: `scope`, `name`, `figure`, `mean`, `low` and `high`."""
         import polars as pl
 
-        schema = dict(zip(Line._fields, [pl.String] * 3 + [pl.Float64] * 3, strict=True))
-        return pl.DataFrame(self.lines, schema, orient="row")
+        parts = []
+        for scope, (names, figures, values) in self._scopes.items():
+            keys = {
+                "scope": scope,
+                "name": [n for n in names for _ in figures],
+                "figure": figures * len(names),
+            }
+            spread = dict(zip(("mean", "low", "high"), values.reshape(3, -1), strict=True))
+            parts.append(pl.DataFrame(keys | spread, nan_to_null=True))
+        return pl.concat(parts)
 
     def sentences(self) -> list[str]:
         said = [str(self.outcome)]
@@ -85,26 +120,14 @@ class Summary:
             "unconverged": self.unconverged,
             "market": self.market,
             "yardstick": self.yardstick,
-            "figures": [line._asdict() for line in self.lines],
+            "figures": self.table.to_dicts(),
         }
 
     def __repr__(self) -> str:
         return "\n".join(self.sentences())
 
 
-def summarise(scope: str, names: Sequence[str], figures: Named, rounds: range) -> Iterator[Line]:
-    """A line for each figure and name, over those of the rounds in which it has a value."""
-    values = np.array([by_round[rounds.start : rounds.stop] for by_round in figures.values()], np.float64)
-    values = values.reshape(len(figures), len(rounds), len(names))
-    known = np.count_nonzero(~np.isnan(values), axis=1)
-    mean = np.nansum(values, axis=1) / np.where(known, known, np.nan)
-    spreads = np.stack([mean, np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)], axis=-1)
-    for name, by_figure in zip(names, spreads.swapaxes(0, 1).tolist(), strict=True):
-        for figure, spread in zip(figures, by_figure, strict=True):
-            yield Line(scope, name, figure, *((None, None, None) if math.isnan(spread[0]) else spread))
-
-
-def _who_gets_in(figures: dict[str, float | None], prefix: str) -> str:
+def _who_gets_in(figures: Means, prefix: str) -> str:
     bad, good = figures[f"{prefix}bad_in"], figures[f"{prefix}good_shut_out"]
     return " and ".join(
         [

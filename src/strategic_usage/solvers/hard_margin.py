@@ -168,7 +168,9 @@ class _Search:
         support = ids[sizes >= 1e-12 * sizes.max(initial=0.0)]
         if self.geometry.formula[0] == LINEAR:
             weights = self.active.normal.copy()
-            self.separator = Separator(weights, np.ones(1), bias - self.origin @ weights[:, 0], ids, support)
+            self.separator = Separator(
+                weights, np.ones(1), bias - float(self.origin @ weights[:, 0]), ids, support
+            )
         else:
             self.separator = Separator(own.points[:, : self.count].copy(), beta, bias, ids, support)
 

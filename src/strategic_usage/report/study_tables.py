@@ -1,0 +1,178 @@
+"""The tables of sweeps, advice and the reproduction, for the terminal and the page alike."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from strategic_usage.report.table import MOST_ROWS, Table, figure, number, percent, with_range
+
+Tables = Mapping[str, pl.DataFrame]
+
+HEADLINES = {"bad_in": "Bad get in", "good_shut_out": "Good shut out", "profit_per_user": "Profit per user"}
+_OUTCOMES = ("zero_loss", "fixed_point", "cycle", "unsettled", "error")
+
+
+def claims_table(claims: Sequence[Mapping[str, Any]]) -> Table:
+    rows = [[as_text(claim[key]) for key in ("name", "expected", "obtained", "status")] for claim in claims]
+    headers = ["Claim", "Expected", "Obtained", "Verdict"]
+    return Table("Claims", headers, rows, pl.DataFrame(rows, headers, orient="row"), labels=4)
+
+
+def cell_labels(cells: pl.DataFrame, varied: Sequence[str]) -> list[str]:
+    return [", ".join(str(row[key]) for key in varied) or "all runs" for row in cells.iter_rows(named=True)]
+
+
+def sweep_tables(varied: Sequence[str], tables: Tables) -> list[Table]:
+    cells, differences = tables["cells"].head(MOST_ROWS), tables["differences"].head(MOST_ROWS)
+    labels, first = cell_labels(cells, varied), ", ".join(varied).capitalize()
+    cut = f" The first {MOST_ROWS} of {len(tables['cells']):,} cells." * (len(tables["cells"]) > MOST_ROWS)
+    kinds = [kind for kind in _OUTCOMES if cells[f"share_{kind}"].sum()]
+    shares = [
+        [label, *(percent(row[f"share_{k}"]) for k in kinds)]
+        for label, row in zip(labels, cells.to_dicts(), strict=True)
+    ]
+    headers = [first, *(kind.replace("_", " ").capitalize() for kind in kinds)]
+    found = [Table("How the runs end", headers, shares, cells.select(*varied, pl.col("^share_.*$")), cut)]
+
+    def means(title: str, frame: pl.DataFrame, prefix: str, note: str) -> Table:
+        columns = {prefix + name: label for name, label in HEADLINES.items()} | (
+            {} if prefix else {"records": "Records"}
+        )
+        rows = [
+            [
+                label,
+                *(with_range(name, row[name], row[f"{name}_low"], row[f"{name}_high"]) for name in columns),
+            ]
+            for label, row in zip(labels, frame.to_dicts(), strict=True)
+        ]
+        return Table(title, [first, *columns.values()], rows, frame, note + cut)
+
+    cohorts = (
+        {"newcomer_": "Newcomers", "": "Returning users"}
+        if "newcomer_bad_in" in cells.columns
+        else {"": "Users"}
+    )
+    if "bad_in" in cells.columns:
+        found += [
+            means(who, cells, prefix, "Means over seeds, with 95% intervals.")
+            for prefix, who in cohorts.items()
+        ]
+        if len(cells) > 1:
+            prefix, who = next(iter(cohorts.items()))
+            found.append(
+                means(
+                    f"{who}, less the first row", differences, prefix, "Paired by seed, with 95% intervals."
+                )
+            )
+    return found
+
+
+def advice_tables(advice: Mapping[str, Any], tables: Tables) -> list[Table]:
+    if "policies" not in tables:
+        return []
+    found = [
+        _policies(advice, tables["policies"]),
+        _who_pays(tables["policies"].filter(services=advice["services"])),
+    ]
+    if "policy_groups" in tables:
+        found.append(_groups(advice, tables["policy_groups"]))
+    if "alone" in tables:
+        found.append(
+            _change("If only we keep records", "who", tables["alone"], "From everyone keeping one round.")
+        )
+        found.append(
+            _change(
+                "If we join a pool", "utility", tables["pool"], "From us outside a pool of all the others."
+            )
+        )
+    return found
+
+
+def _policies(advice: Mapping[str, Any], policies: pl.DataFrame) -> Table:
+    rows = [
+        [
+            row["policy"],
+            "" if row["policy"] == "everything" else _verdict(row),
+            _difference(row),
+            number(row["records_per_service"]),
+        ]
+        for row in policies.filter(services=advice["services"]).to_dicts()
+    ]
+    note = (
+        "Profit on newcomers less that of keeping everything, as a share of the yardstick's, with a paired "
+        f"95% interval. Enough: the whole interval is above −{advice['margin'] * 100:g}%."
+    )
+    return Table(
+        "Policies, if every service adopts them",
+        ["Policy", "Verdict", "Profit", "Records a service"],
+        rows,
+        policies,
+        note,
+        2,
+    )
+
+
+def _who_pays(policies: pl.DataFrame) -> Table:
+    rows = [
+        [
+            row["policy"],
+            *(f"{figure(name, row[f'newcomer_{name}'])} / {figure(name, row[name])}" for name in HEADLINES),
+        ]
+        for row in policies.to_dicts()
+    ]
+    return Table("Who pays", ["Policy", *HEADLINES.values()], rows, policies, "Newcomers / returning users.")
+
+
+def _groups(advice: Mapping[str, Any], groups: pl.DataFrame) -> Table:
+    policies = groups["policy"].unique(maintain_order=True).to_list()
+    largest = groups.filter(policy=policies[0]).sort(
+        "newcomer_good_users", descending=True, maintain_order=True
+    )
+    names = largest["group"].head(6).to_list()
+    shut_out = {
+        (policy, group): f"{percent(new)} / {percent(old)}" for policy, group, _, new, old in groups.rows()
+    }
+    rows = [[policy, *(shut_out[policy, name] for name in names)] for policy in policies]
+    note = "Newcomers / returning users." + f" The 6 largest of {len(largest):,} groups." * (len(largest) > 6)
+    return Table("Good users shut out, by group", ["Policy", *names], rows, groups.head(5000), note)
+
+
+def _change(title: str, key: str, frame: pl.DataFrame, note: str) -> Table:
+    figures = {
+        "newcomer_bad_in": "Bad approved",
+        "newcomer_good_shut_out": "Good declined",
+        "newcomer_market_share": "Market share",
+        "profit_per_user": "Profit per returning user",
+    }
+    rows = [
+        [
+            row[key],
+            _verdict(row),
+            _difference(row),
+            *(
+                " → ".join(figure(name, row[f"{name}_{when}"]) for when in ("before", "after"))
+                for name in figures
+            ),
+        ]
+        for row in frame.to_dicts()
+    ]
+    note += (
+        " On newcomers, but for the last column; profit is a share of one service's part of the yardstick's."
+    )
+    return Table(title, [key.capitalize(), "Verdict", "Profit", *figures.values()], rows, frame, note, 2)
+
+
+def _verdict(row: Mapping[str, Any]) -> str:
+    return row["verdict"] + "; shuts out more good users" * row["shuts_out_more"]
+
+
+def _difference(row: Mapping[str, Any]) -> str:
+    return with_range("share", row["difference"], row["difference_low"], row["difference_high"])
+
+
+def as_text(value: Any) -> str:
+    return (
+        "–" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    )
