@@ -1,0 +1,1 @@
+"""Advice: a sweep with a fixed design, and a reading of its result."""

@@ -1,0 +1,121 @@
+"""From a part as a flag spells it to the part itself."""
+
+import pkgutil
+import sys
+from pathlib import Path
+from typing import Any
+
+from strategic_usage.core.errors import InputError, check_choice
+from strategic_usage.core.parts import Learner, Memory, Users
+from strategic_usage.core.population import Population
+from strategic_usage.core.stakes import Stakes
+from strategic_usage.engine.market import Schedule
+from strategic_usage.learners.estimator import Estimator
+from strategic_usage.learners.hard_margin import HardMargin
+from strategic_usage.learners.kernels import RBF
+from strategic_usage.learners.logistic import Logistic
+from strategic_usage.rules.memory import Discount, Everything, SupportOnly, Window
+from strategic_usage.rules.users import AccuracySeeking, BestResponse
+from strategic_usage.study.settings import Settings
+
+
+def learner(settings: Settings, population: Population, stakes: Stakes) -> Learner:
+    match settings.model:
+        case "logistic":
+            return Logistic()
+        case "hard-linear":
+            return HardMargin()
+        case "hard-rbf":
+            return HardMargin(RBF(1 / population.x.shape[1] if settings.gamma is None else settings.gamma))
+        case "svm":
+            from sklearn.svm import LinearSVC
+
+            # It has no probabilities to shift, so the stakes weigh the classes instead.
+            mean = (stakes.gain + stakes.cost) / 2
+            return Estimator(
+                LinearSVC(dual=False, class_weight={1: stakes.gain / mean, 0: stakes.cost / mean})
+            )
+        case "trees":
+            from sklearn.ensemble import HistGradientBoostingClassifier as Trees
+
+            return Estimator(Trees(max_iter=40, max_depth=3, l2_regularization=1.0, early_stopping=False))
+    part = _plug_in("model", settings.model, ("logistic", "hard-linear", "hard-rbf", "svm", "trees"))
+    return Estimator(part) if hasattr(part, "get_params") else part
+
+
+def memory(spelled: Any) -> Memory:
+    match spelled.split(":") if isinstance(spelled, str) else None:
+        case ["none"]:
+            return Discount(0)
+        case ["everything"]:
+            return Everything()
+        case ["support"]:
+            return SupportOnly()
+        case ["discount", p]:
+            return Discount(_number(p))
+        case ["window", k]:
+            return Window(_number(k))
+    return _plug_in("memory", spelled, ("none", "discount:P", "window:K", "everything", "support"))
+
+
+def users(settings: Settings) -> Users:
+    match settings.users:
+        case "best-response":
+            return BestResponse(settings.q, settings.utility, settings.ties)
+        case "accuracy":
+            return AccuracySeeking()
+    return _plug_in("user rule", settings.users, ("best-response", "accuracy"))
+
+
+def schedule(spelled: str, service: int, services: int) -> Schedule:
+    match spelled.split(":"):
+        case ["round-robin"]:
+            return Schedule(services, service)
+        case ["every", *numbers] if len(numbers) in (1, 2):
+            return Schedule(*map(_number, numbers))
+    raise InputError(f"Unknown schedule {spelled!r}: choose from every:K, every:K:OFFSET, round-robin.")
+
+
+def pools(spelled: str | tuple[tuple[int, ...], ...], services: int) -> tuple[tuple[int, ...], ...]:
+    match spelled:
+        case tuple():
+            return spelled
+        case "none":
+            return ()
+        case "all":
+            return (tuple(range(services)),)
+    if not all("+" in pool for pool in spelled.split(",")):
+        raise InputError(
+            f"Unknown pool {spelled!r}: write none, all, or services joined by +, as in 0+1,2+3."
+        )
+    return tuple(tuple(map(_number, pool.split("+"))) for pool in spelled.split(","))
+
+
+def _number(text: str) -> Any:
+    """Text that is no number is passed on, for the part to refuse in its own words."""
+    try:
+        return int(text) if text.strip().isdecimal() else float(text)
+    except ValueError:
+        return text
+
+
+def _plug_in(kind: str, spelled: Any, names: tuple[str, ...]) -> Any:
+    """A part given as itself, or as `package.module:factory`."""
+    if not isinstance(spelled, str):
+        return spelled
+    if not spelled.partition(":")[2][:1].isidentifier():
+        check_choice(kind, spelled, names)
+    look_for_plug_ins(Path.cwd())
+    try:
+        factory = pkgutil.resolve_name(spelled)
+        return factory() if callable(factory) else factory
+    except Exception as error:
+        raise InputError(
+            f"The {kind} {spelled!r} could not be made ({type(error).__name__}: {error})."
+        ) from error
+
+
+def look_for_plug_ins(folder: Path) -> None:
+    """Last on the path, so that a stray file there cannot stand in for a library."""
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))

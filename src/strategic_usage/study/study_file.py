@@ -1,0 +1,53 @@
+"""Reading a study file."""
+
+import tomllib
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from strategic_usage.core.errors import InputError, check_choice
+from strategic_usage.core.population import Population
+from strategic_usage.data.generated import marketplace
+from strategic_usage.study.settings import Reading, Settings
+from strategic_usage.study.spelling import look_for_plug_ins
+from strategic_usage.study.sweep import grid, seed_list
+
+
+@dataclass(frozen=True)
+class Study:
+    population: Population
+    settings: Settings
+    vary: dict[str, list[Any]]
+    seeds: list[int]
+
+
+def read_study(path: Path) -> Study:
+    """Every key is checked before the data is read."""
+    try:
+        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path.name} cannot be read as a study file: {error}.") from None
+    for key, value in content.items():
+        check_choice("key", key, ("seeds", "data", "market", "vary"))
+        if key != "seeds" and not isinstance(value, dict):
+            raise InputError(f"In {path.name}, {key} must be a table, headed [{key}].")
+    data, vary = content.get("data", {}), _dotted(content.get("vary", {}))
+    for key in data:
+        check_choice("key of [data]", key, ["path", "marketplace", *asdict(Reading())])
+    table, generated = data.pop("path", None), data.pop("marketplace", None)
+    if not (isinstance(table, str) if generated is None else table is None and not data):
+        raise InputError(f"The [data] of {path.name} needs either a path, or only marketplace = USERS.")
+    reading, settings = Reading().changed(data), Settings().changed(content.get("market", {}))
+    grid(settings, vary)
+    seeds = seed_list(content.get("seeds", 30))
+    look_for_plug_ins(path.parent.resolve())
+    population = marketplace(generated) if table is None else reading.read(path.parent / table)
+    return Study(population, settings, vary, seeds)
+
+
+def _dotted(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """TOML nests `override.0.memory`; put it back together."""
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        flat |= _dotted(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+    return flat

@@ -1,0 +1,173 @@
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from helpers import noisy
+from polars.testing import assert_frame_equal
+from scipy import stats
+from sklearn.ensemble import RandomForestClassifier
+
+import strategic_usage as su
+
+PEOPLE = noisy(0, 200, group=np.arange(200) % 2)
+SMALL = su.Settings(services=2, rounds=4)
+VARY = {"model": ["logistic", RandomForestClassifier(3)], "memory": ["none", su.Window(2)]}
+
+
+def _assert_same(one, other):
+    assert list(one.tables) == list(other.tables)
+    for name, table in one.tables.items():
+        assert_frame_equal(table, other.tables[name], check_exact=True)
+
+
+@pytest.fixture(scope="module")
+def alone():
+    return su.sweep(PEOPLE, SMALL, vary=VARY, seeds=5, jobs=1)
+
+
+@pytest.mark.parametrize("jobs", [2, 4])
+def test_the_number_of_workers_changes_nothing(alone, jobs, monkeypatch):
+    monkeypatch.setattr("joblib.cpu_count", lambda: 4)
+    _assert_same(su.sweep(PEOPLE, SMALL, vary=VARY, seeds=5, jobs=jobs), alone)
+
+
+def test_a_cluster_changes_nothing_even_if_a_worker_is_killed(alone, tmp_path, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
+        _assert_same(su.sweep(PEOPLE, SMALL, vary=VARY, seeds=5, dask=cluster.scheduler_address), alone)
+
+        (tmp_path / "only_here.py").write_text(
+            "import strategic_usage as su\nclass Mine(su.Window): pass\nmake = lambda: Mine(2)"
+        )
+        monkeypatch.syspath_prepend(tmp_path)
+        mine = su.sweep(PEOPLE, SMALL, vary={"memory": ["only_here:make", "window:2"]}, seeds=2, dask=client)
+        assert mine.cells["share_error"].sum() == 0 and mine.cells["profit"].n_unique() == 1
+
+        victims = list(client.run(os.getpid).values())[:1]
+
+        def kill(done, total):
+            while victims:
+                os.kill(victims.pop(), 9)
+
+        _assert_same(su.sweep(PEOPLE, SMALL, vary=VARY, seeds=5, dask=client, progress=kill), alone)
+        assert not victims
+
+
+def test_one_rerun_alone_gives_its_row(alone):
+    assert alone.runs["seed"].to_list() == list(range(5)) * 4
+    market = su.build_market(PEOPLE, SMALL.changed({"model": VARY["model"][1], "memory": "none"}))
+    expected, row = su.simulate(market, 4, seed=3).row(), alone.runs.row(13, named=True)
+    assert {name: row[name] for name in expected} == expected
+    assert (row["model"], row["memory"]) == ("RandomForestClassifier(n_estimators=3)", "none")
+
+
+def test_intervals_are_students_and_differences_are_paired(alone):
+    first, second = (alone.runs.filter(cell=cell)["profit"] for cell in (0, 1))
+    for table, test in (
+        ("cells", stats.ttest_1samp(second, 0)),
+        ("differences", stats.ttest_rel(second, first)),
+    ):
+        assert alone.tables[table].select("profit_low", "profit_high").row(1) == pytest.approx(
+            test.confidence_interval()
+        )
+    assert alone.cells["share_unsettled"][0] == (alone.runs["outcome"][:5] == "unsettled").mean()
+
+
+@dataclass(frozen=True)
+class Probe(su.Memory):
+    def update(self, held, observed, fit, context):
+        from threadpoolctl import threadpool_info
+
+        raise RuntimeError(f"{os.getpid()} {max(pool['num_threads'] for pool in threadpool_info())}")
+
+
+def test_workers_times_threads_never_exceeds_the_cores():
+    errors = su.sweep(PEOPLE, su.Settings(memory=Probe()), seeds=40, jobs=64).runs["error"]
+    assert errors.n_unique() <= os.cpu_count() and errors.str.ends_with(" 1").all()
+
+
+STUDY = """
+seeds = {seeds}
+[data]
+marketplace = 100
+[market]
+services = 2
+rounds = 6
+[vary]
+{vary}
+"""
+
+
+def test_a_run_that_raises_is_recorded_and_the_others_go_on(command):
+    Path("study.toml").write_text(
+        STUDY.format(seeds=3, vary='model = ["hard-linear", "hard-rbf"]\nstart = [50]')
+    )
+    ended = command("sweep", "study.toml", "--jobs", 1, "--out", "out")
+    runs = su.load("out").runs
+    assert ended.status == 1 and "3 of them failed" in ended.out
+    assert runs["outcome"].to_list() == ["error"] * 3 + ["zero_loss"] * 3
+    assert runs["error"][0].startswith("NotSeparableError: Service 0")
+
+
+@pytest.mark.parametrize(
+    ("study", "cause"),
+    [
+        (STUDY.format(seeds=2, vary='memroy = ["none"]'), "did you mean 'memory'"),
+        (STUDY.format(seeds=2, vary='memory = "none"'), "give a list"),
+        (STUDY.format(seeds=2, vary='memory = ["none", "windw:3"]'), "did you mean 'window:K'"),
+        (STUDY.format(seeds=2, vary="override.0.dealy = [1]"), "did you mean 'delay'"),
+        (STUDY.format(seeds=[1, 1], vary=""), "all different"),
+        (STUDY.format(seeds=2, vary="").replace("rounds", "round"), "did you mean 'rounds'"),
+        (STUDY.format(seeds=2, vary="").replace("[market]", "[markets]"), "did you mean 'market'"),
+        ('[data]\npath = "gone.csv"\nlable = 1', "did you mean 'label'"),
+        ("seeds = = 3", "line 1"),
+        ("seeds = 3", "needs either a path"),
+    ],
+)
+def test_a_mistake_in_a_study_is_refused_before_any_work(command, study, cause):
+    Path("study.toml").write_text(study)
+    ended = command("sweep", "study.toml", "--out", "out")
+    assert ended.status == 2 and cause in ended.err and not Path("out").exists()
+
+
+def test_a_killed_sweep_resumes_without_redoing_what_it_finished(tmp_path, monkeypatch):
+    from strategic_usage.study import workers
+
+    study, out = tmp_path / "study.toml", tmp_path / "out"
+    study.write_text(STUDY.format(seeds=300, vary='memory = ["none", "everything"]'))
+    with subprocess.Popen([sys.executable, "-m", "strategic_usage", "sweep", study, "--out", out]) as process:
+        while process.poll() is None and len(list(out.glob("unfinished/*.parquet"))) < 3:
+            time.sleep(0.01)
+        process.kill()
+    with pytest.raises(su.InputError, match="unfinished"):
+        su.load(out)
+    finished = sum(len(pl.read_parquet(part)) for part in out.glob("unfinished/*.parquet"))
+
+    def again(**where):
+        vary = {"memory": ["none", "everything"]}
+        return su.sweep(
+            su.marketplace(100), su.Settings(services=2, rounds=6), vary=vary, seeds=300, jobs=1, **where
+        )
+
+    unbroken, played, simulate = again(), [], workers.simulate
+    monkeypatch.setattr(workers, "simulate", lambda *arguments: played.append(1) or simulate(*arguments))
+    for _ in range(2):
+        _assert_same(again(out=out), unbroken)
+        assert len(played) == 600 - finished < 600
+    _assert_same(su.load(out), unbroken)
+
+
+def test_a_study_finds_its_data_beside_itself(command, loans):
+    study = loans.with_name("study.toml")
+    study.write_text(
+        'seeds = [7]\n[data]\npath = "loans.csv"\nlabel = 5\ngood = "repaid"\n[market]\nrounds = 2\npool = [[0, 1]]'
+    )
+    assert command("sweep", study, "--out", "out").status == 0
+    assert su.load("out").runs["seed"].to_list() == [7]

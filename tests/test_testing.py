@@ -1,0 +1,80 @@
+"""Our own parts pass the public checks, and broken ones do not."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pytest
+from sklearn.ensemble import RandomForestClassifier
+
+import strategic_usage as su
+from strategic_usage.testing import check_learner, check_memory, check_users
+
+OURS = {
+    check_learner: [
+        su.HardMargin(),
+        su.HardMargin(su.RBF(1), "penalised", "least-change"),
+        su.HardMargin(su.Polynomial(), loss_function="zero-one"),
+        su.HardMargin(su.Linear(lambda x: np.hstack([x, x**2])), sticky=False),
+        su.Logistic(),
+        su.Estimator(RandomForestClassifier(2)),
+    ],
+    check_memory: [su.Discount(0), su.Discount(0.5), su.Window(3), su.Everything(), su.SupportOnly()],
+    check_users: [su.BestResponse(), su.BestResponse(3, "binary", "random"), su.AccuracySeeking()],
+}
+
+
+@pytest.mark.parametrize(
+    ("check", "part"), [(check, part) for check, parts in OURS.items() for part in parts]
+)
+def test_our_parts_conform(check, part):
+    assert check(part) is None
+
+
+class Clairvoyant(su.Memory):
+    def update(self, held, observed, fit, context):
+        return su.Held(np.ones(len(observed), bool), np.ones(len(observed)))
+
+
+class Weightless(su.Memory):
+    def update(self, held, observed, fit, context):
+        return su.Held(observed > 0, observed * 0)
+
+
+class Peeking(su.Logistic):
+    def fit(self, held, last, context):
+        return super().fit(su.Held(held.seen | True, held.weights + 1), last, context)
+
+
+class Stubborn(su.HardMargin):
+    def keeps(self, fit, seen, context):
+        return True
+
+
+@dataclass(frozen=True)
+class Dicey(su.Users):
+    rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
+
+    def choose(self, scores, last, context):
+        return su.Choice(self.rng.random(scores.shape))
+
+
+class Wandering(su.Users):
+    def choose(self, scores, last, context):
+        usage = 1.0 * (context.rng("whim").random(scores.shape) < 0.5)
+        return su.Choice(usage, possible=usage)
+
+
+@pytest.mark.parametrize(
+    ("check", "part", "promise"),
+    [
+        (check_memory, Clairvoyant(), "only users whom it has observed"),
+        (check_memory, Weightless(), "positive where"),
+        (check_learner, Peeking(), "does not remember"),
+        (check_learner, Stubborn(), "must mean zero loss"),
+        (check_users, Dicey(), "repeat exactly"),
+        (check_users, Wandering(), "within `possible`"),
+    ],
+)
+def test_a_broken_promise_is_named(check, part, promise):
+    with pytest.raises(AssertionError, match=promise):
+        check(part)
