@@ -6,6 +6,7 @@ import pytest
 from helpers import rounds, separable
 
 import strategic_usage as su
+from strategic_usage.paper import markets, read_banknote
 
 KERNELS = {
     "linear": (su.HardMargin(), oracle.linear, True),
@@ -49,10 +50,8 @@ def test_random_markets_play_as_the_oracle_does(kind, memory, seed):
             break  # Any one row supports a constant model, so the choices may part here.
 
 
-def test_banknote_follows_every_exact_trajectory(shared_data, shared_reference):
-    from strategic_usage.paper import markets
-
-    people = markets.read_banknote(shared_data("data_banknote_authentication.txt"))
+def test_banknote_follows_every_exact_trajectory(banknote, shared_reference):
+    people = read_banknote(banknote)
     lines = shared_reference("banknote_expected.jsonl").read_text().splitlines()
     assert len(lines) == 20
     for line in map(json.loads, lines):
@@ -71,10 +70,8 @@ def test_banknote_follows_every_exact_trajectory(shared_data, shared_reference):
             np.testing.assert_allclose(history[column], np.ravel(line[column]), atol=1e-4, rtol=0)
 
 
-def test_banknote_never_relapses_however_small_the_weights_get(shared_data):
-    from strategic_usage.paper import markets
-
-    people = markets.read_banknote(shared_data("data_banknote_authentication.txt"))
+def test_banknote_never_relapses_however_small_the_weights_get(banknote):
+    people = read_banknote(banknote)
     run = su.simulate(markets.banknote(people, su.Discount(0.01)), 2000, stop_early=False)
     assert (run.rounds, run.outcome, run.relapses) == (2000, su.ZeroLoss(5), ())
     assert run.totals["bad_usage"][5:].max() == 0

@@ -1,1 +1,7 @@
 """The paper's experiments as ordinary markets, and the values expected of them."""
+
+from strategic_usage.paper import markets
+from strategic_usage.paper.banknote import read_banknote
+from strategic_usage.paper.reproduction import EXPERIMENTS, Reproduction, reproduce
+
+__all__ = ["EXPERIMENTS", "Reproduction", "markets", "read_banknote", "reproduce"]
