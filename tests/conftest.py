@@ -1,7 +1,16 @@
+import socket
+import sys
+from collections import namedtuple
 from pathlib import Path
 
+import numpy as np
+import polars as pl
 import pytest
+from helpers import noisy
 
+from strategic_usage.cli.app import main
+
+Ended = namedtuple("Ended", "status out err")
 SHARED = Path(__file__).parents[2] / "shared"
 
 
@@ -23,3 +32,51 @@ def shared_data():
 @pytest.fixture(scope="session")
 def shared_reference():
     return _finder("reference")
+
+
+@pytest.fixture(scope="session")
+def banknote(shared_data):
+    return shared_data("data_banknote_authentication.txt")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _never_download(tmp_path_factory):
+    """A download that a test did not mean goes to a port of ours that refuses it."""
+    with socket.socket() as refusing, pytest.MonkeyPatch.context() as patch:
+        refusing.bind(("127.0.0.1", 0))
+        patch.setenv("https_proxy", f"http://127.0.0.1:{refusing.getsockname()[1]}")
+        patch.setenv("no_proxy", "127.0.0.1")
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("STRATEGIC_USAGE_BANKNOTE", raising=False)
+        yield
+
+
+@pytest.fixture
+def command(capsys, monkeypatch, tmp_path):
+    """Runs the command line in this process, in an empty folder."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["strategic-usage", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return Ended(ended.value.code or 0, *capsys.readouterr())
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    return run
+
+
+@pytest.fixture(scope="session")
+def loans(tmp_path_factory):
+    """An analyst's table, with group names that a page or a spreadsheet could mistake for code."""
+    people, rng = noisy(0, 600, 2, signal=2.5), np.random.default_rng(1)
+    path = tmp_path_factory.mktemp("data") / "loans.csv"
+    columns = {
+        "income": people.x[:, 0] * 9000 + 41000,
+        "years": people.x[:, 1] + 6,
+        "region": rng.choice(["=1+1", "</script><b>x", "[red]north"], 600),
+        "size": rng.integers(1, 9, 600),
+        "status": np.where(people.y > 0, "repaid", "default"),
+    }
+    pl.DataFrame(columns).write_csv(path)
+    return path

@@ -1,0 +1,4 @@
+from strategic_usage.cli.app import main
+
+if __name__ == "__main__":
+    main()
