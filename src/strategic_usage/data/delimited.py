@@ -1,0 +1,183 @@
+"""CSV and its relatives."""
+
+import csv
+import io
+import mmap
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from strategic_usage.core.errors import InputError
+from strategic_usage.data.layout import HEAD_ROWS, Layout, find_layout
+from strategic_usage.data.margins import trimmed
+from strategic_usage.data.table import Table
+
+Bytes = bytes | mmap.mmap
+
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251", "cp932"]
+_ENCODINGS += ["gb18030", "cp949"]
+_SEPARATORS = [",", ";", "\t", "|", " "]
+_WHOLE = re.compile(r"-?(0|[1-9]\d{0,14})")
+_PLAIN = re.compile(_WHOLE.pattern + r"(\.\d+)?([eE][-+]?\d+)?")
+_MAYBE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+
+
+def read_delimited(path: Path, label: str, decimal: str | None) -> Table:
+    source = path.name
+    with path.open("rb") as file:
+        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    data = _as_utf8(source, mapped)
+    if re.search(rb"\r[^\n]", data[:65_536]):
+        data = data[:].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    separator = _separator(_top(data, 30, 8_000))
+    data = _without_padding(data, separator)
+    quote = '"' if data.find(b'"') >= 0 and re.search(f'(?:^|[\n{separator}])"'.encode(), data) else None
+
+    lines = io.StringIO(_top(data, 3 * HEAD_ROWS, 4_000_000), newline="").readlines()
+    reader = csv.reader(lines, delimiter=separator, quoting=csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE)
+    try:
+        records = [(row, reader.line_num) for row in islice(reader, HEAD_ROWS)]
+    except csv.Error:
+        raise _malformed(source, data, separator, quote, None) from None
+    head = [row for row, _ in records]
+    layout = find_layout(source, head, label)
+    if layout.start == len(head) and reader.line_num == len(lines):
+        return layout.table(source, pl.DataFrame())
+
+    width = len(layout.headings)
+    samples = (
+        list(zip(*(row for row in head[layout.start :] if len(row) == width), strict=True)) or [()] * width
+    )
+    guess = [_likely_type(cells, points=separator == "," and decimal != ",") for cells in samples]
+
+    def parse(types: Sequence[type[pl.DataType]]) -> pl.DataFrame:
+        with path.open("rb") as file:
+            return pl.read_csv(
+                data if isinstance(data, bytes) else file,
+                has_header=False,
+                separator=separator,
+                quote_char=quote,
+                skip_lines=records[layout.start - 1][1] if layout.start else 0,
+                schema={f"column_{k}": kind for k, kind in enumerate(types)},
+                missing_columns="insert",
+            )
+
+    # The top rows only suggest types: one cell that disagrees, and all rows decide from their text.
+    for types in (guess, [pl.String] * width):
+        try:
+            body = parse(types)
+        except pl.exceptions.PolarsError:
+            continue
+        table = trimmed(layout.table(source, body))
+        # Polars pads a short row in silence, which leaves its last cell empty.
+        if len(
+            suspects := table.rows[
+                body.to_series(width - 1).is_null().to_numpy()[table.rows - layout.start - 1]
+            ]
+        ):
+            _check_widths(source, data, separator, quote, width, suspects.tolist())
+        shows_point = any(map(_shows_point, samples))
+        return replace(table, separator=separator, decimal_point=shows_point)
+    raise _malformed(source, data, separator, quote, layout)
+
+
+def _as_utf8(source: str, data: Bytes) -> Bytes:
+    octets = np.frombuffer(data, np.uint8)
+    if octets.max() < 128 and b"\0" not in data[:2]:
+        return data
+    from charset_normalizer import from_bytes
+
+    # Plain ASCII says nothing, so the sample starts on the first line that has anything else.
+    start = 0 if b"\0" in data[:2] else data.rfind(b"\n", 0, int(np.argmax(octets > 127))) + 1
+    sample = data[start : start + 65_536]
+    if len(sample) == 65_536 and (end := sample.rfind(b"\n")) > 0:
+        sample = sample[: end + end % 2]  # Whole characters, of one byte or two.
+    match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=0.5, preemptive_behaviour=False).best()
+    if match is None:
+        raise InputError(f"{source} is not a table: it is neither text, nor Excel, nor Parquet.")
+    try:
+        return data[:].decode(match.encoding).removeprefix("\ufeff").encode()
+    except UnicodeError:
+        raise InputError(f"{source} is damaged or mixes encodings: save it again as UTF-8.") from None
+
+
+def _top(data: Bytes, lines: int, size: int) -> str:
+    """The first whole lines, up to a number or until they pass a size."""
+    end = 0
+    for _ in range(lines):
+        end = data.find(b"\n", end) + 1 or len(data)
+        if end > size:
+            break
+    return data[:end].decode()
+
+
+def _separator(sample: str) -> str:
+    from clevercsv import Detector
+
+    unpadded = re.sub(r" *([,;\t|]) *", r"\1", re.sub(r"(?m)^ +| +(?= |\r?$)|\x00", "", sample))
+    dialect = Detector().detect(unpadded, delimiters=_SEPARATORS) if unpadded.strip() else None
+    return dialect.delimiter if dialect and dialect.delimiter else ","
+
+
+def _without_padding(data: Bytes, separator: str) -> Bytes:
+    """Remove spaces beside separators, which would hide quotes or make columns of their own."""
+    mark = separator.encode()
+    if separator != " " and not re.search(b"[" + mark + b'] |" [' + mark + b"]", data[:65_536]):
+        return data
+    parts = data[:].split(b'"')
+    outside = b'"'.join(parts[::2])
+    for padded in (mark + b" ", b" " + mark, b"\n ", b" \n", b" \r"):
+        while padded in outside:
+            outside = outside.replace(padded, padded.replace(b" ", b"", 1))
+    parts[::2] = outside.strip(b" ").split(b'"')
+    return b'"'.join(parts)
+
+
+def _likely_type(cells: Sequence[str], *, points: bool) -> type[pl.DataType]:
+    """A type that is safe to parse straight from the bytes. `points`: 1.234 has a decimal point."""
+    filled = list(filter(None, cells))
+    if not filled or not all(map(_PLAIN.fullmatch, filled)):
+        return pl.String
+    if points or _shows_point(filled):
+        return pl.Float64
+    return pl.Int64 if all(map(_WHOLE.fullmatch, filled)) else pl.String
+
+
+def _shows_point(cells: Sequence[str]) -> bool:
+    return any("." in c and _PLAIN.fullmatch(c) and not _MAYBE_THOUSANDS.fullmatch(c) for c in cells)
+
+
+def _check_widths(
+    source: str, data: Bytes, separator: str, quote: str | None, width: int, rows: Sequence[int]
+) -> None:
+    records = _records(data, quote)
+    for row in rows:
+        if (cells := records[row - 1].count(separator.encode()) + 1) != width:
+            raise InputError(f"{source}, row {row}: there are {cells} cells, but most rows have {width}.")
+
+
+def _records(data: Bytes, quote: str | None) -> list[bytes]:
+    """Each row without its quoted text, in which separators and line ends do not count."""
+    return (b"".join(data[:].split(b'"')[::2]) if quote else data[:]).split(b"\n")
+
+
+def _malformed(
+    source: str, data: Bytes, separator: str, quote: str | None, layout: Layout | None
+) -> InputError:
+    """Polars names no row when it gives up, so find the row."""
+    in_order = f'(?:[^"]++|(?<![^{separator}\n])"(?:[^"]++|"")*+"(?![^{separator}\r\n]))*+'
+    if quote and (match := re.match(in_order.encode(), data)) and match.end() < len(data):
+        row = len(_records(data[: match.end()], quote))
+        return InputError(f"{source}, row {row}: a quotation mark is out of place or never closed.")
+    if layout:
+        width, records = len(layout.headings), _records(data, quote)
+        long = [
+            k + 1 for k in range(layout.start, len(records)) if records[k].count(separator.encode()) >= width
+        ]
+        _check_widths(source, data, separator, quote, width, long)
+    return InputError(f"{source} cannot be read as a table of text.")

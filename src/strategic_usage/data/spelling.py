@@ -1,0 +1,89 @@
+"""How people spell words, numbers and dates. Each parser gives null for what it cannot read."""
+
+import polars as pl
+
+MISSING = ("", "?", "na", "n/a", "n.a.", "nan", "nat", "null", "<na>", "#n/a", "\\n")
+NO_VALUE = (
+    *MISSING,
+    *("-", "--", "–", "—", ".", "none", "missing"),
+    *("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
+)
+"""What else stands for a missing number or date. Among words, these are categories."""
+
+CURRENCY = r"(?:us|r|a|c|nt|hk)?\p{Sc}|usd|eur|gbp|chf|jpy|cad|aud|inr|kr\.?|zł"
+
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_TIME = (
+    r"[t ](?<hour>\d\d?):(?<minute>[0-5]\d)(?::(?<second>[0-5]\d(?:\.\d+)?))? ?(?<half>[ap]m)?"
+    r" ?(?:z|utc|gmt)?(?:(?<sign>[+-])(?<zone_hour>\d\d):?(?<zone_minute>\d\d)?)?$"
+)
+
+
+def tidy(cells: pl.Series) -> pl.Series:
+    """Text without what differs between two typings of one value: case, padding, forms of accents."""
+    text = pl.first().cast(pl.String).str.normalize("NFKC").str.to_lowercase()
+    return _apply(cells, text.str.replace_all(r"[\s\p{Cc}\u200b\ufeff]+", " ").str.strip_chars())
+
+
+def numbers(text: pl.Series, decimal: str) -> pl.Series:
+    """Tidy text as numbers, with any currency, percent or thousands marks."""
+    point, thousands = (r"\.", ",") if decimal == "." else (",", r"\.")
+    bare = (
+        pl.first()
+        .str.replace(rf"^([-+−(]?) ?(?:{CURRENCY}) ?| ?(?:{CURRENCY}|%)(\)?)$", "${1}${2}")
+        .str.replace(r"^\((.+)\)$|^[−–](.+)$|^(.+)-$", "-${1}${2}${3}")
+    )
+    whole = (
+        rf"(?:\d+|[1-9]\d{{0,2}}(?:[{thousands} '’]\d{{3}})+|[1-9]\d?(?:{thousands}\d\d)+{thousands}\d{{3}})"
+    )
+    spelled = rf"^[-+]?(?:(?:{whole}(?:{point}\d*)?|{point}\d+)(?:e[-+]?\d+)?|inf|infinity)$"
+    plain = pl.first().str.replace_all(f"[{thousands} '’]", "").str.replace(",", ".", literal=True)
+    value = pl.when(pl.first().str.contains(spelled)).then(plain.cast(pl.Float64, strict=False))
+    values = _apply(_apply(text, bare), value)
+    return values.zip_with(~text.str.contains("%", literal=True), values / 100)
+
+
+def days(text: pl.Series, order: str) -> pl.Series:
+    """Tidy text as days since 1970 began. Times without a zone are taken as UTC."""
+    date = (
+        pl.first()
+        .str.replace(_TIME, "")
+        .str.replace(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ", "")
+        .str.replace(rf"{_MONTH}(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?", " $1 ")
+        .str.replace(r"(\d)(?:st|nd|rd|th)\b", "$1")
+        .str.replace_all(r"[-/., ]+", " ")
+        .str.strip_chars()
+    )
+    day_and_month = "%d %m" if order == "day-first" else "%m %d"
+    formats = {
+        r"\d{4} \d\d? \d\d?": "%Y %m %d",
+        r"\d\d? \d\d? \d{4}": f"{day_and_month} %Y",
+        r"\d\d? \d\d? \d\d": f"{day_and_month} %y",
+        rf"\d\d? {_MONTH} \d{{4}}": "%d %b %Y",
+        rf"\d\d? {_MONTH} \d\d": "%d %b %y",
+        rf"{_MONTH} \d\d? \d{{4}}": "%b %d %Y",
+        rf"\d{{4}} {_MONTH} \d\d?": "%Y %b %d",
+    }
+    month_only = rf"^((?:19|20)\d\d) (\d\d|{_MONTH})$", rf"^{_MONTH} (\d{{4}})$"
+    date = date.str.replace(month_only[0], "$1 $2 1").str.replace(month_only[1], "$1 1 $2")
+    readings = [
+        pl.when(pl.first().str.contains(f"^{shape}$")).then(pl.first().str.to_date(form, strict=False))
+        for shape, form in formats.items()
+    ]
+    return _apply(_apply(text, date), pl.coalesce(readings).cast(pl.Float64)) + _part_of_day(text)
+
+
+def _part_of_day(text: pl.Series) -> pl.Series:
+    def part(name: str) -> pl.Expr:
+        return pl.col(name).cast(pl.Float64, strict=False).fill_null(0)
+
+    by_halves = part("hour") % 12 + 12 * (pl.col("half") == "pm")
+    hours = by_halves.fill_null(part("hour")) + part("minute") / 60 + part("second") / 3600
+    zone = (part("zone_hour") + part("zone_minute") / 60) * pl.when(pl.col("sign") == "-").then(-1).otherwise(
+        1
+    )
+    return text.str.extract_groups(_TIME).struct.unnest().select((hours - zone) / 24).to_series()
+
+
+def _apply(cells: pl.Series, expression: pl.Expr) -> pl.Series:
+    return cells.to_frame().select(expression).to_series()

@@ -1,0 +1,166 @@
+"""What the cells of a column mean: numbers, dates or words."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import polars as pl
+
+from strategic_usage.data import spelling
+from strategic_usage.data.table import Column
+
+Kind = Literal["number", "date"]
+CONVENTIONS: dict[Kind, tuple[str, str]] = {"number": (".", ","), "date": ("day-first", "month-first")}
+
+_FEW_CODES = 12
+_SAMPLE = 200
+_AMBIGUOUS = {
+    "number": "may have a decimal mark or a thousands mark, so give --decimal . or --decimal ,",
+    "date": "may have the day or the month first, so give --dates day-first or --dates month-first",
+}
+
+
+class Text:
+    """A column's distinct spellings, so that each is parsed once however often it occurs."""
+
+    def __init__(self, column: Column) -> None:
+        self.column = column
+        self._cells = column.cells.cast(pl.String) if column.cells.dtype == pl.Null else column.cells
+        tally = self._cells.alias("cell").value_counts()
+        self.spellings, self.counts = tally["cell"], tally["count"].cast(pl.Int64)
+        self.tidy = spelling.tidy(self.spellings).fill_null("")
+
+    @cached_property
+    def words(self) -> pl.Series:
+        """The category of each spelling; empty if missing. 1.0 is 1, as a frame may hold either."""
+        words = self.tidy.str.replace(r"^(-?\d+)\.0$", "$1")
+        return words.set(words.is_in(spelling.MISSING), "")
+
+    @cached_property
+    def present(self) -> pl.Series:
+        return ~self.tidy.is_in(spelling.NO_VALUE)
+
+    def codes(self, words: Sequence[str]) -> pl.Series:
+        """The place of each spelling among `words`, or -1."""
+        return self.words.replace_strict(words, range(len(words)), default=-1, return_dtype=pl.Int64)
+
+    def spread(self, values: pl.Series) -> pl.Series:
+        """From a value for each spelling to a value for each row."""
+        return self._cells.replace_strict(self.spellings, values, return_dtype=values.dtype)
+
+    def sizes(self, words: pl.Series) -> dict[str, int]:
+        """The number of rows for each of the spellings' `words`, in sorted order."""
+        return dict(
+            pl.DataFrame({"word": words, "rows": self.counts}).group_by("word").sum().sort("word").rows()
+        )
+
+    def rows(self, spellings: pl.Series) -> int:
+        return int(self.counts.filter(spellings).sum())
+
+
+@dataclass(frozen=True, eq=False)
+class Readings:
+    """A column of text, parsed by each of the two conventions for its kind."""
+
+    text: Text
+    kind: Kind
+    by_convention: dict[str, pl.Series]
+
+    @classmethod
+    def of(cls, text: Text, kind: Kind) -> "Readings":
+        return cls(text, kind, _parse(text.tidy, kind))
+
+    @cached_property
+    def proven(self) -> str | None:
+        """The convention that reads more rows than the other."""
+        (first, by_first), (second, by_second) = self.by_convention.items()
+        lead = self.text.rows(by_first.is_not_null()) - self.text.rows(by_second.is_not_null())
+        return first if lead > 0 else second if lead < 0 else None
+
+    @cached_property
+    def readable(self) -> pl.Series:
+        first, second = self.by_convention.values()
+        return first.is_not_null() | second.is_not_null()
+
+    def fits(self) -> bool:
+        """Whether the column is of this kind, give or take stray words, which are then errors."""
+        text, others = self.text, self.text.present & ~self.readable
+        values, words, word_rows = int(self.readable.sum()), int(others.sum()), text.rows(others)
+        share = word_rows / max(text.rows(text.present), 1)
+        scale_with_words = values <= _FEW_CODES and word_rows >= 2 * words and share >= 0.02  # 0, 1, 2, 3+
+        codes = words > _FEW_CODES and share >= 0.1  # Ticket numbers, some with letters.
+        return values > 0 and (not words or (values >= words and not scale_with_words and not codes))
+
+    def values(self, convention: str | None) -> pl.Series:
+        """A number for each row. Without a convention, both must agree."""
+        text, (first, second) = self.text, self.by_convention.values()
+        values = self.by_convention[convention] if convention else first
+        if (stray := text.present & ~self.readable).any():
+            raise text.column.fault(text.spread(stray), f"is not a {self.kind}")
+        if (odd := text.present & values.is_null()).any():
+            raise text.column.fault(text.spread(odd), f"is not written like the column's other {self.kind}s")
+        if not convention and (unclear := (first != second).fill_null(False)).any():
+            raise text.column.fault(text.spread(unclear), _AMBIGUOUS[self.kind])
+        if self.kind == "number":
+            _check_one_unit(text, (values != 0).fill_null(False))
+        return text.spread(values)
+
+
+def is_typed(column: Column) -> bool:
+    """Whether the source has already made numbers or dates of the cells."""
+    return column.cells.dtype.is_numeric() or column.cells.dtype.is_temporal()
+
+
+def typed_values(column: Column) -> pl.Series:
+    cells = column.cells
+    if cells.dtype in (pl.Date, pl.Datetime):
+        return cells.dt.epoch("us") / 86_400e6
+    if cells.dtype.is_temporal():
+        return cells.cast(pl.Duration("us")).dt.total_microseconds() / 86_400e6
+    return cells.cast(pl.Float64)
+
+
+def finite(column: Column, values: pl.Series) -> pl.Series:
+    """`values` with NaN as missing. Infinity is an error."""
+    if math.isfinite(values.sum()):
+        return values
+    if values.is_infinite().any():
+        raise column.fault(values.is_infinite(), "is not a finite number")
+    return values.fill_nan(None)
+
+
+def recognise(text: Text) -> Readings | None:
+    """The column as numbers or dates, or None if it holds words."""
+    sample = text.tidy.filter(text.present).sort()
+    sample = sample.gather_every(len(sample) // _SAMPLE + 1)
+    if not sample.str.contains(r"\d").any():
+        return None
+    for kind in CONVENTIONS:
+        may_fit = len(text.tidy) <= _SAMPLE or any(v.count() for v in _parse(sample, kind).values())
+        if may_fit and (readings := Readings.of(text, kind)).fits():
+            return readings
+    return None
+
+
+def agreed(conventions: Iterable[str | None]) -> str | None:
+    """The convention, if all that show one show the same."""
+    shown = set(conventions) - {None}
+    return shown.pop() if len(shown) == 1 else None
+
+
+def _parse(text: pl.Series, kind: Kind) -> dict[str, pl.Series]:
+    parse = spelling.numbers if kind == "number" else spelling.days
+    return {convention: parse(text, convention) for convention in CONVENTIONS[kind]}
+
+
+def _check_one_unit(text: Text, nonzero: pl.Series) -> None:
+    percent = text.tidy.str.contains("%", literal=True)
+    groups = sorted([percent & nonzero, ~percent & nonzero], key=text.rows)
+    if groups[0].any():
+        raise text.column.fault(text.spread(groups[0]), "is in a column that has % on only some numbers")
+    signs = text.tidy.str.extract(r"(\p{Sc})")
+    if len(currencies := signs.drop_nulls().unique().sort()) > 1:
+        rarest = min((signs.eq_missing(sign) for sign in currencies), key=text.rows)
+        raise text.column.fault(text.spread(rarest), "is in a column that mixes currencies")
