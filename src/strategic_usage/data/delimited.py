@@ -19,8 +19,10 @@ from strategic_usage.data.table import Table
 
 Bytes = bytes | mmap.mmap
 
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251", "cp932"]
-_ENCODINGS += ["gb18030", "cp949"]
+# In order of preference: ranking by language misjudges a lone £ or é among digits.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_UNMARKED_UTF_16 = ["utf_16_le", "utf_16_be"]
+_COMMON_GAPS = ["", "NA", "?"]
 _SEPARATORS = [",", ";", "\t", "|", " "]
 _WHOLE = re.compile(r"-?(0|[1-9]\d{0,14})")
 _PLAIN = re.compile(_WHOLE.pattern + r"(\.\d+)?([eE][-+]?\d+)?")
@@ -64,6 +66,7 @@ def read_delimited(path: Path, label: str, decimal: str | None) -> Table:
                 quote_char=quote,
                 skip_lines=records[layout.start - 1][1] if layout.start else 0,
                 schema={f"column_{k}": kind for k, kind in enumerate(types)},
+                null_values=_COMMON_GAPS[1:],
                 missing_columns="insert",
             )
 
@@ -88,18 +91,21 @@ def read_delimited(path: Path, label: str, decimal: str | None) -> Table:
 
 def _as_utf8(source: str, data: Bytes) -> Bytes:
     octets = np.frombuffer(data, np.uint8)
-    if octets.max() < 128 and b"\0" not in data[:2]:
+    wide = b"\0" in data[:2]
+    if octets.max() < 128 and not wide:
         return data
     from charset_normalizer import from_bytes
 
     # Plain ASCII says nothing, so the sample starts on the first line that has anything else.
-    start = 0 if b"\0" in data[:2] else data.rfind(b"\n", 0, int(np.argmax(octets > 127))) + 1
+    start = 0 if wide else data.rfind(b"\n", 0, int(np.argmax(octets > 127))) + 1
     sample = data[start : start + 65_536]
     if len(sample) == 65_536 and (end := sample.rfind(b"\n")) > 0:
         sample = sample[: end + end % 2]  # Whole characters, of one byte or two.
-    match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=0.5, preemptive_behaviour=False).best()
+    allowed = _UNMARKED_UTF_16 if wide else _ENCODINGS
+    matches = from_bytes(sample, cp_isolation=allowed, threshold=100, preemptive_behaviour=False)
+    match = matches.best() if wide else min(matches, key=lambda m: allowed.index(m.encoding), default=None)
     if match is None:
-        raise InputError(f"{source} is not a table: it is neither text, nor Excel, nor Parquet.")
+        raise InputError(f"{source} is not a table in Excel, Parquet, or UTF-8, UTF-16 or Windows-1252 text.")
     try:
         return data[:].decode(match.encoding).removeprefix("\ufeff").encode()
     except UnicodeError:
@@ -140,7 +146,7 @@ def _without_padding(data: Bytes, separator: str) -> Bytes:
 
 def _likely_type(cells: Sequence[str], *, points: bool) -> type[pl.DataType]:
     """A type that is safe to parse straight from the bytes. `points`: 1.234 has a decimal point."""
-    filled = list(filter(None, cells))
+    filled = [cell for cell in cells if cell not in _COMMON_GAPS]
     if not filled or not all(map(_PLAIN.fullmatch, filled)):
         return pl.String
     if points or _shows_point(filled):

@@ -69,6 +69,8 @@ def find_layout(source: str, head: Sequence[Row], label: str) -> Layout:
     ranked = sorted(headers, key=lambda index: (len(set(rows[index]) - {""}), index))
     names = [_aligned(source, index, head[index], body) for index in reversed(ranked)]
     headings = tuple(tuple(filter(None, (row[k] for row in names))) for k in range(width))
+    if headers and not headings[0]:  # Where pandas and R write their row names.
+        headings = (("index",), *headings[1:])
     return Layout(headings, start, start - len(headers))
 
 

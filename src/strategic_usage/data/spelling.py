@@ -49,7 +49,7 @@ def days(text: pl.Series, order: str) -> pl.Series:
         pl.first()
         .str.replace(_TIME, "")
         .str.replace(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ", "")
-        .str.replace(rf"{_MONTH}(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?", " $1 ")
+        .str.replace(rf"{_MONTH}(?:r?uary|t?ember|ober|ust|ch|il|e|y|t)?", " $1 ")
         .str.replace(r"(\d)(?:st|nd|rd|th)\b", "$1")
         .str.replace_all(r"[-/., ]+", " ")
         .str.strip_chars()
