@@ -36,8 +36,7 @@ def read_contents(
     texts = {index: Text(column) for index, column in columns.items() if not is_typed(column)}
     readings = {index: found for index, text in texts.items() if (found := recognise(text))}
     shown = [(found.kind, found.proven) for found in readings.values()]
-    if table.decimal_point:
-        shown.append(("number", "."))
+    shown.append(("number", table.decimal))
     usual = {
         kind: given or agreed(convention for of, convention in shown if of == kind)
         for kind, given in [("number", decimal), ("date", dates)]

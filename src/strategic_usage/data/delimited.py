@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from strategic_usage.core.errors import InputError
+from strategic_usage.data.guess import COMMON_GAPS, likely_types
 from strategic_usage.data.layout import HEAD_ROWS, Layout, find_layout
 from strategic_usage.data.margins import trimmed
 from strategic_usage.data.table import Table
@@ -22,11 +23,7 @@ Bytes = bytes | mmap.mmap
 # In order of preference: ranking by language misjudges a lone £ or é among digits.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _UNMARKED_UTF_16 = ["utf_16_le", "utf_16_be"]
-_COMMON_GAPS = ["", "NA", "?"]
 _SEPARATORS = [",", ";", "\t", "|", " "]
-_WHOLE = re.compile(r"-?(0|[1-9]\d{0,14})")
-_PLAIN = re.compile(_WHOLE.pattern + r"(\.\d+)?([eE][-+]?\d+)?")
-_MAYBE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
 def read_delimited(path: Path, label: str, decimal: str | None) -> Table:
@@ -52,10 +49,9 @@ def read_delimited(path: Path, label: str, decimal: str | None) -> Table:
         return layout.table(source, pl.DataFrame())
 
     width = len(layout.headings)
-    samples = (
-        list(zip(*(row for row in head[layout.start :] if len(row) == width), strict=True)) or [()] * width
-    )
-    guess = [_likely_type(cells, points=separator == "," and decimal != ",") for cells in samples]
+    top = [row for row in head[layout.start :] if len(row) == width]
+    samples = [[row[k] for row in top] for k in range(width)]
+    guess, mark = likely_types(data, samples, separator, decimal)
 
     def parse(types: Sequence[type[pl.DataType]]) -> pl.DataFrame:
         with path.open("rb") as file:
@@ -66,7 +62,8 @@ def read_delimited(path: Path, label: str, decimal: str | None) -> Table:
                 quote_char=quote,
                 skip_lines=records[layout.start - 1][1] if layout.start else 0,
                 schema={f"column_{k}": kind for k, kind in enumerate(types)},
-                null_values=_COMMON_GAPS[1:],
+                null_values=list(COMMON_GAPS),
+                decimal_comma=mark == ",",
                 missing_columns="insert",
             )
 
@@ -78,14 +75,10 @@ def read_delimited(path: Path, label: str, decimal: str | None) -> Table:
             continue
         table = trimmed(layout.table(source, body))
         # Polars pads a short row in silence, which leaves its last cell empty.
-        if len(
-            suspects := table.rows[
-                body.to_series(width - 1).is_null().to_numpy()[table.rows - layout.start - 1]
-            ]
-        ):
+        open_ended = body.to_series(width - 1).is_null().to_numpy()
+        if len(suspects := table.rows[open_ended[table.rows - layout.start - 1]]):
             _check_widths(source, data, separator, quote, width, suspects.tolist())
-        shows_point = any(map(_shows_point, samples))
-        return replace(table, separator=separator, decimal_point=shows_point)
+        return replace(table, separator=separator, decimal=mark)
     raise _malformed(source, data, separator, quote, layout)
 
 
@@ -142,20 +135,6 @@ def _without_padding(data: Bytes, separator: str) -> Bytes:
             outside = outside.replace(padded, padded.replace(b" ", b"", 1))
     parts[::2] = outside.strip(b" ").split(b'"')
     return b'"'.join(parts)
-
-
-def _likely_type(cells: Sequence[str], *, points: bool) -> type[pl.DataType]:
-    """A type that is safe to parse straight from the bytes. `points`: 1.234 has a decimal point."""
-    filled = [cell for cell in cells if cell not in _COMMON_GAPS]
-    if not filled or not all(map(_PLAIN.fullmatch, filled)):
-        return pl.String
-    if points or _shows_point(filled):
-        return pl.Float64
-    return pl.Int64 if all(map(_WHOLE.fullmatch, filled)) else pl.String
-
-
-def _shows_point(cells: Sequence[str]) -> bool:
-    return any("." in c and _PLAIN.fullmatch(c) and not _MAYBE_THOUSANDS.fullmatch(c) for c in cells)
 
 
 def _check_widths(

@@ -52,7 +52,7 @@ class Table:
     rows: Indices
     skipped: tuple[tuple[int, str], ...] = ()
     separator: str | None = None
-    decimal_point: bool = False  # Whether columns that are already typed were written with one.
+    decimal: str | None = None  # The mark seen in columns that are already typed.
 
     def column(self, index: int) -> Column:
         return Column(self.source, index + 1, self.headings[index], self.frame.to_series(index), self.rows)
