@@ -61,7 +61,9 @@ def _case(kind, seed):
 def test_the_solver_agrees_with_scikit_learn(kind, start, seed):
     x, y, weights = _case(kind, seed)
     x, guess = su.Population(x, y).x, su.LinearModel(np.full(x.shape[1], start), start)
-    normal, bias, converged = fit_logistic(x, np.arange(len(y)), y.copy(), weights, guess.weights, guess.bias)
+    normal, bias, converged = fit_logistic(
+        x, np.arange(len(y)), y.copy(), weights, guess.weights, guess.bias, 1e-8
+    )
     assert converged
     np.testing.assert_allclose(
         x @ normal + bias, _scikit_learn(x, y, weights).decision_function(x), atol=1e-6, rtol=0
@@ -73,7 +75,7 @@ def test_a_class_that_has_all_but_faded_sets_the_bias_by_its_weight(weight):
     people = noisy(0)
     costs, start = np.where(people.y > 0, 1.0, weight), su.LinearModel(np.zeros(4))
     normal, bias, converged = fit_logistic(
-        people.x, np.arange(400), people.y.copy(), costs, start.weights, 0.0
+        people.x, np.arange(400), people.y.copy(), costs, start.weights, 0.0, 1e-8
     )
     assert converged and np.abs(normal).max() < 1e-9
     assert bias == pytest.approx(np.log(costs[people.y > 0].sum() / costs[people.y < 0].sum()), abs=1e-6)
@@ -99,3 +101,15 @@ def test_one_class_keeps_the_model_but_cannot_start_one():
     assert rounds(su.Market(people, [su.Service(su.Logistic(), start=start)]), 3)[-1].models[0] is start
     with pytest.raises(su.InputError, match="both good and bad"):
         fitted(su.Logistic(), people, [0, 1])
+
+
+@pytest.mark.parametrize(("name", "label"), [("spambase.data", 58), ("taiwan_default.csv", "Y")])
+def test_even_the_outliers_of_real_data_are_scored_to_1e_6(shared_data, name, label):
+    people = su.read_population(shared_data(name), label=label, good=0)
+    for state in rounds(su.Market(people, [su.Service(su.Logistic(), su.Discount(0))] * 3), 12)[1:]:
+        for own in state.services:
+            seen = own.held.seen
+            expected = _scikit_learn(people.x[seen], people.y[seen], own.held.weights[seen])
+            np.testing.assert_allclose(
+                own.fit.scores, expected.decision_function(people.x), atol=1e-6, rtol=0
+            )

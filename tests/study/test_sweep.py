@@ -167,7 +167,8 @@ def test_a_killed_sweep_resumes_without_redoing_what_it_finished(tmp_path, monke
 def test_a_study_finds_its_data_beside_itself(command, loans):
     study = loans.with_name("study.toml")
     study.write_text(
-        'seeds = [7]\n[data]\npath = "loans.csv"\nlabel = 5\ngood = "repaid"\n[market]\nrounds = 2\npool = [[0, 1]]'
+        'seeds = [7]\n[data]\npath = "loans.csv"\nlabel = 5\ngood = "repaid"\n'
+        "[market]\nrounds = 2\npool = [[0, 1]]"
     )
     assert command("sweep", study, "--out", "out").status == 0
     assert su.load("out").runs["seed"].to_list() == [7]

@@ -22,7 +22,7 @@ def check_number(
     name: str, value: object, low: float, high: float = math.inf, *, above: bool = False, below: bool = False
 ) -> None:
     """Require a finite number from `low` to `high`; `above` and `below` leave out those ends."""
-    if isinstance(value, Real) and not isinstance(value, bool):
+    if isinstance(value, (float, int, Real)) and not isinstance(value, bool):
         number = float(value)
         at_open_end = (above and number == low) or (below and number == high)
         if math.isfinite(number) and low <= number <= high and not at_open_end:
@@ -34,7 +34,7 @@ def check_number(
 
 
 def check_count(name: str, value: object, low: int) -> None:
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < low:
+    if not isinstance(value, (int, Integral)) or isinstance(value, bool) or int(value) < low:
         raise InputError(f"{name} must be a whole number, at least {low}, not {value!r}.")
 
 

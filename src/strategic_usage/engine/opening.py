@@ -1,7 +1,6 @@
 """A market's first position, and the hand-over of a state to a market with other policies."""
 
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 
@@ -24,7 +23,7 @@ def open_market(market: Market, seed: int, returning: Mask | None = None) -> Pos
         given = [row for s in market.services if isinstance(s.start, Rows) for row in s.start.indices]
         returning = draw_returning(people.y, market.holdout, given, seed)
     empty = Position(market, seed, 0, (), returning, _first_active(market, returning, seed), {})
-    classes = cache(lambda: [np.flatnonzero(returning & side) for side in (people.y > 0, people.y < 0)])
+    classes = list[Indices]()
     nobody, nothing = frozen(np.zeros(len(people), bool)), frozen(np.zeros(len(people)))
 
     services = []
@@ -37,7 +36,8 @@ def open_market(market: Market, seed: int, returning: Mask | None = None) -> Pos
                 start = np.array(service.start.indices), np.ones(len(service.start.indices))
             else:
                 sample = service.start if isinstance(service.start, Sample) else Sample(50 if weighted else 1)
-                start = sample.draw(classes(), random_stream(seed, "start", j))
+                classes = classes or [np.flatnonzero(returning & (people.y == y)) for y in (1, -1)]
+                start = sample.draw(classes, random_stream(seed, "start", j))
             fit = train(
                 empty, service.learner, _holding(start, len(people), weighted), None, empty.context(j, {})
             )

@@ -109,7 +109,7 @@ def _fingerprint(snapshot: Snapshot, state: State) -> tuple[int, NDArray[np.floa
             exact.append(leaf.shape)
             probes.append((leaf[:: 1 + len(leaf) // _PROBES] if leaf.ndim else leaf).ravel())
         else:
-            exact.append(crc32((np.packbits(leaf) if leaf.dtype == bool else leaf).tobytes()))
+            exact.append(np.count_nonzero(leaf) if leaf.dtype == bool else crc32(leaf.tobytes()))
     return hash(tuple(exact)), np.concatenate(probes)
 
 

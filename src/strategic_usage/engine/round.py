@@ -43,7 +43,11 @@ def step(market: Market, state: State) -> State:
         held = remember(service.memory, own, _total(queue[:due]), context)
 
         fit, rows = own.fit, own.training(service, held)
-        if context.retrains and not service.learner.keeps(fit, rows.seen, context) and rows.seen.any():
+        if (
+            context.retrains
+            and not service.learner.keeps(fit, rows.seen, context)
+            and np.count_nonzero(rows.seen)
+        ):
             fit = train(state, service.learner, rows, fit, context)
         unconverged = own.unconverged + (fit is not own.fit and not fit.converged)
         services.append(ServiceState(fit, held, queue[due:], own.start, unconverged))
@@ -72,7 +76,7 @@ def _pooled_usage(state: State, peers: tuple[int, ...]) -> Floats:
 
 
 def _total(arrays: Sequence[Floats]) -> Floats:
-    return frozen(sum(arrays[1:], arrays[0]))
+    return arrays[0] if len(arrays) == 1 else frozen(sum(arrays[1:], arrays[0]))
 
 
 def _choose(position: Position, last: State | None, earlier: Streams) -> State:

@@ -108,8 +108,10 @@ class State(Position):
         """How many users' records each service stores as it enters the round."""
         counts = []
         for service, own in zip(self.market.services, self.services, strict=True):
-            stored = Held(service.memory.stored(own.held, own.fit))
-            counts.append(int(np.count_nonzero(own.training(service, stored).seen)))
+            stored = service.memory.stored(own.held, own.fit)
+            if service.keep_start:
+                stored = own.training(service, Held(stored)).seen
+            counts.append(int(np.count_nonzero(stored)))
         return counts
 
     @cached_property

@@ -13,7 +13,7 @@ from strategic_usage.core.population import Population
 from strategic_usage.learners.kernels import Kernel, Linear, Threshold
 from strategic_usage.learners.models import KernelModel, LinearModel, mapped
 from strategic_usage.solvers import hard_margin as solver
-from strategic_usage.solvers.jit import jit
+from strategic_usage.solvers.jit import jit, jit_allocating
 
 _NO_ROWS = np.empty(0, np.int64)
 
@@ -145,7 +145,7 @@ def _few(rows: Indices) -> str:
     return listed if len(rows) <= 6 else f"{listed} and {len(rows) - 6} more"
 
 
-@jit
+@jit_allocating
 def _hinge(scores: Floats, y: Floats, tolerance: float) -> Floats:
     loss = np.empty(len(y))
     for i in range(len(y)):

@@ -13,6 +13,8 @@ from strategic_usage.core.population import Population
 from strategic_usage.learners.models import LinearModel
 from strategic_usage.solvers.logistic import fit_logistic
 
+_SCORE_ERROR = 7e-7
+
 
 def training_rows(held: Held, last: Fit | None, context: Context) -> tuple[Indices, Floats, Floats] | None:
     """The remembered rows with their labels and weights; None if they are all of one class."""
@@ -50,8 +52,17 @@ class Logistic(Learner):
         rows, signs, weights = training
         warm = last.warm if last and isinstance(last.warm, LinearModel) else None
         start = (warm.weights, warm.bias) if warm else (np.zeros(context.x.shape[1]), 0.0)
-        normal, bias, converged = fit_logistic(context.x, rows, signs, self.C * weights, *start)
+        normal, bias, converged = fit_logistic(
+            context.x, rows, signs, self.C * weights, *start, _accuracy(context)
+        )
         model = LinearModel(normal, bias - context.stakes.log_odds)
         scores = context.x @ model.weights
         scores += model.bias
         return Fit(model, scores, warm=LinearModel(normal, bias), converged=converged)
+
+
+def _accuracy(context: Context) -> float:
+    """An error in w grows with a user's distance from 0, and the farthest score must be right too."""
+    if "radius" not in context.cache:
+        context.cache["radius"] = float(np.vecdot(context.x, context.x).max()) ** 0.5
+    return _SCORE_ERROR / min(max(context.cache["radius"], 10), 1000)

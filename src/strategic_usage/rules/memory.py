@@ -14,7 +14,7 @@ from strategic_usage.core.arrays import Floats, Mask, frozen
 from strategic_usage.core.context import Context
 from strategic_usage.core.errors import InputError, check_count, check_number
 from strategic_usage.core.parts import FLOOR, Fit, Held, Learner, Memory
-from strategic_usage.solvers.jit import jit
+from strategic_usage.solvers.jit import jit_allocating
 
 
 @dataclass(frozen=True)
@@ -135,7 +135,7 @@ def _blend(held: Held, observed: Floats, share: float, seen: Mask, context: Cont
     return _mix(_weights(held), 1 - share, observed, share, frozen(seen)) if context.weighted else None
 
 
-@jit
+@jit_allocating
 def _mix(a: Floats, share_a: float, b: Floats, share_b: float, seen: Mask) -> Floats:
     weights = np.empty(len(seen))
     for i in range(len(seen)):
@@ -143,7 +143,7 @@ def _mix(a: Floats, share_a: float, b: Floats, share_b: float, seen: Mask) -> Fl
     return weights
 
 
-@jit
+@jit_allocating
 def _grow_older(before: NDArray[np.int32], observed: Floats, k: int, after: NDArray[np.int32]) -> Mask:
     seen = np.empty(len(observed), np.bool_)
     for i in range(len(observed)):

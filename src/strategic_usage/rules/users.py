@@ -9,7 +9,7 @@ from strategic_usage.core.arrays import Floats
 from strategic_usage.core.context import Context
 from strategic_usage.core.errors import InputError, check_choice, check_number
 from strategic_usage.core.parts import FLOOR, Choice, Users
-from strategic_usage.solvers.jit import jit, span
+from strategic_usage.solvers.jit import jit, jit_allocating, span
 
 _BLOCK = 1024
 
@@ -62,7 +62,7 @@ class AccuracySeeking(Users):
         return Choice(usage.T, possible=usage.T)
 
 
-@jit
+@jit_allocating
 def _split_evenly(scores: Floats, tolerance: float, full: float, power: float, usage: Floats) -> None:
     """Arrays are services × users, and an approving score from `full` up has utility 1."""
     services, users = scores.shape

@@ -1,19 +1,21 @@
 """The totals of each round, taken as it is played."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from strategic_usage.core.arrays import Floats, Indices, Mask, frozen
 from strategic_usage.core.errors import InputError
+from strategic_usage.core.parts import FLOOR
 from strategic_usage.engine.state import State
-from strategic_usage.solvers.jit import jit, span
+from strategic_usage.solvers.jit import jit, jit_allocating
 
 SUMS = ("good_usage", "bad_usage", "good_amount", "bad_amount", "loss", "good_approved", "bad_approved")
 """What is summed for each service, over one cohort's users."""
 
-_BLOCK = 1024
-_NONE, _ONE_GROUP = frozen(np.empty(0)), frozen(np.empty(0, np.int64))
+_BLOCK = 2048
+_NONE, _NOBODY = frozen(np.empty(0)), frozen(np.empty(0, np.int64))
 
 
 class Entry(NamedTuple):
@@ -29,8 +31,7 @@ class Entry(NamedTuple):
 class Ledger:
     def __init__(self) -> None:
         self.entries: list[Entry] = []
-        self._last_usage: Floats | None = None
-        self._last_active: Mask | None = None
+        self._last: tuple[Floats, Mask] | None = None  # Usage, and who was active.
 
     def record(self, state: State) -> None:
         market, people = state.market, state.market.population
@@ -52,17 +53,18 @@ class Ledger:
                     inside,
                     sums[c, j],
                 )
-        if not np.isfinite(sums.sum()):
+        if not math.isfinite(sums.sum()):
             raise InputError(f"Usage or loss is not finite in round {state.round}.")
 
         heads = np.zeros((len(cohorts), len(people.groups.names) if people.groups else 1, 4))
         for c, members in enumerate(cohorts):
-            _count(people.y, members, inside, people.groups.codes if people.groups else _ONE_GROUP, heads[c])
+            _count(people.y, members, inside, people.groups.codes if people.groups else _NOBODY, heads[c])
 
-        flows = np.zeros((services + 1, services + 1))
-        if self._last_usage is not None and self._last_active is not None:
-            _follow(self._last_usage, usage, people.y, self._last_active, state.active, flows)
-        self._last_usage, self._last_active = usage, state.active
+        before, were_active = self._last or (usage, None)
+        followed = (
+            _NOBODY if were_active is None else ((people.y < 0) & were_active & state.active).nonzero()[0]
+        )
+        flows, self._last = _flows(before, usage, followed), (usage, state.active)
         self.entries.append(Entry(sums, heads, flows, state.records, state.zero_loss))
 
 
@@ -107,36 +109,29 @@ def _count(y: Floats, members: Mask, inside: Mask, codes: Indices, heads: Floats
         heads[group, 2 + bad] += members[i] & inside[i]
 
 
-@jit
-def _follow(before: Floats, after: Floats, y: Floats, was: Mask, stays: Mask, flows: Floats) -> None:
-    """Each bad user is one unit, split by their shares of usage before and after."""
-    services, users = before.shape
-    totals, moved = np.empty((2, _BLOCK)), np.empty(_BLOCK)
-    for start in range(0, users, _BLOCK):
-        first, size = np.uint64(start), min(_BLOCK, users - start)
-        for i in span(0, size):
-            totals[0, i] = totals[1, i] = 0.0
-        for j in range(services):
-            for i in span(0, size):
-                totals[0, i] += before[j, first + i]
-                totals[1, i] += after[j, first + i]
-        count = 0
-        for i in span(0, size):
-            moved[count] = i
-            count += (
-                (y[first + i] < 0) & was[first + i] & stays[first + i] & (totals[0, i] + totals[1, i] > 0)
-            )
-        for k in range(count):
-            i = int(moved[k])
-            for source in range(services + 1):
-                share = (
-                    before[source, start + i] / max(totals[0, i], 1e-300)
-                    if source < services
-                    else 1.0 * (totals[0, i] == 0)
-                )
-                if share and not totals[1, i]:
-                    flows[source, services] += share
-                elif share:
-                    share /= totals[1, i]
-                    for target in range(services):
-                        flows[source, target] += share * after[target, start + i]
+def _flows(before: Floats, after: Floats, followed: Indices) -> Floats:
+    """Each followed user is one unit, split by their shares of usage before and after."""
+    flows = np.zeros((len(after) + 1,) * 2)
+    for start in range(0, len(followed), _BLOCK):
+        users = followed[start : start + _BLOCK]
+        flows += _shares(before, users) @ _shares(after, users).T
+    flows[-1, -1] = 0
+    return flows
+
+
+@jit_allocating
+def _shares(usage: Floats, users: Indices) -> Floats:
+    """(Services, and then none) × users."""
+    services = len(usage)
+    shares, totals = np.empty((services + 1, len(users))), np.zeros(len(users))
+    for j in range(services):
+        for k in range(len(users)):
+            shares[j, k] = usage[j, np.uint64(users[k])]
+            totals[k] += shares[j, k]
+    for k in range(len(users)):
+        shares[services, k] = 0.0 if totals[k] > 0 else 1.0
+        totals[k] = 1 / max(totals[k], FLOOR)
+    for j in range(services):
+        for k in range(len(users)):
+            shares[j, k] *= totals[k]
+    return shares

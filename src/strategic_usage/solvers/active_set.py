@@ -14,22 +14,23 @@ from typing import NamedTuple
 import numpy as np
 
 from strategic_usage.solvers.cholesky import append, delete, dot, solve_backward, solve_forward
-from strategic_usage.solvers.jit import jit, span
+from strategic_usage.solvers.jit import jit, jit_allocating, span
 from strategic_usage.solvers.kernels import (
     LINEAR,
     WORK_PER_CALL,
     Floats,
     Formula,
     Indices,
-    expand,
     similarities,
 )
+from strategic_usage.solvers.rows import fetch_ahead
 
 SOLVED, PAUSED, FULL, UNBOUNDED = range(4)
 VIOLATION = 1e-10
 """A margin this little below 1 counts as met."""
 
 _LARGEST_NORM = 1e15  # Of ‖w‖² × shift. Beyond it the gap is lost in the Gram matrix's rounding.
+_BATCH = 8  # Violated rows taken from one search; more as the active set grows.
 _PATIENCE = 12  # Searches without a rise in the norm, after which only rounding is left.
 
 
@@ -57,22 +58,35 @@ class ActiveSet(NamedTuple):
     ones: Floats  # R⁻ᵀ·1
     goals: Floats  # R⁻ᵀ·targets
     work: Floats
+    residual: Floats
+    slots: Indices  # A permutation: where `solve` keeps each active row's kernel values.
     normal: Floats  # For the linear kernel, w = Σβₖxₖ as a column.
+
+
+class _Search(NamedTuple):
+    """Room for finding violated rows. `known` keeps kernel values while their `owners` are active."""
+
+    violations: Floats
+    worst: Indices
+    known: Floats
+    owners: Indices
 
 
 def empty_set(features: int, room: int) -> ActiveSet:
     new = np.empty
     rows = Rows(new(room, np.int64), new(room), new(room), new((features, room)))
-    return ActiveSet(rows, new(room), new((room, room)), new(room), new(room), new(room), new((features, 1)))
+    vectors = new(room), new(room), new(room), new(room)
+    return ActiveSet(rows, new(room), new((room, room)), *vectors, np.arange(room), new((features, 1)))
 
 
-@jit
+@jit_allocating
 def gather(
     x: Floats, y: Floats, offset: Floats, origin: Floats, ids: Indices
 ) -> tuple[Floats, Floats, Floats]:
     """The signs, targets and points of some rows. An empty `offset` is 0."""
     signs, targets, points = np.empty(len(ids)), np.empty(len(ids)), np.empty((x.shape[1], len(ids)))
     for i in range(len(ids)):
+        fetch_ahead(x, ids, i)
         row = ids[i]
         signs[i] = y[row]
         targets[i] = y[row] - offset[row] if len(offset) else y[row]
@@ -114,6 +128,7 @@ def _drop(active: ActiveSet, count: int, gone: int) -> None:
     for i in range(gone, count - 1):
         own.ids[i], own.signs[i], own.targets[i] = own.ids[i + 1], own.signs[i + 1], own.targets[i + 1]
         active.beta[i] = active.beta[i + 1]
+        active.slots[i], active.slots[i + 1] = active.slots[i + 1], active.slots[i]
     for feature in range(len(own.points)):
         for i in span(gone, count - 1):
             own.points[feature, i] = own.points[feature, i + one]
@@ -151,11 +166,32 @@ def _advance(geometry: Geometry, active: ActiveSet, count: int) -> tuple[bool, f
 
 
 @jit
-def _score(formula: Formula, active: ActiveSet, count: int, bias: float, points: Floats, out: Floats) -> None:
+def _shortfall(formula: Formula, active: ActiveSet, count: int, bias: float, rows: Rows, p: int) -> float:
+    """Row p's target less its score."""
+    similarities(formula, rows.points, p, active.rows.points, count, active.work)
+    return rows.targets[p] - dot(active.work, active.beta, count) - bias
+
+
+@jit
+def _search(
+    formula: Formula, active: ActiveSet, count: int, bias: float, rows: Rows, search: _Search
+) -> None:
+    """Work out every row's violation."""
+    out, known = search.violations, search.known
     if formula[0] == LINEAR:
-        expand(formula, active.normal, np.ones(1), bias, points, out)
+        similarities(formula, active.normal, 0, rows.points, len(out), out)
     else:
-        expand(formula, active.rows.points, active.beta[:count], bias, points, out)
+        for p in range(len(out)):
+            out[p] = 0.0
+        for k in range(count):
+            slot, beta = active.slots[k], active.beta[k]
+            if search.owners[slot] != active.rows.ids[k]:
+                search.owners[slot] = active.rows.ids[k]
+                similarities(formula, active.rows.points, k, rows.points, len(out), known[slot])
+            for p in range(len(out)):
+                out[p] += beta * known[slot, p]
+    for p in range(len(out)):
+        out[p] = rows.signs[p] * (rows.targets[p] - out[p] - bias)
 
 
 @jit
@@ -170,15 +206,19 @@ def _polish(geometry: Geometry, active: ActiveSet, count: int, bias: float) -> t
 
     A linear model's w is corrected in place: summing it afresh would bring the rounding back.
     """
-    residual, error = np.empty(count), 0.0
+    own, residual, error, linear = active.rows, active.residual, 0.0, geometry.formula[0] == LINEAR
     for feature in range(len(active.normal)):
         active.normal[feature, 0] = 0.0
     _add_to_normal(active, count, active.beta)
     for attempt in range(6):
-        _score(geometry.formula, active, count, bias, active.rows.points, residual)
+        if linear:
+            similarities(geometry.formula, active.normal, 0, own.points, count, residual)
         before, error = error, 0.0
         for i in range(count):
-            residual[i] = active.rows.targets[i] - residual[i]
+            if linear:
+                residual[i] = own.targets[i] - residual[i] - bias
+            else:
+                residual[i] = _shortfall(geometry.formula, active, count, bias, own, i)
             error = max(error, abs(residual[i]))
         if error < VIOLATION / 10 or attempt == 5 or (attempt and error > before / 4):
             break
@@ -190,10 +230,31 @@ def _polish(geometry: Geometry, active: ActiveSet, count: int, bias: float) -> t
     return bias, error
 
 
+@jit_allocating
+def solution(formula: Formula, active: ActiveSet, count: int) -> tuple[Floats, Floats, Indices]:
+    """The model's centres and coefficients, and the rows whose multipliers are more than rounding."""
+    linear = formula[0] == LINEAR
+    points, size = (active.normal, 1) if linear else (active.rows.points, count)
+    centres, coefficients = np.empty((len(points), size)), np.empty(size)
+    for k in range(size):
+        coefficients[k] = 1.0 if linear else active.beta[k]
+        for feature in range(len(points)):
+            centres[feature, k] = points[feature, k]
+    support, found = np.empty(count, np.int64), 0
+    least = 1e-12 * np.sqrt(dot(active.beta, active.beta, count))
+    for k in range(count):
+        support[found] = active.rows.ids[k]
+        found += abs(active.beta[k]) >= least
+    return centres, coefficients, support[:found]
+
+
 @jit
-def _worst(violations: Floats, least: float, most: int) -> Indices:
-    """The positions of up to `most` of the largest violations above `least`, largest first."""
-    found, count = np.empty(most + 1, np.int64), 0
+def _worst(violations: Floats, least: float, most: int, found: Indices) -> int:
+    """List up to `most` of the largest violations above `least`, largest first, and return how many."""
+    count, largest = 0, 0.0
+    for p in range(0, len(violations), 8):  # A glance, which spares listing many small ones first.
+        largest = max(largest, violations[p])
+    least = max(least, largest / 2)
     for p in range(len(violations)):
         if violations[p] > least:
             place = count
@@ -204,53 +265,66 @@ def _worst(violations: Floats, least: float, most: int) -> Indices:
             count = min(count + 1, most)
             if count == most:
                 least = violations[found[most - 1]]
-    return found[:count]
+    return count
 
 
 @jit
-def solve(geometry: Geometry, active: ActiveSet, count: int, rows: Rows) -> tuple[int, int, float, float]:
-    """Meet the constraints of `rows`. Returns a status, the count, b and the active rows' error."""
-    own, features = active.rows, len(rows.points)
-    violations = np.empty(len(rows.ids))
+def _step(geometry: Geometry, active: ActiveSet, count: int, rows: Rows, p: int) -> tuple[int, float, bool]:
+    """Admit a violated row and move to the new optimum. Returns the count, b, and whether there is one."""
+    independent = _admit(geometry, active, count, rows, p, 0.0)
+    count += 1
+    while True:
+        arrived, bias = _advance(geometry, active, count)
+        if arrived:
+            return count, bias, independent
+        count -= 1
+        if not independent:  # Its pivot was a stand-in; with a row gone, it may have a true one.
+            stays = count > 0 and active.rows.ids[count - 1] == rows.ids[p]
+            independent = not stays or _admit(geometry, active, count - 1, rows, p, active.beta[count - 1])
+
+
+@jit
+def _iterate(
+    geometry: Geometry, active: ActiveSet, count: int, rows: Rows, search: _Search
+) -> tuple[int, int, float, float]:
     spent, idle, best, arrived, bias = 0, 0, -1.0, False, 0.0
-    while not arrived:
+    while not arrived:  # A warm start may hold rows with negative multipliers.
         arrived, bias = _advance(geometry, active, count)
         count -= not arrived
     while True:
         bias, error = _polish(geometry, active, count, bias)
-        norm = dot(active.beta, own.targets, count) * geometry.shift
+        norm = dot(active.beta, active.rows.targets, count) * geometry.shift
         if not norm < _LARGEST_NORM:
             return UNBOUNDED, count, bias, error
         idle, best = (0, norm) if norm > best else (idle + 1, best)
-        if spent > WORK_PER_CALL and not idle:
+        if spent > 4 * WORK_PER_CALL and not idle:
             return PAUSED, count, bias, error
 
-        _score(geometry.formula, active, count, bias, rows.points, violations)
-        for p in range(len(violations)):
-            violations[p] = rows.signs[p] * (rows.targets[p] - violations[p])
-        batch = _worst(violations, max(VIOLATION, 2 * error), 16 + count // 2)
-        if not len(batch) or idle > _PATIENCE:
+        _search(geometry.formula, active, count, bias, rows, search)
+        found = _worst(search.violations, max(VIOLATION, 2 * error), _BATCH + count // 4, search.worst)
+        if not found or idle > _PATIENCE:
             return SOLVED, count, bias, error
-        spent += len(violations) * (count + 1) * (features + 20)
 
-        for p in batch:
+        for rank in range(found):
+            p = search.worst[rank]
             if count == len(active.beta):
                 return FULL, count, bias, error
-            if p != batch[0]:  # The steps since the search may have mended it.
-                similarities(geometry.formula, rows.points, p, own.points, count, active.work)
-                score = dot(active.work, active.beta, count) + bias
-                if rows.signs[p] * (rows.targets[p] - score) < 0.3 * violations[p]:
+            if rank:  # The steps since the search may have mended much of it.
+                violation = rows.signs[p] * _shortfall(geometry.formula, active, count, bias, rows, p)
+                if violation < 0.7 * search.violations[p]:
                     continue
-            independent, arrived = _admit(geometry, active, count, rows, p, 0.0), False
-            count += 1
-            while not arrived:
-                arrived, bias = _advance(geometry, active, count)
-                count -= not arrived
-                spent += 4 * count * (count + features)
-                if not independent and count and own.ids[count - 1] == rows.ids[p]:
-                    if arrived:
-                        return UNBOUNDED, count, bias, error
-                    # Its pivot was a stand-in; with a row gone, it may have a true one.
-                    independent = _admit(geometry, active, count - 1, rows, p, active.beta[count - 1])
-            if spent > WORK_PER_CALL:
+            count, bias, bounded = _step(geometry, active, count, rows, p)
+            if not bounded:
+                return UNBOUNDED, count, bias, error
+            spent += (4 * count + len(rows.ids)) * (count + len(rows.points))
+            if spent > 8 * WORK_PER_CALL:
                 break
+
+
+@jit_allocating
+def solve(geometry: Geometry, active: ActiveSet, count: int, rows: Rows) -> tuple[int, int, float, float]:
+    """Meet the constraints of `rows`. Returns a status, the count, b and the active rows' error."""
+    room, size = len(active.beta), len(rows.ids)
+    known = np.empty((0 if geometry.formula[0] == LINEAR else room, size))
+    search = _Search(np.empty(size), np.empty(_BATCH + room, np.int64), known, np.full(room, -1))
+    return _iterate(geometry, active, count, rows, search)

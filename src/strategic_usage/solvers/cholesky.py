@@ -10,7 +10,7 @@ from strategic_usage.solvers.kernels import Floats
 def solve_forward(factor: Floats, count: int, vector: Floats) -> None:
     """vector ← R⁻ᵀ·vector."""
     for i in range(count):
-        value = vector[i] = vector[i] / factor[i, i]
+        value = vector[i] = vector[i] * (1 / factor[i, i])
         for j in span(i + 1, count):
             vector[j] -= value * factor[i, j]
 
@@ -22,7 +22,7 @@ def solve_backward(factor: Floats, count: int, vector: Floats) -> None:
         known = 0.0
         for j in span(i + 1, count):
             known += factor[i, j] * vector[j]
-        vector[i] = (vector[i] - known) / factor[i, i]
+        vector[i] = (vector[i] - known) * (1 / factor[i, i])
 
 
 @jit

@@ -11,7 +11,7 @@ import numpy as np
 
 from strategic_usage.solvers import active_set
 from strategic_usage.solvers.active_set import VIOLATION, Geometry, Rows
-from strategic_usage.solvers.jit import jit
+from strategic_usage.solvers.jit import jit_allocating
 from strategic_usage.solvers.kernels import LINEAR, POLYNOMIAL, RBF, Floats, Formula, Indices, expansion
 from strategic_usage.solvers.rows import score_rows
 from strategic_usage.solvers.separability import conflicting_rows, contradictions
@@ -50,7 +50,6 @@ class Separator:
     centres: Floats
     coefficients: Floats
     bias: float
-    active: Indices
     support: Indices
 
 
@@ -142,8 +141,7 @@ class _Search:
     def _score(self, rows: Indices) -> Floats:
         found = self.separator
         if self.geometry.formula[0] == LINEAR:
-            scores = np.empty(len(rows))
-            score_rows(self.x, rows, found.centres.ravel(), found.bias, scores)
+            scores = score_rows(self.x, rows, found.centres.ravel(), found.bias)
         else:
             points = self.x[rows]
             points.setflags(write=False)
@@ -163,16 +161,10 @@ class _Search:
                 raise self.failure()
             if status == active_set.FULL:
                 self._make_room()
-        own, beta = self.active.rows, self.active.beta[: self.count].copy()
-        ids, sizes = own.ids[: self.count].copy(), np.abs(beta)
-        support = ids[sizes >= 1e-12 * sizes.max(initial=0.0)]
+        centres, coefficients, support = active_set.solution(self.geometry.formula, self.active, self.count)
         if self.geometry.formula[0] == LINEAR:
-            weights = self.active.normal.copy()
-            self.separator = Separator(
-                weights, np.ones(1), bias - float(self.origin @ weights[:, 0]), ids, support
-            )
-        else:
-            self.separator = Separator(own.points[:, : self.count].copy(), beta, bias, ids, support)
+            bias -= float(self.origin @ centres[:, 0])
+        self.separator = Separator(centres, coefficients, bias, support)
 
     def _make_room(self) -> None:
         old, room = self.active, len(self.active.beta)
@@ -186,7 +178,7 @@ class _Search:
             target[tuple(map(slice, source.shape))] = source
 
 
-@jit
+@jit_allocating
 def _margins(scores: Floats, y: Floats, rows: Indices) -> Floats:
     margins = np.empty(len(rows))
     for i in range(len(rows)):

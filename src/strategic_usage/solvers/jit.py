@@ -10,16 +10,10 @@ import numpy as np
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-def _compiler(*freedoms: str, inline: str = "never") -> Callable[[_Function], _Function]:
+def _compiler(*freedoms: str, allocates: bool = False) -> Callable[[_Function], _Function]:
     def compile_(function: _Function) -> _Function:
-        compiled = numba.njit(
-            function,
-            nogil=True,
-            error_model="numpy",
-            fastmath=set(freedoms),
-            inline=inline,
-            no_cfunc_wrapper=True,
-        )
+        options = {"nogil": True, "error_model": "numpy", "fastmath": set(freedoms), "no_cfunc_wrapper": True}
+        compiled = numba.njit(function, _nrt=allocates, **options)
         with suppress(RuntimeError):  # Raised for a read-only install with no home.
             compiled.enable_caching()
         return cast(_Function, compiled)
@@ -28,7 +22,10 @@ def _compiler(*freedoms: str, inline: str = "never") -> Callable[[_Function], _F
 
 
 jit = _compiler("contract", "reassoc", "nsz")
-"""Sums may be reordered, which lets them use vector instructions."""
+"""Sums may be reordered, so that they vectorise. No array is made, so no references are counted."""
+
+jit_allocating = _compiler("contract", "reassoc", "nsz", allocates=True)
+"""The same, for a function that makes arrays."""
 
 jit_in_order = _compiler("contract")
 """For arithmetic whose accuracy depends on its order."""

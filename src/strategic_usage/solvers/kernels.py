@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from strategic_usage.solvers.elementary import exp_negative
-from strategic_usage.solvers.jit import jit, span
+from strategic_usage.solvers.jit import jit, jit_allocating, span
 
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.int64]
@@ -26,19 +26,26 @@ _BLOCK = 256
 
 
 @jit
+def _term(kind: int, a: float, b: float) -> float:
+    return (a - b) * (a - b) if kind == RBF else a * b
+
+
+@jit
 def similarities(formula: Formula, points: Floats, p: int, others: Floats, count: int, out: Floats) -> None:
     """out[i] = K(points[:, p], others[:, i]) for i < count."""
     kind, gamma, constant, degree = formula
-    for i in span(0, count):
+    fours = len(points) - len(points) % 4
+    for i in span(0, 0 if fours else count):
         out[i] = 0.0
-    for feature in span(0, len(points)):
-        value = points[feature, p]
-        if kind == RBF:
-            for i in span(0, count):
-                out[i] += (others[feature, i] - value) * (others[feature, i] - value)
-        else:
-            for i in span(0, count):
-                out[i] += others[feature, i] * value
+    for f in range(0, fours, 4):  # Four features for each trip through `out`.
+        a, b, c, d = points[f, p], points[f + 1, p], points[f + 2, p], points[f + 3, p]
+        for i in span(0, count):
+            first = (out[i] if f else 0.0) + _term(kind, a, others[f, i]) + _term(kind, b, others[f + 1, i])
+            out[i] = first + _term(kind, c, others[f + 2, i]) + _term(kind, d, others[f + 3, i])
+    for f in range(fours, len(points)):
+        a = points[f, p]
+        for i in span(0, count):
+            out[i] += _term(kind, a, others[f, i])
     if kind == RBF:
         for i in span(0, count):
             out[i] = exp_negative(gamma * out[i])
@@ -47,32 +54,22 @@ def similarities(formula: Formula, points: Floats, p: int, others: Floats, count
             out[i] = (gamma * out[i] + constant) ** degree
 
 
-@jit
-def expand(
-    formula: Formula, centres: Floats, coefficients: Floats, bias: float, points: Floats, out: Floats
-) -> None:
-    """out[i] = bias + Σₖ coefficients[k]·K(centres[:, k], points[:, i])."""
-    values = np.empty(len(out))
-    for i in range(len(out)):
-        out[i] = bias
-    for k in range(len(coefficients)):
-        similarities(formula, centres, k, points, len(out), values)
-        coefficient = coefficients[k]
-        for i in range(len(out)):
-            out[i] += coefficient * values[i]
-
-
-@jit
+@jit_allocating
 def _expand_rows(
     formula: Formula, centres: Floats, coefficients: Floats, bias: float, x: Floats, out: Floats
 ) -> None:
-    block = np.empty((x.shape[1], _BLOCK))
+    block, values = np.empty((x.shape[1], _BLOCK)), np.empty(_BLOCK)
     for start in range(0, len(x), _BLOCK):
-        rows = x[start : start + _BLOCK]
-        for feature in range(x.shape[1]):
-            for i in range(len(rows)):
-                block[feature, i] = rows[i, feature]
-        expand(formula, centres, coefficients, bias, block, out[start : start + _BLOCK])
+        first, size = np.uint64(start), min(_BLOCK, len(x) - start)
+        for i in span(0, size):
+            out[first + i] = bias
+            for feature in span(0, x.shape[1]):
+                block[feature, i] = x[first + i, feature]
+        for k in range(len(coefficients)):
+            similarities(formula, centres, k, block, size, values)
+            coefficient = coefficients[k]
+            for i in span(0, size):
+                out[first + i] += coefficient * values[i]
 
 
 def expansion(formula: Formula, centres: Floats, coefficients: Floats, bias: float, x: Floats) -> Floats:

@@ -11,13 +11,14 @@ import numpy as np
 
 from strategic_usage.solvers.cholesky import dot, solve_backward, solve_forward
 from strategic_usage.solvers.elementary import exp_negative
-from strategic_usage.solvers.jit import jit, span
+from strategic_usage.solvers.jit import jit, jit_allocating, span
 from strategic_usage.solvers.kernels import Floats, Indices
-from strategic_usage.solvers.rows import add_rows, score_rows
+from strategic_usage.solvers.rows import fetch_ahead
 
-_LAST_STEP = 3e-8  # In scores. The step is still taken, so the error left is well below this.
 _ROUNDING = 1e-6  # A full Newton step this small that does not shrink is rounding error.
-_SAMPLE_PER_FEATURE = 120
+_SAMPLE_PER_FEATURE = 160
+_EXACT = 10**9  # A sample this large leaves out only rows of no curvature to speak of.
+_SHORT = 0.1  # Over a step this short, in scores, the objective is nearly quadratic.
 _MOST_HESSIANS = 1000  # A class with weights of 1e-300 puts b at 690, and Newton walks there.
 _MOST_REUSES = 12
 _BLOCK = 64
@@ -33,9 +34,12 @@ class _Problem(NamedTuple):
 
 
 def fit_logistic(
-    x: Floats, rows: Indices, signs: Floats, costs: Floats, weights: Floats, bias: float
+    x: Floats, rows: Indices, signs: Floats, costs: Floats, weights: Floats, bias: float, accuracy: float
 ) -> tuple[Floats, float, bool]:
-    """From `weights` and `bias`, find the optimal ones for `x[rows]`, and say whether they are."""
+    """From `weights` and `bias`, find the optimal ones for `x[rows]`, and say whether they are.
+
+    `accuracy` bounds the error in w, and in a typical score.
+    """
     origin = x[rows[:: 1 + len(rows) // 32]].mean(axis=0)
     problem, theta = _Problem(x, rows, signs, costs, origin), np.append(weights, bias + origin @ weights)
     scores, gradient = np.empty(len(rows)), np.empty(len(theta))
@@ -44,15 +48,15 @@ def fit_logistic(
         theta[:] = 0
         _differentiate(problem, theta, scores, gradient)
     sample, before, converged = _SAMPLE_PER_FEATURE * len(theta), np.inf, False
-    for attempt in range(_MOST_HESSIANS):
+    for _ in range(_MOST_HESSIANS):
         factor, curvature = _hessian_factor(problem, scores, sample)
-        size = _descend(problem, factor, curvature, theta, scores, gradient)
-        converged = size < _LAST_STEP or (sample >= len(rows) and before <= size < _ROUNDING)
+        size = _descend(problem, factor, curvature, accuracy, theta, scores, gradient)
+        converged = size < accuracy or (sample > _EXACT and before <= size < _ROUNDING)
         if converged or not np.isfinite(size):
             break
         before = size
-        if attempt and sample < len(rows):
-            sample *= 4
+        if size < _SHORT:  # Slow though near the optimum, so the sample is to blame.
+            sample = min(8 * sample, 2 * _EXACT)
     return theta[:-1], float(theta[-1] - origin @ theta[:-1]), converged
 
 
@@ -80,7 +84,7 @@ def _worse_than_zero(problem: _Problem, theta: Floats, scores: Floats) -> bool:
     return excess > 0
 
 
-@jit
+@jit_allocating
 def _sample_by_curvature(problem: _Problem, scores: Floats, sample: int) -> tuple[Indices, Floats, float]:
     """Every row of large curvature, and evenly spaced others that stand for those between them."""
     curvatures, total = np.empty(len(scores)), 0.0
@@ -88,7 +92,7 @@ def _sample_by_curvature(problem: _Problem, scores: Floats, sample: int) -> tupl
         odds = exp_negative(abs(scores[i]))
         curvatures[i] = problem.costs[i] * odds / (1 + odds) ** 2
         total += curvatures[i]
-    quantum = total / sample if sample < len(scores) else 0.0
+    quantum = total / sample
     picked, count, passed = np.empty(len(scores), np.int64), 0, 0.0
     for i in range(len(scores)):
         curvature = curvatures[i]
@@ -100,11 +104,12 @@ def _sample_by_curvature(problem: _Problem, scores: Floats, sample: int) -> tupl
     return picked[:count], curvatures[:count], total
 
 
-@jit
+@jit_allocating
 def _scaled_rows(problem: _Problem, picked: Indices, curvatures: Floats) -> Floats:
     x, origin = problem.x, problem.origin
     block = np.empty((len(picked), len(origin) + 1))
     for i in range(len(picked)):
+        fetch_ahead(x, picked, i)
         row, scale = picked[i], np.sqrt(curvatures[i])
         for feature in span(0, len(origin)):
             block[i, feature] = scale * (x[row, feature] - origin[feature])
@@ -119,23 +124,30 @@ def _slope(sign: float, score: float) -> float:
     return -sign * (odds if sign * score > 0 else 1.0) / (1 + odds)
 
 
-@jit
+@jit_allocating
 def _differentiate(problem: _Problem, theta: Floats, scores: Floats, gradient: Floats) -> None:
-    """Scores and gradient at θ, in one pass: a block of rows is used twice while it is in the cache."""
+    """Scores and gradient at θ, in one pass.
+
+    The loop that scores a block of rows also adds the last block's to the gradient: those are still
+    in the cache, so that work fills the wait for memory.
+    """
     x, rows, signs, costs, origin = problem
-    width = len(origin)
-    bias, slopes, total = theta[width] - dot(origin, theta, width), np.empty(_BLOCK), 0.0
+    width, last = len(origin), len(rows) - 1
+    bias, slopes, total = theta[width] - dot(origin, theta, width), np.zeros(_BLOCK), 0.0
     for k in range(width):
         gradient[k] = theta[k]
-    for start in range(0, len(rows), _BLOCK):
-        block, first = rows[start : start + _BLOCK], np.uint64(start)
-        score_rows(x, block, theta, bias, scores[start : start + _BLOCK])
-        for i in span(0, len(block)):
+    for start in range(0, len(rows) + _BLOCK, _BLOCK):
+        for i in range(start, min(start + _BLOCK, len(rows) + _BLOCK)):
+            fetch_ahead(x, rows, i)
+            row, behind, slope, score = rows[min(i, last)], rows[max(i - _BLOCK, 0)], slopes[i - start], bias
+            for k in span(0, width):
+                score += x[row, k] * theta[k]
+                gradient[k] += x[behind, k] * slope
+            scores[min(i, last)] = score
+        first = np.uint64(start)
+        for i in span(0, max(0, min(_BLOCK, len(rows) - start))):
             slopes[i] = costs[first + i] * _slope(signs[first + i], scores[first + i])
             total += slopes[i]
-        for i in span(len(block), _BLOCK):
-            slopes[i] = 0.0
-        add_rows(x, block, slopes, gradient)
     for k in range(width):
         gradient[k] -= total * origin[k]
     gradient[width] = total
@@ -147,11 +159,17 @@ def _move(vector: Floats, share: float, step: Floats) -> None:
         vector[k] += share * step[k]
 
 
-@jit
+@jit_allocating
 def _descend(
-    problem: _Problem, factor: Floats, curvature: float, theta: Floats, scores: Floats, gradient: Floats
+    problem: _Problem,
+    factor: Floats,
+    curvature: float,
+    accuracy: float,
+    theta: Floats,
+    scores: Floats,
+    gradient: Floats,
 ) -> float:
-    """Take steps with one Hessian while they shrink quickly. Returns the size of the last, in scores."""
+    """Take steps with one Hessian while they shrink quickly. Returns an estimate of the error left."""
     width, size = len(theta), np.inf
     steps, changes = np.zeros((_MOST_REUSES, width)), np.zeros((_MOST_REUSES, width))
     shares, before = np.empty(_MOST_REUSES), np.empty(len(scores))
@@ -168,10 +186,12 @@ def _descend(
             _move(step, shares[old] - back, steps[old])
 
         last, size = size, np.sqrt(abs(dot(gradient, step, width)) / curvature + dot(step, step, width - 1))
-        if size < _LAST_STEP:
+        # After steps that shrank steadily, this one leaves a known fraction of itself.
+        left = size * min(max(size / last, 0.1), 1.0) if t else size
+        if left < accuracy:
             _move(theta, 1.0, step)
-            break
-        if t > 1 and size > 0.4 * last:
+            return left
+        if t > 2 and size > 0.6 * last:
             break
         length = min(1.0, 1e3 / size)  # Where every row is saturated, the Hessian knows no bound.
         for k in range(width):
@@ -182,15 +202,15 @@ def _descend(
         downhill = dot(gradient, step, width)
         _move(theta, 1.0, step)
         _differentiate(problem, theta, scores, gradient)
-        # A short step is nearly quadratic, so it descends unless it overshoots by much.
-        if dot(gradient, step, width) > (-0.5 * downhill if size < 0.1 else 0.0):
+        # A short step descends unless it overshoots by much.
+        if dot(gradient, step, width) > (-0.5 * downhill if size < _SHORT else 0.0):
             share = _lowest_point(problem, theta, step, before, scores)
             if share < 0.7:
                 _move(theta, share - 1, step)
                 _differentiate(problem, theta, scores, gradient)
                 break
         _move(change, 1.0, gradient)
-        if not dot(step, change, width) > 0 or size > 3:
+        if not dot(step, change, width) > 0 or size > 30:
             break
     return size
 

@@ -4,7 +4,7 @@ The command line makes its flags from these fields, so this module imports nothi
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import Field, dataclass, field, fields, replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -25,10 +25,11 @@ def _setting(default: Any, metavar: str, help: str) -> Any:
 
 
 @cache
-def _validator(owner: type, name: str) -> Any:
+def _validator(setting: Field[Any]) -> Any:
     from pydantic import TypeAdapter
 
-    return TypeAdapter(owner.__annotations__[name])
+    annotation: Any = setting.type
+    return TypeAdapter(annotation)
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class _Validated:
             if isinstance(value, bool) and setting.type not in (bool, Any):
                 raise InputError(f"The setting {setting.name} cannot be {value!r}.")
             try:
-                vars(self)[setting.name] = _validator(type(self), setting.name).validate_python(value)
+                vars(self)[setting.name] = _validator(setting).validate_python(value)
             except ValueError as error:
                 reason = error.errors()[0]["msg"].removeprefix("Input")  # type: ignore[attr-defined]
                 raise InputError(f"The setting {setting.name} cannot be {value!r}: it{reason}.") from None

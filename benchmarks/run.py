@@ -1,0 +1,21 @@
+"""Every benchmark, as Markdown tables: python benchmarks/run.py [SECTION...] [--data-seed S]."""
+
+import argparse
+import os
+
+if __name__ == "__main__":
+    # These force an old BLAS kernel, and must go before NumPy loads.
+    for variable in "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE":
+        os.environ.pop(variable, None)
+    import features
+    import ratios
+    import scale
+    import studies
+
+    sections = {module.__name__: module for module in (ratios, scale, features, studies)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", help=", ".join(sections))
+    parser.add_argument("--data-seed", type=int, default=0)
+    arguments = parser.parse_args()
+    for name in arguments.sections or sections:
+        sections[name].main(arguments.data_seed)
