@@ -1,5 +1,7 @@
 """The commands. Each imports what it needs when it runs, so that `--help` is quick."""
 
+import atexit
+import gc
 import sys
 import warnings
 from pathlib import Path
@@ -59,7 +61,10 @@ def advise(
     months_per_round: Annotated[
         float | None, typer.Option(metavar="M", help="State lengths in months too.")
     ] = None,
-    seeds: Annotated[int, typer.Option(metavar="N", help="How many seeds to play, from --seed up.")] = 20,
+    seeds: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="How many, from --seed up; by default 20, or 12 above 10,000 rows."),
+    ] = None,
     seed: Seed = 0,
     jobs: Jobs = None,
     dask: Dask = None,
@@ -70,9 +75,7 @@ def advise(
     """Say how long to keep records, whether to pool, and who pays."""
     from strategic_usage.cli import commands
 
-    commands.advise(
-        file, *parse(flags), range(seed, seed + seeds), margin, months_per_round, jobs, dask, out, as_json
-    )
+    commands.advise(file, *parse(flags), seed, seeds, margin, months_per_round, jobs, dask, out, as_json)
 
 
 @app.command()
@@ -121,6 +124,9 @@ def report(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
 
 
 def main() -> None:
+    # Imports make a great many objects, which are not worth searching for garbage, now or at exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     warnings.formatwarning = lambda message, *_, **__: f"{message}\n"
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:

@@ -50,7 +50,8 @@ def advise(
     file: Path,
     reading: Reading,
     settings: Settings,
-    seeds: range,
+    seed: int,
+    seeds: int | None,
     margin: float,
     months_per_round: float | None,
     jobs: int | None,
@@ -58,14 +59,14 @@ def advise(
     out: Path | None,
     as_json: bool,
 ) -> None:
-    from strategic_usage.study.advice.advise import with_newcomers
+    from strategic_usage.study.advice.advise import usual_seeds, with_newcomers
 
     people = _read_market(file, reading, with_newcomers(settings), as_json).population
     with progress("runs") as update:
         results = su.advise(
             people,
             settings,
-            seeds=seeds,
+            seeds=range(seed, seed + (usual_seeds(people) if seeds is None else seeds)),
             margin=margin,
             months_per_round=months_per_round,
             jobs=jobs,

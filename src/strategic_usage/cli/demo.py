@@ -60,4 +60,4 @@ def _picture(runs: dict[str, su.Run]) -> bytes:
         [(case, run.plot()), (f"Boundaries in round {_ROUNDS - 1}", run.plot("boundaries", _ROUNDS - 1))]
         for case, run in runs.items()
     ]
-    return figures.render(figures.arrange(rows), ["svg"])["svg"]
+    return figures.render(rows, ["svg"])["svg"]

@@ -1,5 +1,6 @@
 """Array types, and the conversions that guard the library's doors."""
 
+import math
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -28,6 +29,11 @@ def as_floats(name: str, values: Any) -> Floats:
         raise InputError(f"{name} must be numbers ({error}).") from None
 
 
+def all_finite(values: Floats) -> bool:
+    """Their squares too. One pass with no temporary, and not in BLAS, whose threads fight SciPy's."""
+    return math.isfinite(np.einsum("i,i", values, values))
+
+
 def as_matrix(rows: Any) -> Floats:
     """Finite features, one row for each user. A flat list is one feature."""
     x = as_floats("Features", rows)
@@ -35,9 +41,7 @@ def as_matrix(rows: Any) -> Floats:
         x = x[:, None]
     if x.ndim != 2 or not x.size:
         raise InputError(f"Features must be a table with at least one row and column, not shape {x.shape}.")
-    with np.errstate(over="ignore", invalid="ignore"):
-        squares = x.ravel() @ x.ravel()  # One pass, and no temporary as large as the features.
-    if not np.isfinite(squares):
+    if not all_finite(x.ravel()):
         row, column = np.unravel_index(np.argmax(np.abs(x)), x.shape)
         fault = "NaN" if np.isnan(x[row, column]) else "infinite or too large to square"
         raise InputError(f"Features must be finite, but row {row}, column {column} is {fault}.")

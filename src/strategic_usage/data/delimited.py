@@ -22,7 +22,6 @@ Bytes = bytes | mmap.mmap
 
 # In order of preference: ranking by language misjudges a lone £ or é among digits.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-_UNMARKED_UTF_16 = ["utf_16_le", "utf_16_be"]
 _SEPARATORS = [",", ";", "\t", "|", " "]
 
 
@@ -83,26 +82,17 @@ def read_delimited(path: Path, label: str, decimal: str | None) -> Table:
 
 
 def _as_utf8(source: str, data: Bytes) -> Bytes:
-    octets = np.frombuffer(data, np.uint8)
     wide = b"\0" in data[:2]
-    if octets.max() < 128 and not wide:
+    if not wide and np.frombuffer(data, np.uint8).max() < 128:  # A large ASCII file stays mapped.
         return data
     from charset_normalizer import from_bytes
 
-    # Plain ASCII says nothing, so the sample starts on the first line that has anything else.
-    start = 0 if wide else data.rfind(b"\n", 0, int(np.argmax(octets > 127))) + 1
-    sample = data[start : start + 65_536]
-    if len(sample) == 65_536 and (end := sample.rfind(b"\n")) > 0:
-        sample = sample[: end + end % 2]  # Whole characters, of one byte or two.
-    allowed = _UNMARKED_UTF_16 if wide else _ENCODINGS
-    matches = from_bytes(sample, cp_isolation=allowed, threshold=100, preemptive_behaviour=False)
+    allowed = ["utf_16_le", "utf_16_be"] if wide else _ENCODINGS
+    matches = from_bytes(data[:], cp_isolation=allowed, threshold=100, preemptive_behaviour=False)
     match = matches.best() if wide else min(matches, key=lambda m: allowed.index(m.encoding), default=None)
     if match is None:
         raise InputError(f"{source} is not a table in Excel, Parquet, or UTF-8, UTF-16 or Windows-1252 text.")
-    try:
-        return data[:].decode(match.encoding).removeprefix("\ufeff").encode()
-    except UnicodeError:
-        raise InputError(f"{source} is damaged or mixes encodings: save it again as UTF-8.") from None
+    return str(match).encode()
 
 
 def _top(data: Bytes, lines: int, size: int) -> str:

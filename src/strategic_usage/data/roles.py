@@ -38,8 +38,8 @@ def read_labels(column: Column, good: object) -> tuple[Mask, Mask, int]:
         raise InputError(f"{where}: every label is {values}, but a market needs both good and bad users.")
     if slips := _slips(sizes, wanted):
         problem = f"looks like a slip among the labels {values}, so correct it or empty the cell"
-        raise column.fault(text.spread(classes.is_in(slips)), problem)
-    return text.spread(classes == wanted).to_numpy(), text.spread(classes == "").to_numpy(), len(sizes)
+        raise column.fault(text.where(classes.is_in(slips)), problem)
+    return text.where(classes == wanted).to_numpy(), text.where(classes == "").to_numpy(), len(sizes)
 
 
 def _classes(words: pl.Series) -> pl.Series:

@@ -50,6 +50,10 @@ class Text:
         """From a value for each spelling to a value for each row."""
         return self._cells.replace_strict(self.spellings, values, return_dtype=values.dtype)
 
+    def where(self, spellings: pl.Series) -> pl.Series:
+        """From some of the spellings to the rows that have them."""
+        return self._cells.is_in(self.spellings.filter(spellings).implode(), nulls_equal=True)
+
     def sizes(self, words: pl.Series) -> dict[str, int]:
         """The number of rows for each of the spellings' `words`, in sorted order."""
         return dict(
@@ -98,11 +102,11 @@ class Readings:
         text, (first, second) = self.text, self.by_convention.values()
         values = self.by_convention[convention] if convention else first
         if (stray := text.present & ~self.readable).any():
-            raise text.column.fault(text.spread(stray), f"is not a {self.kind}")
+            raise text.column.fault(text.where(stray), f"is not a {self.kind}")
         if (odd := text.present & values.is_null()).any():
-            raise text.column.fault(text.spread(odd), f"is not written like the column's other {self.kind}s")
+            raise text.column.fault(text.where(odd), f"is not written like the column's other {self.kind}s")
         if not convention and (unclear := (first != second).fill_null(False)).any():
-            raise text.column.fault(text.spread(unclear), _AMBIGUOUS[self.kind])
+            raise text.column.fault(text.where(unclear), _AMBIGUOUS[self.kind])
         if self.kind == "number":
             _check_one_unit(text, (values != 0).fill_null(False))
         return text.spread(values)
@@ -159,8 +163,8 @@ def _check_one_unit(text: Text, nonzero: pl.Series) -> None:
     percent = text.tidy.str.contains("%", literal=True)
     groups = sorted([percent & nonzero, ~percent & nonzero], key=text.rows)
     if groups[0].any():
-        raise text.column.fault(text.spread(groups[0]), "is in a column that has % on only some numbers")
+        raise text.column.fault(text.where(groups[0]), "is in a column that has % on only some numbers")
     signs = text.tidy.str.extract(r"(\p{Sc})")
     if len(currencies := signs.drop_nulls().unique().sort()) > 1:
         rarest = min((signs.eq_missing(sign) for sign in currencies), key=text.rows)
-        raise text.column.fault(text.spread(rarest), "is in a column that mixes currencies")
+        raise text.column.fault(text.where(rarest), "is in a column that mixes currencies")

@@ -1,10 +1,6 @@
 """Calls to a service's memory and learner, with their answers checked and made read-only."""
 
-import math
-
-import numpy as np
-
-from strategic_usage.core.arrays import Floats, as_floats, frozen
+from strategic_usage.core.arrays import Floats, all_finite, as_floats, frozen
 from strategic_usage.core.context import Context
 from strategic_usage.core.errors import InputError
 from strategic_usage.core.parts import Fit, Held, Learner, Memory
@@ -38,6 +34,6 @@ def train(position: Position, learner: Learner, held: Held, last: Fit | None, co
 
 def checked(fit: Fit, users: int) -> Fit:
     scores = as_floats("Scores", fit.scores)
-    if scores.shape != (users,) or not math.isfinite(np.dot(scores, scores)):
+    if scores.shape != (users,) or not all_finite(scores):
         raise InputError(f"A model must give one finite score for each of the {users:,} users.")
     return Fit(fit.model, scores, fit.support, fit.warm, fit.converged)

@@ -66,7 +66,7 @@ class Reproduction:
             for name, rows in EXPERIMENTS[experiment].figures.items():
                 folder.mkdir(parents=True, exist_ok=True)
                 panels = [[_panel(runs, *panel) for panel in row] for row in rows]
-                for suffix, content in figures.render(figures.arrange(panels), ("svg", "png", "pdf")).items():
+                for suffix, content in figures.render(panels, ("svg", "png", "pdf")).items():
                     write_whole(folder / f"{name}.{suffix}", content)
                 names.append(name)
         return names

@@ -94,8 +94,8 @@ def boundaries(
         tooltip=["kind", "users"],
     )
     names = names[: len(COLOURS)]
-    rows = _named(lines if round is None else lines.filter(round=round), names).to_dicts()
-    drawn = alt.Chart({"values": rows}).mark_line(strokeWidth=2, clip=True)
+    rows = _named(lines if round is None else lines.filter(round=round), names)
+    drawn = alt.Chart(rows.head(_MOST_ROWS)).mark_line(strokeWidth=2, clip=True)
     if round is None:
         last = lines["round"].to_numpy().max()
         slider = alt.param(
@@ -118,7 +118,7 @@ def _by_round(
     frame = history.group_by(pl.col("round") // stride * stride, "service", maintain_order=True).agg(
         pl.mean(figure)
     )
-    base = alt.Chart({"values": _named(frame, names).to_dicts()}).encode(
+    base = alt.Chart(_named(frame, names).head(_MOST_ROWS)).encode(
         _ROUND,
         alt.Y(f"{figure}:Q", title=title),
         _colour(names),

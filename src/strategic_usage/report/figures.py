@@ -3,26 +3,24 @@
 from collections.abc import Sequence
 from typing import Any
 
-import altair as alt
 import vl_convert
 
 from strategic_usage.report.charts import Chart
 
 
-def arrange(rows: Sequence[Sequence[tuple[str, Chart]]]) -> Chart:
-    """Rows of titled panels, each with its own legends."""
-    own: dict[str, Any] = dict.fromkeys(("color", "shape", "fill", "strokeDash", "size"), "independent")
-    titled = [
-        [chart.properties(title=alt.Title(title, anchor="start")) for title, chart in row] for row in rows
-    ]
-    return alt.vconcat(*(alt.hconcat(*row, spacing=36).resolve_scale(**own) for row in titled)).resolve_scale(
-        **own
-    )
+def render(rows: Sequence[Sequence[tuple[str, Chart]]], formats: Sequence[str]) -> dict[str, bytes]:
+    """Rows of titled panels, each with its own legends, as "svg", "png" or "pdf"."""
+    datasets: dict[str, Any] = {}
 
+    def panel(title: str, chart: Chart) -> dict[str, Any]:
+        spec = chart.to_dict(validate=False)
+        datasets.update(spec.pop("datasets", {}))
+        return spec | {"title": {"text": title, "anchor": "start"}}
 
-def render(chart: Chart, formats: Sequence[str]) -> dict[str, bytes]:
-    """The chart as "svg", "png" or "pdf". It is laid out once, however many formats are asked for."""
-    svg = vl_convert.vegalite_to_svg(chart.to_dict(validate=False))
+    # Joined as plain dictionaries, since Altair copies a chart whole at each step.
+    own = {"scale": dict.fromkeys(("color", "shape", "fill", "strokeDash", "size"), "independent")}
+    joined = [{"hconcat": [panel(*titled) for titled in row], "spacing": 36, "resolve": own} for row in rows]
+    svg = vl_convert.vegalite_to_svg({"vconcat": joined, "resolve": own, "datasets": datasets})
     convert = {
         "svg": str.encode,
         "png": lambda svg: vl_convert.svg_to_png(svg, 2),

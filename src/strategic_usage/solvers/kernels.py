@@ -1,7 +1,7 @@
 """Kernel values and kernel expansions, a block of points at a time.
 
 Points are stored as columns, so that the innermost loop runs over points and vectorises however
-few the features are. A value then costs about as much to compute as to fetch, so none is cached.
+few the features are. A value then costs about as much to compute as to fetch from main memory.
 """
 
 from typing import TypeAlias

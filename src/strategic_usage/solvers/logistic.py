@@ -20,7 +20,6 @@ _SAMPLE_PER_FEATURE = 160
 _EXACT = 10**9  # A sample this large leaves out only rows of no curvature to speak of.
 _SHORT = 0.1  # Over a step this short, in scores, the objective is nearly quadratic.
 _MOST_HESSIANS = 1000  # A class with weights of 1e-300 puts b at 690, and Newton walks there.
-_MOST_REUSES = 12
 _BLOCK = 64
 _HESSIAN_CELLS = 2**19
 
@@ -171,9 +170,11 @@ def _descend(
 ) -> float:
     """Take steps with one Hessian while they shrink quickly. Returns an estimate of the error left."""
     width, size = len(theta), np.inf
-    steps, changes = np.zeros((_MOST_REUSES, width)), np.zeros((_MOST_REUSES, width))
-    shares, before = np.empty(_MOST_REUSES), np.empty(len(scores))
-    for t in range(_MOST_REUSES):
+    patience = 2 + width // 16  # The steps that a new Hessian would cost.
+    most = 10 + 2 * patience
+    steps, changes = np.zeros((most, width)), np.zeros((most, width))
+    shares, before = np.empty(most), np.empty(len(scores))
+    for t in range(most):
         step, change = steps[t], changes[t]
         _move(step, -1.0, gradient)
         for old in range(t - 1, -1, -1):
@@ -191,7 +192,7 @@ def _descend(
         if left < accuracy:
             _move(theta, 1.0, step)
             return left
-        if t > 2 and size > 0.6 * last:
+        if t > patience and size > 0.6 * last:
             break
         length = min(1.0, 1e3 / size)  # Where every row is saturated, the Hessian knows no bound.
         for k in range(width):
@@ -208,7 +209,7 @@ def _descend(
             if share < 0.7:
                 _move(theta, share - 1, step)
                 _differentiate(problem, theta, scores, gradient)
-                break
+                _move(step, share - 1, step)
         _move(change, 1.0, gradient)
         if not dot(step, change, width) > 0 or size > 30:
             break

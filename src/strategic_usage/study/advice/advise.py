@@ -26,7 +26,7 @@ def advise(
     population: Population,
     settings: Settings | None = None,
     *,
-    seeds: int | Iterable[int] = 20,
+    seeds: int | Iterable[int] | None = None,
     margin: float = 0.05,
     months_per_round: float | None = None,
     jobs: int | None = None,
@@ -42,11 +42,12 @@ def advise(
     Args:
         population: The users.
         settings: The market. Its memory is the one under which joining a pool is judged.
-        seeds: The seeds, or how many to take from 0 up.
+        seeds: The seeds, or how many to take from 0 up: by default 20, or 12 above 10,000 users.
         margin: The loss that counts as none, as a share of the yardstick's profit on newcomers.
         months_per_round: If given, lengths are stated in months too.
     """
-    settings, seeds = with_newcomers(settings or Settings()), seed_list(seeds)
+    settings = with_newcomers(settings or Settings())
+    seeds = seed_list(usual_seeds(population) if seeds is None else seeds)
     check_count("The number of seeds", len(seeds), 2)
     check_number("The margin", margin, 0, 1, above=True, below=True)
     if months_per_round is not None:
@@ -90,6 +91,11 @@ def advise(
     if folder:
         folder.finish(results)
     return results
+
+
+def usual_seeds(population: Population) -> int:
+    """With many users, runs cost more and differ less."""
+    return 20 if len(population) <= 10_000 else 12
 
 
 def with_newcomers(settings: Settings) -> Settings:

@@ -62,7 +62,7 @@ def _retention(advice: Facts, policies: Facts) -> str:
         worst = -min(row["difference_low"] for row in windows if row["window"] >= may_do)
         said = (
             f"Keep everything for now. From {length(may_do)} on, a window loses {worst:.0%} of the profit "
-            f"at worst, but the seeds cannot tell whether any stays within {margin}; more seeds would."
+            f"at worst, but the seeds cannot tell whether any stays within {margin}; more seeds might."
         )
     else:
         said = (
@@ -119,7 +119,7 @@ def _who_pays(advice: Facts, policies: Facts) -> str:
     if len(groups) > 1:
         worst = max(groups, key=lambda group: group["newcomer_good_shut_out"])
         said += (
-            f" The group hit hardest is {worst['group']}, with {worst['newcomer_good_shut_out']:.0%} shut "
+            f" The group hit hardest is “{worst['group']}”, with {worst['newcomer_good_shut_out']:.0%} shut "
             "out."
         )
     return said

@@ -1,0 +1,24 @@
+site_name: strategic-usage
+strict: true
+theme:
+  name: material
+  font: false
+  features: [navigation.sections, content.code.copy]
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options: {show_root_heading: true, show_root_full_path: false, show_source: false, heading_level: 3, merge_init_into_class: true}
+hooks: [docs/hooks.py]
+exclude_docs: |
+  hooks.py
+  __pycache__
+markdown_extensions: [tables, pymdownx.highlight, pymdownx.superfences]
+nav:
+  - index.md
+  - Tutorials: [researcher.md, analyst.md]
+  - How to: [reading.md, policies.md, plug-ins.md, sweeps.md, charts.md]
+  - Background: [model.md, reproduction.md, advice.md, performance.md, architecture.md]
+  - Reference: [results.md, commands.md, api.md, limits.md]
