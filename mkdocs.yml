@@ -1,9 +1,8 @@
 site_name: strategic-usage
 strict: true
 theme:
-  name: material
-  font: false
-  features: [navigation.sections, content.code.copy]
+  name: readthedocs
+  highlightjs: false  # It would load from the network.
 plugins:
   - search
   - mkdocstrings:

@@ -19,6 +19,7 @@ MISTAKES = {
     "3 values": lambda: su.Population([0, 1, 2], [1, 0, -1]),
     "which one is good": lambda: su.Population([0, 1], [0, 1]),
     "row 1 has -2": lambda: su.Population([0, 1], [1, -1], amount=[1, -2]),
+    "90 groups": lambda: su.Population(range(90), [1] * 90, group=range(90)),
     "one or more services": lambda: su.Market(FIVE, []),
     "a list of": lambda: su.Market(FIVE, BANK),
     "q must be a number above 1": lambda: su.BestResponse(q=1),

@@ -3,6 +3,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 from helpers import FIVE, five_points, noisy, rounds, separable
+from threadpoolctl import threadpool_limits
 
 import strategic_usage as su
 
@@ -145,3 +146,22 @@ def test_a_service_that_nobody_uses_keeps_its_model_and_gives_no_nan():
 def test_a_noisy_market_plays_to_the_limit():
     run = su.simulate(su.Market(noisy(0), [su.Service(su.Logistic())] * 3), 12)
     assert (run.outcome, run.summary.rounds) == (su.Unsettled(12), range(6, 12))
+
+
+def test_users_who_alternate_under_a_frozen_model_make_a_cycle():
+    class Alternating(su.Users):
+        def choose(self, scores, last, context):
+            return su.Choice(np.ones(scores.shape) if last is None else 3 - last.usage)
+
+    market = _scripted(lambda b: b, 0.5)
+    assert su.simulate(su.Market(market.population, market.services, Alternating())).outcome == su.Cycle(0, 2)
+
+
+@pytest.mark.parametrize("learner", [su.Logistic(), su.HardMargin()], ids=repr)
+def test_the_number_of_threads_changes_nothing(learner):
+    market = su.Market((noisy if learner.weighted else separable)(0, 30_001, 23), [su.Service(learner)] * 3)
+    usages = []
+    for threads in 1, 2:
+        with threadpool_limits(threads):
+            usages.append(rounds(market, 8)[-1].usage)
+    np.testing.assert_array_equal(*usages)

@@ -10,6 +10,8 @@ MOST_FEATURE_CELLS = 2_000_000_000
 MOST_USAGE_CELLS = 500_000_000
 """Users × services: 4 GB for each array of scores or usage."""
 
+MOST_GROUPS = 1000
+
 _ALWAYS_FITS = 50e6  # Asking the system takes longer than a small run does.
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 

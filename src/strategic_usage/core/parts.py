@@ -113,7 +113,7 @@ class Memory(Protocol):
 
     def still_used(self, held: Held, fit: Fit) -> Any:
         """All that later updates depend on. Two states repeat only if this does."""
-        return held.seen, held.weights, held.carry
+        return held.seen, held.weights, held.carry, fit.support
 
     def stored(self, held: Held, fit: Fit) -> Mask:
         """Whose records the service stores between rounds."""

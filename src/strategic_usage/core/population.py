@@ -8,7 +8,7 @@ import numpy as np
 
 from strategic_usage.core.arrays import Floats, Indices, as_floats, as_matrix, frozen
 from strategic_usage.core.errors import InputError
-from strategic_usage.core.limits import MOST_FEATURE_CELLS, check_cells
+from strategic_usage.core.limits import MOST_FEATURE_CELLS, MOST_GROUPS, check_cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,10 +122,16 @@ def _labels(y: Any) -> Floats:
 
 def _groups(group: Any, users: int) -> Groups:
     if isinstance(group, Groups):
-        _column("groups", group.codes, users)
-        return group
-    names, codes = np.unique(_column("groups", group, users).astype(str), return_inverse=True)
-    return Groups(tuple(names.tolist()), frozen(codes))
+        groups = Groups(group.names, _column("groups", group.codes, users))
+    else:
+        names, codes = np.unique(_column("groups", group, users).astype(str), return_inverse=True)
+        groups = Groups(tuple(names.tolist()), frozen(codes))
+    # Groups' names go into reports, so groups of one would publish a column of the data.
+    if len(groups.names) > (most := min(MOST_GROUPS, max(20, users // 3))):
+        raise InputError(
+            f"There are {len(groups.names):,} groups, and {users:,} users can have at most {most:,}."
+        )
+    return groups
 
 
 def _amounts(values: Any) -> Floats:

@@ -74,8 +74,11 @@ def _pattern(state: State, repeats: Repeats, *, proved: bool) -> Outcome:
     """Scores and usage may repeat sooner than the state does, as in a frozen round robin."""
     tolerance, period = state.market.tolerance, repeats.period
     for divisor in (k for k in range(1, period) if period % k == 0):
-        allowed = tolerance if proved or divisor > 1 else tolerance**0.5
-        if _repeats_every(divisor, state, period, allowed):
+        if not repeats.may_repeat_every(divisor, tolerance**0.5):
+            continue
+        scores, usage = _swings(divisor, state, period)
+        slight = not proved and divisor == 1 and tolerance < scores < tolerance**0.5
+        if slight or max(scores, usage) <= tolerance:
             period = divisor
             break
     return (
@@ -85,15 +88,12 @@ def _pattern(state: State, repeats: Repeats, *, proved: bool) -> Outcome:
     )
 
 
-def _repeats_every(rounds: int, state: State, period: int, allowed: float) -> bool:
-    """Play one period on from `state`, and see how far each phase of a shorter period swings."""
+def _swings(rounds: int, state: State, period: int) -> Floats:
+    """Play one period on from `state`: how far do scores, and usage, differ at multiples of `rounds` apart?"""
     ranges: dict[int, tuple[Floats, Floats]] = {}
     for t in range(period):
         state = step(state.market, state) if t else state
-        # Without a carry, usage follows from the scores.
-        values = state.scores if state.choice.carry is None else np.hstack([state.scores, state.usage])
+        values = np.array([state.scores.T, state.usage.T])
         low, high = ranges.get(t % rounds, (values, values))
-        low, high = ranges[t % rounds] = np.minimum(low, values), np.maximum(high, values)
-        if (high - low).max() > allowed:
-            return False
-    return True
+        ranges[t % rounds] = np.minimum(low, values), np.maximum(high, values)
+    return np.max([(high - low).max(axis=(1, 2)) for low, high in ranges.values()], axis=0)

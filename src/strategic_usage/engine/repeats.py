@@ -49,6 +49,11 @@ class Repeats:
             self.start, self.period = now - period, period
         self._recent.append(snapshot)
 
+    def may_repeat_every(self, rounds: int, tolerance: float) -> bool:
+        """False if the scores kept from the last rounds already rule out this period."""
+        recent = self._recent
+        return rounds >= len(recent) or _equal(recent[-1][0], recent[-1 - rounds][0], tolerance)
+
     def _recall(self, round: int, now: int) -> Snapshot:
         if now - round <= len(self._recent):
             return self._recent[round - now]
@@ -82,7 +87,7 @@ class _Lookalikes:
 
 def _snapshot(state: State) -> Snapshot:
     """All that the future depends on, as a flat list. The first entry is the scores."""
-    parts: list[Any] = [state.scores, state.choice.carry]
+    parts: list[Any] = [state.scores, state.choice.usage, state.choice.carry]
     for service, own in zip(state.market.services, state.services, strict=True):
         parts.append(service.memory.still_used(own.held, own.fit))
         parts.extend(own.pending if service.learner.weighted else (usage > 0 for usage in own.pending))

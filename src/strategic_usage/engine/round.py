@@ -6,13 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from strategic_usage.core.arrays import Floats, as_floats, frozen
+from strategic_usage.core.context import Context
 from strategic_usage.core.errors import InputError
 from strategic_usage.core.parts import Choice
 from strategic_usage.engine.market import Market, Service
 from strategic_usage.engine.opening import hand_over, open_market
 from strategic_usage.engine.starts import Sample
 from strategic_usage.engine.state import Position, ServiceState, State, Streams
-from strategic_usage.engine.training import remember, train
+from strategic_usage.engine.training import remember, retrain
 
 
 def play(market: Market, seed: int = 0) -> Iterator[State]:
@@ -32,39 +33,24 @@ def step(market: Market, state: State) -> State:
     services = []
     for j, (service, own) in enumerate(zip(market.services, state.services, strict=True)):
         context = state.context(j, streams)
-        observed = pooled[market.peers[j]]
-        if service.audit:
-            declined = state.active & (own.fit.scores <= market.tolerance)
-            audited = declined & (context.rng("audit").random(len(observed)) < service.audit)
-            observed = frozen(np.maximum(observed, audited))
-        queue = *own.pending, observed
-        due = len(queue) - service.delay  # More than one only when a delay has just been cut.
-
-        held = remember(service.memory, own, _total(queue[:due]), context)
-
-        fit, rows = own.fit, own.training(service, held)
-        if (
-            context.retrains
-            and not service.learner.keeps(fit, rows.seen, context)
-            and np.count_nonzero(rows.seen)
-        ):
-            fit = train(state, service.learner, rows, fit, context)
+        observed = _with_audit(pooled[market.peers[j]], service, state, context)
+        arrived, pending = _delayed(observed, own.pending, service.delay)
+        held = remember(service.memory, own, arrived, context)
+        fit = retrain(state, service.learner, own.training(service, held), own.fit, context)
         unconverged = own.unconverged + (fit is not own.fit and not fit.converged)
-        services.append(ServiceState(fit, held, queue[due:], own.start, unconverged))
+        services.append(ServiceState(fit, held, pending, own.start, unconverged))
 
-    active = state.active
+    active, returning = state.active, state.returning
     if market.arrivals:
-        active = market.arrivals.next(active, state.returning, state.context(None, streams))
-    following = Position(
-        market, state.seed, state.round + 1, tuple(services), state.returning, active, state.cache
-    )
+        active = market.arrivals.next(active, returning, state.context(None, streams))
+    following = Position(market, state.seed, state.round + 1, tuple(services), returning, active, state.cache)
     return _choose(following, state, streams)
 
 
 def fully_informed(state: State) -> State:
     """The yardstick: each of the market's learners, trained on everyone but the newcomers."""
     market, everyone = state.market, Sample(len(state.returning))
-    distinct = [learner for j, learner in enumerate(market.learners) if learner not in market.learners[:j]]
+    distinct = {repr(learner): learner for learner in market.learners}.values()
     services = [Service(learner, start=everyone, name="yardstick") for learner in distinct]
     informed = replace(market, services=services, pools=(), arrivals=None)
     return _choose(open_market(informed, state.seed, state.returning), None, {})
@@ -73,6 +59,21 @@ def fully_informed(state: State) -> State:
 def _pooled_usage(state: State, peers: tuple[int, ...]) -> Floats:
     usage = _total([state.usage[:, j] for j in peers])
     return frozen(usage * state.returning) if state.market.holdout else usage
+
+
+def _with_audit(observed: Floats, service: Service, state: State, context: Context) -> Floats:
+    if not service.audit:
+        return observed
+    declined = state.active & (state.scores[:, context.service] <= context.tolerance)
+    audited = declined & (context.rng("audit").random(len(observed)) < service.audit)
+    return frozen(np.maximum(observed, audited))
+
+
+def _delayed(observed: Floats, pending: tuple[Floats, ...], delay: int) -> tuple[Floats, tuple[Floats, ...]]:
+    """What reaches the memory now, and what is still on its way."""
+    queue = *pending, observed
+    due = len(queue) - delay  # More than one only when the delay has just been cut.
+    return _total(queue[:due]), queue[due:]
 
 
 def _total(arrays: Sequence[Floats]) -> Floats:
@@ -92,8 +93,13 @@ def _choose(position: Position, last: State | None, earlier: Streams) -> State:
             f"{market.choice!r} gave usage of shape {np.shape(choice.usage)}, not {scores.shape}."
         )
     return State(
-        *(market, position.seed, position.round, position.services),
-        *(position.returning, position.active, position.cache),
+        market,
+        position.seed,
+        position.round,
+        position.services,
+        position.returning,
+        position.active,
+        position.cache,
         scores=scores,
         choice=Choice(as_floats("Usage", choice.usage.T).T, choice.possible, choice.carry),
         random=bool(streams or earlier or (last and last.random)),

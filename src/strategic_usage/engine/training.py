@@ -1,5 +1,7 @@
 """Calls to a service's memory and learner, with their answers checked and made read-only."""
 
+import numpy as np
+
 from strategic_usage.core.arrays import Floats, all_finite, as_floats, frozen
 from strategic_usage.core.context import Context
 from strategic_usage.core.errors import InputError
@@ -17,6 +19,13 @@ def remember(memory: Memory, own: ServiceState, observed: Floats, context: Conte
     if context.weighted:
         raise InputError(f"{memory!r} gave no weights, which its service's learner needs.")
     return held
+
+
+def retrain(position: Position, learner: Learner, held: Held, fit: Fit, context: Context) -> Fit:
+    """The model stays if no retraining is due, if the learner is content, or if nobody is remembered."""
+    if not context.retrains or learner.keeps(fit, held.seen, context) or not np.count_nonzero(held.seen):
+        return fit
+    return train(position, learner, held, fit, context)
 
 
 def train(position: Position, learner: Learner, held: Held, last: Fit | None, context: Context) -> Fit:

@@ -12,6 +12,7 @@ from strategic_usage.core.parts import Fit, Held, Learner, Model
 from strategic_usage.core.population import Population
 from strategic_usage.learners.models import LinearModel
 from strategic_usage.solvers.logistic import fit_logistic
+from strategic_usage.solvers.rows import linear_scores
 
 _SCORE_ERROR = 7e-7
 
@@ -56,8 +57,7 @@ class Logistic(Learner):
             context.x, rows, signs, self.C * weights, *start, _accuracy(context)
         )
         model = LinearModel(normal, bias - context.stakes.log_odds)
-        scores = context.x @ model.weights
-        scores += model.bias
+        scores = linear_scores(context.x, model.weights, model.bias)
         return Fit(model, scores, warm=LinearModel(normal, bias), converged=converged)
 
 

@@ -9,6 +9,7 @@ from strategic_usage.core.arrays import Floats, as_floats, as_matrix
 from strategic_usage.core.errors import InputError
 from strategic_usage.learners.kernels import RBF, FeatureMap, Polynomial
 from strategic_usage.solvers.kernels import expansion
+from strategic_usage.solvers.rows import linear_scores
 
 
 def mapped(x: Floats, feature_map: FeatureMap | None) -> Floats:
@@ -42,7 +43,7 @@ class LinearModel:
     def decision_function(self, x: Any) -> Floats:
         features = mapped(as_matrix(x), self.feature_map)
         _check_width(features, len(self.weights))
-        return features @ self.weights + self.bias
+        return linear_scores(features, self.weights, self.bias)
 
 
 @dataclass(frozen=True, eq=False)

@@ -74,9 +74,9 @@ class Window(Memory):
         seen = _grow_older(recent.age, observed, min(self.k, _NEVER), age)
         if not context.weighted:
             return Held(seen, None, _Recent(frozen(age), ()))
+        earlier = recent.usage or ((_weights(held),) if held.seen.any() else ())
         # A copy, as a view would keep every other service's usage alive too.
-        usage = (*(recent.usage or ((_weights(held),) if held.seen.any() else ())), frozen(observed.copy()))
-        usage = usage[-self.k :]
+        usage = (*earlier, frozen(observed.copy()))[-self.k :]
         total = np.zeros(len(observed))
         for past in usage:
             total += past

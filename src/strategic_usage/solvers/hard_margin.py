@@ -9,11 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from strategic_usage.solvers import active_set
+from strategic_usage.solvers import active_set, dual
 from strategic_usage.solvers.active_set import VIOLATION, Geometry, Rows
 from strategic_usage.solvers.jit import jit_allocating
 from strategic_usage.solvers.kernels import LINEAR, POLYNOMIAL, RBF, Floats, Formula, Indices, expansion
-from strategic_usage.solvers.rows import score_rows
+from strategic_usage.solvers.rows import linear_scores
 from strategic_usage.solvers.separability import conflicting_rows, contradictions
 
 MOST_SUPPORT = 5000
@@ -121,17 +121,9 @@ class _Search:
             self.count = active_set.admit_all(self.geometry, self.active, self.count, chunk)
 
     def score_everyone(self, rows: Indices) -> Floats:
-        found = self.separator
-        if self.geometry.formula[0] == LINEAR:
-            scores = self.x @ found.centres[:, 0]
-            scores += found.bias
-        else:
-            scores = expansion(self.geometry.formula, found.centres, found.coefficients, found.bias, self.x)
-        if len(self.offset):
-            scores += self.offset
-        scores.setflags(write=False)
-        self.scores = scores
-        return _margins(scores, self.y, rows)
+        self.scores = self._evaluate(None)
+        self.scores.setflags(write=False)
+        return _margins(self.scores, self.y, rows)
 
     def failure(self) -> Exception:
         suspects = self.active.rows.ids[: self.count]
@@ -139,27 +131,32 @@ class _Search:
         return Inseparable(conflict) if len(conflict) else Unverified()
 
     def _score(self, rows: Indices) -> Floats:
-        found = self.separator
-        if self.geometry.formula[0] == LINEAR:
-            scores = score_rows(self.x, rows, found.centres.ravel(), found.bias)
+        return self.y[rows] * self._evaluate(rows)
+
+    def _evaluate(self, rows: Indices | None) -> Floats:
+        formula, found = self.geometry.formula, self.separator
+        if formula[0] == LINEAR:
+            scores = linear_scores(self.x, found.centres[:, 0], found.bias, rows)
         else:
-            points = self.x[rows]
+            points = self.x if rows is None else self.x[rows]
             points.setflags(write=False)
-            scores = expansion(self.geometry.formula, found.centres, found.coefficients, found.bias, points)
-        return self.y[rows] * (scores + self.offset[rows] if len(self.offset) else scores)
+            scores = expansion(formula, found.centres, found.coefficients, found.bias, points)
+        if len(self.offset):
+            scores += self.offset if rows is None else self.offset[rows]
+        return scores
 
     def _gather(self, rows: Indices) -> Rows:
         return Rows(rows, *active_set.gather(self.x, self.y, self.offset, self.origin, rows))
 
     def _solve_directly(self, rows: Indices) -> None:
-        constraints, status = self._gather(rows), active_set.PAUSED
-        while status != active_set.SOLVED:
-            status, self.count, bias, self.error = active_set.solve(
+        constraints, status = self._gather(rows), dual.PAUSED
+        while status != dual.SOLVED:
+            status, self.count, bias, self.error = dual.solve(
                 self.geometry, self.active, self.count, constraints
             )
-            if status == active_set.UNBOUNDED:
+            if status == dual.UNBOUNDED:
                 raise self.failure()
-            if status == active_set.FULL:
+            if status == dual.FULL:
                 self._make_room()
         centres, coefficients, support = active_set.solution(self.geometry.formula, self.active, self.count)
         if self.geometry.formula[0] == LINEAR:

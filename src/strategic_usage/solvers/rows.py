@@ -7,11 +7,12 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-from strategic_usage.solvers.jit import jit, jit_allocating, span
+from strategic_usage.solvers.jit import jit, span
 from strategic_usage.solvers.kernels import Floats, Indices
 
 _AHEAD = 24
 _CELLS_PER_LINE = 8
+_ALL = np.empty(0, np.int64)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -38,14 +39,31 @@ def fetch_ahead(x: Floats, rows: Indices, i: int) -> None:
         _prefetch(x, later, feature)
 
 
-@jit_allocating
-def score_rows(x: Floats, rows: Indices, weights: Floats, bias: float) -> Floats:
-    """x[rows] @ weights + bias."""
-    scores = np.empty(len(rows))
-    for i in range(len(rows)):
-        fetch_ahead(x, rows, i)
-        row, score = rows[i], bias
-        for feature in span(0, len(weights)):
-            score += x[row, feature] * weights[feature]
-        scores[i] = score
+def linear_scores(x: Floats, weights: Floats, bias: float, rows: Indices | None = None) -> Floats:
+    """x @ weights + bias, for all rows or some.
+
+    Not in BLAS, whose rounding depends on its number of threads: a noisy market would amplify that.
+    """
+    scores = np.empty(len(x if rows is None else rows))
+    _linear_scores(x, np.array(weights), bias, _ALL if rows is None else rows, scores)
     return scores
+
+
+@jit
+def _linear_scores(x: Floats, weights: Floats, bias: float, rows: Indices, out: Floats) -> None:
+    """A row from each quarter at a time: four streams from memory are faster than one."""
+    quarter, last = (len(out) + 3) // 4, len(out) - 1
+    for i in range(quarter):
+        places = i, min(i + quarter, last), min(i + 2 * quarter, last), min(i + 3 * quarter, last)
+        first, second, third, fourth = places
+        if len(rows):
+            first, second, third, fourth = rows[first], rows[second], rows[third], rows[fourth]
+            for place in places:
+                fetch_ahead(x, rows, place)
+        a = b = c = d = bias
+        for k in span(0, len(weights)):
+            a += x[first, k] * weights[k]
+            b += x[second, k] * weights[k]
+            c += x[third, k] * weights[k]
+            d += x[fourth, k] * weights[k]
+        out[places[0]], out[places[1]], out[places[2]], out[places[3]] = a, b, c, d

@@ -1,0 +1,144 @@
+"""A dual active-set method for the least-norm model with every margin at least 1.
+
+The model is s(x) = offset(x) + Σₖ βₖ·K(xₖ, x) + b. Active rows have margin exactly 1 and multipliers
+yₖβₖ ≥ 0. Each step admits a violated row, then moves β towards the solution of the active rows'
+equations, dropping any row whose multiplier reaches 0 on the way. The norm rises with every step,
+so no active set comes twice.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from strategic_usage.solvers.active_set import (
+    VIOLATION,
+    ActiveSet,
+    Geometry,
+    Rows,
+    admit,
+    advance,
+    polish,
+    shortfall,
+)
+from strategic_usage.solvers.cholesky import dot
+from strategic_usage.solvers.jit import jit, jit_allocating
+from strategic_usage.solvers.kernels import LINEAR, WORK_PER_CALL, Floats, Formula, Indices, similarities
+
+SOLVED, PAUSED, FULL, UNBOUNDED = range(4)
+
+_LARGEST_NORM = 1e15  # Of ‖w‖² × shift. Beyond it the gap is lost in the Gram matrix's rounding.
+_BATCH = 8  # Violated rows taken from one search; more as the active set grows.
+_PATIENCE = 12  # Searches without a rise in the norm, after which only rounding is left.
+
+
+class _Search(NamedTuple):
+    """Room for finding violated rows. `known` keeps kernel values while their `owners` are active."""
+
+    violations: Floats
+    worst: Indices
+    known: Floats
+    owners: Indices
+
+
+@jit_allocating
+def solve(geometry: Geometry, active: ActiveSet, count: int, rows: Rows) -> tuple[int, int, float, float]:
+    """Meet the constraints of `rows`. Returns a status, the count, b and the active rows' error."""
+    room, size = len(active.beta), len(rows.ids)
+    known = np.empty((0 if geometry.formula[0] == LINEAR else room, size))
+    search = _Search(np.empty(size), np.empty(_BATCH + room, np.int64), known, np.full(room, -1))
+    return _iterate(geometry, active, count, rows, search)
+
+
+@jit
+def _iterate(
+    geometry: Geometry, active: ActiveSet, count: int, rows: Rows, search: _Search
+) -> tuple[int, int, float, float]:
+    spent, idle, best, arrived, bias = 0, 0, -1.0, False, 0.0
+    while not arrived:  # A warm start may hold rows with negative multipliers.
+        arrived, bias = advance(geometry, active, count)
+        count -= not arrived
+    while True:
+        bias, error = polish(geometry, active, count, bias)
+        norm = dot(active.beta, active.rows.targets, count) * geometry.shift
+        if not norm < _LARGEST_NORM:
+            return UNBOUNDED, count, bias, error
+        idle, best = (0, norm) if norm > best else (idle + 1, best)
+        if spent > 4 * WORK_PER_CALL and not idle:
+            return PAUSED, count, bias, error
+
+        _search(geometry.formula, active, count, bias, rows, search)
+        found = _worst(search.violations, max(VIOLATION, 2 * error), _BATCH + count // 4, search.worst)
+        if not found or idle > _PATIENCE:
+            return SOLVED, count, bias, error
+
+        for rank in range(found):
+            p = search.worst[rank]
+            if count == len(active.beta):
+                return FULL, count, bias, error
+            if rank:  # The steps since the search may have mended much of it.
+                violation = rows.signs[p] * shortfall(geometry.formula, active, count, bias, rows, p)
+                if violation < 0.7 * search.violations[p]:
+                    continue
+            count, bias, bounded = _step(geometry, active, count, rows, p)
+            if not bounded:
+                return UNBOUNDED, count, bias, error
+            spent += (4 * count + len(rows.ids)) * (count + len(rows.points))
+            if spent > 8 * WORK_PER_CALL:
+                break
+
+
+@jit
+def _search(
+    formula: Formula, active: ActiveSet, count: int, bias: float, rows: Rows, search: _Search
+) -> None:
+    """Work out every row's violation."""
+    out, known = search.violations, search.known
+    if formula[0] == LINEAR:
+        similarities(formula, active.normal, 0, rows.points, len(out), out)
+    else:
+        for p in range(len(out)):
+            out[p] = 0.0
+        for k in range(count):
+            slot, beta = active.slots[k], active.beta[k]
+            if search.owners[slot] != active.rows.ids[k]:
+                search.owners[slot] = active.rows.ids[k]
+                similarities(formula, active.rows.points, k, rows.points, len(out), known[slot])
+            for p in range(len(out)):
+                out[p] += beta * known[slot, p]
+    for p in range(len(out)):
+        out[p] = rows.signs[p] * (rows.targets[p] - out[p] - bias)
+
+
+@jit
+def _worst(violations: Floats, least: float, most: int, found: Indices) -> int:
+    """List up to `most` of the largest violations above `least`, largest first, and return how many."""
+    count, largest = 0, 0.0
+    for p in range(0, len(violations), 8):  # A glance, which spares listing many small ones first.
+        largest = max(largest, violations[p])
+    least = max(least, largest / 2)
+    for p in range(len(violations)):
+        if violations[p] > least:
+            place = count
+            while place and violations[found[place - 1]] < violations[p]:
+                found[place] = found[place - 1]
+                place -= 1
+            found[place] = p
+            count = min(count + 1, most)
+            if count == most:
+                least = violations[found[most - 1]]
+    return count
+
+
+@jit
+def _step(geometry: Geometry, active: ActiveSet, count: int, rows: Rows, p: int) -> tuple[int, float, bool]:
+    """Admit a violated row and move to the new optimum. Returns the count, b, and whether there is one."""
+    independent = admit(geometry, active, count, rows, p, 0.0)
+    count += 1
+    while True:
+        arrived, bias = advance(geometry, active, count)
+        if arrived:
+            return count, bias, independent
+        count -= 1
+        if not independent:  # Its pivot was a stand-in; with a row gone, it may have a true one.
+            stays = count > 0 and active.rows.ids[count - 1] == rows.ids[p]
+            independent = not stays or admit(geometry, active, count - 1, rows, p, active.beta[count - 1])
