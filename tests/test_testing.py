@@ -78,3 +78,15 @@ class Wandering(su.Users):
 def test_a_broken_promise_is_named(check, part, promise):
     with pytest.raises(AssertionError, match=promise):
         check(part)
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"), [(np.ones, "type Choice"), (lambda shape: su.Choice(-np.ones(shape)), "0 or more")]
+)
+def test_a_malformed_answer_is_refused_by_the_engine(answer, cause):
+    class Careless(su.Users):
+        def choose(self, scores, last, context):
+            return answer(scores.shape)
+
+    with pytest.raises(su.InputError, match=cause):
+        check_users(Careless())

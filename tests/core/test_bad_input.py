@@ -33,7 +33,7 @@ MISTAKES = {
     "takes 1 features": lambda: su.Market(FIVE, [su.Service(HARD, start=su.LinearModel([1]))]),
     "no starting rows": lambda: su.Service(HARD, start=su.LinearModel([1]), keep_start=True),
     "is a class": lambda: su.Service(su.HardMargin),
-    "not a Memory": lambda: su.Service(HARD, "none"),
+    "such as su.Discount": lambda: su.Service(HARD, "none"),
     "needs one feature": lambda: su.Market(FIVE, [su.Service(su.HardMargin(su.Threshold()))]),
     "names service 1": lambda: su.Market(FIVE, [BANK], pools=[[0, 1]]),
     "lists of service numbers": lambda: su.Market(FIVE, [BANK] * 2, pools=[0, 1]),

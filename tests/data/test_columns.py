@@ -89,7 +89,7 @@ def test_spellings_of_labels(read_text):
 def test_three_classes():
     people = read({"x": [1, 2, 4] * 4, "y": ["paid", "unpaid", "late"] * 4}, good="paid")
     assert people.counts["bad"] == 8
-    assert "The label has 3 values" in people.notes[1]
+    assert "'late' and 'unpaid' count as bad" in people.notes[1]
 
 
 def test_gaps_are_filled_and_flagged():

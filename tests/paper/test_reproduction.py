@@ -15,7 +15,7 @@ from strategic_usage.paper import markets
 def test_every_claim_passes(command, banknote):
     ended = command("reproduce", "--banknote", banknote, "--json")
     claims = json.loads(ended.out)
-    assert ended.status == 0 and len(claims) > 80 and "Lohweg" in ended.err
+    assert ended.status == 0 and len(claims) > 80 and "Lohweg" in ended.err and "differs" not in ended.err
     assert all(list(claim) == ["name", "expected", "obtained", "status"] for claim in claims)
     assert [claim for claim in claims if claim["status"] != "pass"] == []
 
@@ -88,3 +88,9 @@ def test_a_download_with_the_wrong_checksum_is_not_kept(served, tmp_path, monkey
     assert not list((tmp_path / "cache").iterdir())
     monkeypatch.setenv("STRATEGIC_USAGE_BANKNOTE", str(served))
     assert len(source.read_banknote()) == 1372
+
+
+def test_another_copy_of_banknote_is_pointed_out(served, command):
+    assert (
+        "differs from UCI's" in command("reproduce", "banknote-gamma-1", "--banknote", served, "--json").err
+    )

@@ -25,6 +25,11 @@ def test_each_chart_draws_with_its_labels_and_shows_in_a_notebook(tmp_path, kind
     assert "text/html" in chart._repr_mimebundle_()
 
 
+def test_a_round_that_was_not_played_has_no_boundaries():
+    with pytest.raises(su.InputError, match="rounds 0 to 2"):
+        RUN.plot("boundaries", 99)
+
+
 def test_boundaries_are_where_scores_cross_zero():
     run = su.simulate(su.Market(su.marketplace(), [su.Service(su.HardMargin(su.RBF(0.5)))] * 2))
     lines = pictures.boundaries(run.states()).filter(round=run.rounds - 1)

@@ -118,7 +118,7 @@ def test_bad_users_move_to_the_competitors_who_forget(advised):
     us, them = advised[2].about["advice"]["alone"]
     assert us["newcomer_bad_usage_per_user_after"] < us["newcomer_bad_usage_per_user_before"]
     assert them["newcomer_bad_usage_per_user_after"] > them["newcomer_bad_usage_per_user_before"]
-    assert "group hit hardest" in advised[2].about["answer"][1]
+    assert "is hit hardest" in advised[2].about["answer"][1]
 
 
 def test_a_single_service_has_no_competitors_to_ask_about():

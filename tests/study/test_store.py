@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -101,3 +102,31 @@ def test_results_of_format_1_still_open(tmp_path, kind, runs):
     assert (stored.kind, len(stored.runs)) == (kind, runs)
     assert set(stored.tables) == {path.stem for path in folder.glob("*.parquet")}
     assert stored.about["answer"][0][:25] in su.write_report(folder).read_text(encoding="utf-8")
+
+
+@dataclass(frozen=True)
+class Rule(su.Memory):
+    keep: object
+
+    def update(self, held, observed, fit, context):
+        return su.Held(self.keep(held.seen, observed > 0))
+
+
+def test_results_of_other_code_are_other_results(tmp_path):
+    def run(keep):
+        return su.simulate(su.Market(su.marketplace(30), [su.Service(su.HardMargin(su.RBF(1)), Rule(keep))]))
+
+    for _ in range(2):
+        su.save(run(lambda old, new: old | new), tmp_path)
+    with pytest.raises(su.InputError, match="other results"):
+        su.save(run(lambda old, new: new), tmp_path)
+
+
+def test_an_edited_plug_in_file_does_not_resume(command):
+    Path("study.toml").write_text(
+        'seeds = 1\n[data]\nmarketplace = 50\n[market]\nmodel = "edited:Mine"\nrounds = 1'
+    )
+    for comment, status in ("", 0), ("", 0), ("# edited", 2):
+        source = f"import sklearn.linear_model as lm\nclass Mine(lm.LogisticRegression): pass\n{comment}"
+        Path("edited.py").write_text(source)
+        assert command("sweep", "study.toml", "--out", "out").status == status

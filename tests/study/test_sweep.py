@@ -44,8 +44,10 @@ def test_a_cluster_changes_nothing_even_if_a_worker_is_killed(alone, tmp_path, m
         _assert_same(su.sweep(PEOPLE, SMALL, vary=VARY, seeds=5, dask=cluster.scheduler_address), alone)
 
         (tmp_path / "only_here.py").write_text(
-            "import strategic_usage as su\nclass Mine(su.Window): pass\nmake = lambda: Mine(2)"
+            "import its_helper, strategic_usage as su\nmake = lambda: Mine(2)\n"
+            "class Mine(su.Window):\n    def update(self, *given): return its_helper.update(self, *given)"
         )
+        (tmp_path / "its_helper.py").write_text("import strategic_usage as su\nupdate = su.Window.update")
         monkeypatch.syspath_prepend(tmp_path)
         mine = su.sweep(PEOPLE, SMALL, vary={"memory": ["only_here:make", "window:2"]}, seeds=2, dask=client)
         assert mine.cells["share_error"].sum() == 0 and mine.cells["profit"].n_unique() == 1
@@ -127,6 +129,8 @@ def test_a_run_that_raises_is_recorded_and_the_others_go_on(command):
         (STUDY.format(seeds=2, vary="").replace("rounds", "round"), "did you mean 'rounds'"),
         (STUDY.format(seeds=2, vary="").replace("[market]", "[markets]"), "did you mean 'market'"),
         ('[data]\npath = "gone.csv"\nlable = 1', "did you mean 'label'"),
+        ("[market]\nmemory = ['none']", "under [vary]"),
+        ("[market]\nseeds = 3", "at the top"),
         ("seeds = = 3", "line 1"),
         ("seeds = 3", "needs either a path"),
     ],
@@ -172,3 +176,26 @@ def test_a_study_finds_its_data_beside_itself(command, loans):
     )
     assert command("sweep", study, "--out", "out").status == 0
     assert su.load("out").runs["seed"].to_list() == [7]
+
+
+def test_a_numpy_grid_stays_numeric():
+    cells = su.sweep(PEOPLE, SMALL, vary={"cost": np.array([10.0, 2.0])}, seeds=1, jobs=1).cells
+    assert cells["cost"].sort().to_list() == [2.0, 10.0]
+
+
+@dataclass(frozen=True)
+class Quitter(su.Memory):
+    leave: object
+
+    def update(self, held, observed, fit, context):
+        self.leave(0)
+
+
+def test_a_plug_in_that_exits_is_a_failed_run_and_a_dead_worker_is_explained(monkeypatch):
+    assert (
+        su.sweep(PEOPLE, su.Settings(memory=Quitter(sys.exit)), seeds=1).runs["error"].item()
+        == "SystemExit: 0"
+    )
+    monkeypatch.setattr("joblib.cpu_count", lambda: 2)
+    with pytest.raises(ChildProcessError, match="resumes"):
+        su.sweep(PEOPLE, su.Settings(memory=Quitter(os._exit)), seeds=4, jobs=2)

@@ -24,7 +24,9 @@ def frozen(array: _Array) -> _Array:
 def as_floats(name: str, values: Any) -> Floats:
     """A read-only, row-major view of `values`, copied only if its type or layout differs."""
     try:
-        return frozen(np.asarray(values).astype(np.float64, order="C", copy=False).view())
+        array = np.asarray(values)
+        casting: Any = "same_kind" if array.dtype.kind == "c" else "unsafe"
+        return frozen(array.astype(np.float64, order="C", casting=casting, copy=False).view())
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be numbers ({error}).") from None
 

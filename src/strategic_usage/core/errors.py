@@ -38,6 +38,11 @@ def check_count(name: str, value: object, low: int) -> None:
         raise InputError(f"{name} must be a whole number, at least {low}, not {value!r}.")
 
 
+def check_type(name: str, value: object, kind: type) -> None:
+    if not isinstance(value, kind):
+        raise InputError(f"{name} must be of the type {kind.__name__}, not {type(value).__name__}.")
+
+
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
     """Require one of `choices`, and point to the nearest otherwise."""
     if not isinstance(value, str) or value not in choices:

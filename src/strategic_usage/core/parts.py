@@ -132,12 +132,18 @@ class Users(Protocol):
         """Respond to `scores`, which is users × services. `last` is None in round 0."""
 
 
+_EXAMPLES = {
+    "Learner": "su.Estimator(classifier)",
+    "Memory": "su.Discount(0.5)",
+    "Users": "su.BestResponse()",
+}
+
+
 def check_part(part: object, protocol: type) -> None:
     """Require an instance that has every member of the protocol."""
     if isinstance(part, type):
         raise InputError(f"{part.__name__} is a class; pass an instance, as in {part.__name__}().")
-    if protocol not in type(part).__mro__:
-        missing = [name for name in vars(protocol) if name[0] != "_" and not hasattr(part, name)]
-        if missing:
-            kind = protocol.__name__
-            raise InputError(f"{part!r} is not a {kind}: it lacks {', '.join(missing)}; subclass su.{kind}.")
+    members = (name for name in vars(protocol) if not name.startswith("_"))
+    if protocol not in type(part).__mro__ and not all(hasattr(part, name) for name in members):
+        kind = protocol.__name__
+        raise InputError(f"{part!r} is not a su.{kind}: use one such as {_EXAMPLES[kind]}, or a subclass.")

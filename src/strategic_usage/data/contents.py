@@ -1,7 +1,7 @@
 """Reading a table's columns together, so that one column's dates or decimals settle another's."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -11,6 +11,7 @@ from strategic_usage.data.values import (
     Readings,
     Text,
     agreed,
+    compact_dates,
     finite,
     is_typed,
     recognise,
@@ -52,19 +53,37 @@ def read_contents(
         convention = found.proven or usual[found.kind] or _customary(found, table.separator)
         return Measures(column, found.kind, convention, finite(column, found.values(convention)))
 
-    return {index: read(index) for index in columns}
+    return {index: _dated(read(index)) for index in columns}
 
 
 def read_as(column: Column, kind: Kind, convention: str | None) -> pl.Series:
     """The values of a column whose kind is already known."""
     if is_typed(column) and column.cells.dtype.is_temporal() == (kind == "date"):
-        return finite(column, typed_values(column))
-    found = Readings.of(Text(column), kind)
-    return finite(column, found.values(found.proven or convention or _customary(found, None)))
+        values = typed_values(column)
+    else:
+        cells = column.cells.cast(pl.String).str.strip_suffix(".0") if is_typed(column) else column.cells
+        found = Readings.of(Text(replace(column, cells=cells)), kind)
+        values = found.values(found.proven or convention or _customary(found, None))
+    return _without_never(finite(column, values)) if kind == "date" else finite(column, values)
+
+
+def _dated(content: Measures | Text) -> Measures | Text:
+    if isinstance(content, Text):
+        return content
+    days = content.values if content.kind == "date" else compact_dates(content.values)
+    if days is None:
+        return content
+    convention = content.convention if content.kind == "date" else None
+    return Measures(content.column, "date", convention, _without_never(days))
+
+
+def _without_never(days: pl.Series) -> pl.Series:
+    """Databases write the year 9999, or 1, where there is no date."""
+    return days.set(~days.is_between(-300_000, 300_000).fill_null(True), None)
 
 
 def _customary(found: Readings, separator: str | None) -> str | None:
-    """Files with decimal commas use semicolons; elsewhere 1.234 means what it does in Python."""
-    if found.kind == "date" or separator == ";":
+    """Files with decimal commas use these separators; elsewhere 1.234 means what it does in Python."""
+    if found.kind == "date" or separator in (";", "\t", "|"):
         return None
     return "." if separator == "," or not found.text.tidy.str.contains(",", literal=True).any() else None

@@ -1,20 +1,24 @@
-"""The account of a reading. It travels in reports, so it has names and counts but no cells."""
+"""The account of a reading. It travels in reports, so it has names, labels and counts, but no other cells."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
 from strategic_usage.data.features import Categories, Feature, Quantity
 from strategic_usage.data.table import Column, Table, counted, listed
 
+_MANY_CATEGORIES = 25
 
-def on_rows(table: Table, label: Column, good: int, classes: int) -> Iterator[str]:
+
+def on_rows(table: Table, label: Column, good: int, bad: Sequence[str]) -> Iterator[str]:
     users = table.frame.height
     header = "" if any(table.headings) else ", with no header"
     yield (
         f"{table.source}: read {users:,} rows of {table.frame.width:,} columns{header}; "
         f"by {label.title}, {good:,} are good and {users - good:,} bad."
     )
-    if classes > 2:
-        yield f"The label has {classes} values: all {classes - 1} besides the good one count as bad."
+    if len(bad) > 1:
+        yield (
+            f"Warning: all of the labels {listed(map(repr, bad))} count as bad; empty any that mean unknown."
+        )
     if table.skipped:
         yield f"Skipped {listed(counted(*skipped) for skipped in table.skipped)}."
 
@@ -30,6 +34,8 @@ def on_columns(
     parts = [counted(count, f"column{{s}} of {kind}") for kind, count in kinds.items() if count]
     width = sum(len(feature.names) for feature in features)
     yield f"Made {counted(width, 'standardised feature{s}')} from {listed(parts)}."
+    if wide := [f"{c.name} ({len(c.words):,})" for c in categories if len(c.words) > _MANY_CATEGORIES]:
+        yield f"Check that these really are that many categories: {listed(wide)}."
     if left_out:
         reasons = (f"{table.column(index).name} ({why})" for index, why in sorted(left_out.items()))
         yield f"Left out {listed(reasons, most=20)}."

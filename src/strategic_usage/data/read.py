@@ -48,7 +48,7 @@ def read_population(
         amount: A column that scales each user's gain or cost. It is not a feature.
         dates: "day-first" or "month-first", for columns that do not show which they are.
         decimal: "." or ",", for columns that do not show which they use.
-        sheet: A workbook's sheet, by name or position. Defaults to the first with a table.
+        sheet: A workbook's sheet, by name or position. Defaults to the first with the label.
 
     Raises:
         InputError: For any mistake in the input, with the row and column where there is one.
@@ -63,7 +63,7 @@ def read_population(
 
     given = {"label": label, "group": group, "amount": amount}
     roles = {role: table.find(column) for role, column in given.items() if column is not None}
-    is_good, unlabelled, classes = read_labels(table.column(roles["label"]), good)
+    is_good, unlabelled, bad = read_labels(table.column(roles["label"]), good)
     table, is_good = table.without(unlabelled, "row{s} with no label"), is_good[~unlabelled]
 
     dropped = _find_all(table, drop)
@@ -89,7 +89,7 @@ def read_population(
         feature_names=encoder.names,
         encoder=encoder,
         notes=[
-            *notes.on_rows(table, table.column(roles["label"]), int(np.count_nonzero(is_good)), classes),
+            *notes.on_rows(table, table.column(roles["label"]), int(np.count_nonzero(is_good)), bad),
             *notes.on_columns(fitted, table, left_out, screening.giveaways(fitted, columns, is_good)),
         ],
     )

@@ -17,8 +17,8 @@ _MOST_CLASSES = 20
 _YES = ("1", "true", "t", "yes", "y")
 
 
-def read_labels(column: Column, good: object) -> tuple[Mask, Mask, int]:
-    """Which rows are good, which have no label, and how many values the label takes."""
+def read_labels(column: Column, good: object) -> tuple[Mask, Mask, list[str]]:
+    """Which rows are good, which have no label, and the labels that count as bad."""
     text = Text(column)
     classes = _classes(text.words)
     sizes = text.sizes(classes)
@@ -39,7 +39,11 @@ def read_labels(column: Column, good: object) -> tuple[Mask, Mask, int]:
     if slips := _slips(sizes, wanted):
         problem = f"looks like a slip among the labels {values}, so correct it or empty the cell"
         raise column.fault(text.where(classes.is_in(slips)), problem)
-    return text.where(classes == wanted).to_numpy(), text.where(classes == "").to_numpy(), len(sizes)
+    return (
+        text.where(classes == wanted).to_numpy(),
+        text.where(classes == "").to_numpy(),
+        sorted(sizes.keys() - {wanted}),
+    )
 
 
 def _classes(words: pl.Series) -> pl.Series:

@@ -17,14 +17,18 @@ MOST_CATEGORIES = 2_000
 
 EMPTY, CONSTANT = "empty", "constant"
 IDENTIFIER, COUNTER, FREE_TEXT = "an identifier", "a row number", "free text"
+REPEATED = "an identifier that repeats, though each row counts as another user"
 
 _IDENTIFIER_NAME = re.compile(
     r"(^|[\W_])(id|uuid|guid)($|[\W_])|[\W_](no|nr|num|number|key|ref)\.?$"
     r"|^(index|idx|key|no\.?|nr|#|row|rownames|unnamed: \d+|__index_level_\d+__)$"
-    r"|^(account|application|case|client|customer|loan|member|order|passenger|row|transaction|user)(id|number)$"
+    r"|(nummer|numero|número)$|^(account|acct|iban|phone|telephone|mobile|ssn|e-?mail)$"
+    r"|^(account|application|case|client|customer|loan|member|order|passenger|row|transaction|user)"
+    r"(id|number)$"
 )
 _ENOUGH_ROWS = 20
 _LEAK_ACCURACY = 0.99
+_LEAK_SHARE = 0.8
 _LEAK_SAMPLE = 2_000
 
 
@@ -40,9 +44,16 @@ def why_useless(content: Measures | Text, skipped_rows: int) -> str | None:
     top = values.head(200).drop_nulls()
     if content.kind == "date" or not (top == top.floor()).all():
         return None
-    if _is_named_as_identifier(content.column) and 2 * values.n_unique() > len(values) > 2:
-        return IDENTIFIER if (values == values.floor()).all() else None
+    if _is_named_as_identifier(content.column) and (why := _identifies(values.n_unique(), len(values))):
+        return why if (values == values.floor()).all() else None
     return COUNTER if _counts_rows(values, skipped_rows) else None
+
+
+def _identifies(distinct: int, rows: int) -> str | None:
+    """For a column named like an identifier. A `branch_id` with many rows for each value is a feature."""
+    if 2 * distinct > rows > 2:
+        return IDENTIFIER
+    return REPEATED if distinct > _ENOUGH_ROWS and rows < _ENOUGH_ROWS * distinct else None
 
 
 def _counts_rows(values: pl.Series, skipped_rows: int) -> bool:
@@ -64,8 +75,9 @@ def _why_words_are_useless(text: Text) -> str | None:
     if text.words.n_unique() == 1:
         return CONSTANT
     spaces = cast(float, words.str.count_matches(" ", literal=True).mean())
-    hinted = _is_named_as_identifier(text.column)
-    hardly_repeats = 2 * len(words) > filled and (hinted or len(words) > _ENOUGH_ROWS)
+    if _is_named_as_identifier(text.column) and (why := _identifies(len(words), filled)):
+        return why
+    hardly_repeats = 2 * len(words) > filled and len(words) > _ENOUGH_ROWS
     if hardly_repeats or len(words) == filled > 3:
         return FREE_TEXT if spaces >= 2 else IDENTIFIER
     if spaces >= 5 and len(words) > 50:
@@ -89,14 +101,21 @@ def giveaways(features: Sequence[Feature], columns: Sequence[pl.Series], good: M
     return [
         feature.name
         for feature, values in zip(features, columns, strict=True)
-        if _best_accuracy(feature, values.gather(sample).to_numpy(), weights) >= _LEAK_ACCURACY
+        if _gives_away(feature, values.gather(sample).to_numpy(), weights)
     ]
 
 
-def _best_accuracy(feature: Feature, values: Floats, weights: Floats) -> float:
-    """Balanced accuracy of the best threshold, or of the best verdict for each category."""
+def _gives_away(feature: Feature, values: Floats, weights: Floats) -> bool:
+    """Whether a threshold or some categories sort nearly everyone, or most of one class purely."""
     distinct, codes = np.unique(values, return_inverse=True)  # Missing values come last, as one.
-    leads = np.bincount(codes, weights)
+    good, bad = np.bincount(codes, weights.clip(min=0)), -np.bincount(codes, weights.clip(max=0))
     if 5 * len(distinct) <= len(values) and (isinstance(feature, Categories) or len(distinct) <= 10):
-        return 0.5 + np.abs(leads).sum() / 4
-    return 0.5 if isinstance(feature, Categories) else 0.5 + np.abs(leads.cumsum()).max() / 2
+        order = np.argsort(good / (good + bad))
+        good, bad = good[order], bad[order]
+    elif isinstance(feature, Categories):
+        return False
+    good, bad = good.cumsum(), bad.cumsum()
+    lead = np.abs(good - bad)
+    pure = np.minimum.reduce([good, bad, 1 - good, 1 - bad]) < 1e-9
+    plenty = np.abs(weights).max() < 1 / _ENOUGH_ROWS
+    return bool(0.5 + lead.max() / 2 >= _LEAK_ACCURACY or (plenty and (lead[pure] >= _LEAK_SHARE).any()))

@@ -1,5 +1,6 @@
 """Opening a file or a frame as a table. A file's first bytes say what it is, not its name."""
 
+import logging
 import os
 from pathlib import Path
 from typing import Any
@@ -61,13 +62,16 @@ def _read_parquet(path: Path) -> Table:
 def _read_workbook(path: Path, label: str, wanted: str | int | None) -> Table:
     import fastexcel
 
+    logging.getLogger("fastexcel").setLevel(logging.ERROR)  # It warns of every empty column.
+
     try:
         book = fastexcel.read_excel(path.read_bytes())
         names = book.sheet_names
-        for name in names if wanted is None else [_sheet_name(path, names, wanted)]:
-            top = book.load_sheet(name, header_row=None, skip_rows=0, n_rows=HEAD_ROWS, dtypes="string")
-            if top.width > 1 and (top.visible == "visible" or wanted is not None):
-                break
+        tops = {
+            name: book.load_sheet(name, header_row=None, skip_rows=0, n_rows=HEAD_ROWS, dtypes="string")
+            for name in (names if wanted is None else [_sheet_name(path, names, wanted)])
+        }
+        name, top = max(tops.items(), key=lambda item: _promise(item[1], label))
         source = f"{path.name} (sheet {name!r})" if len(names) > 1 else path.name
         layout = find_layout(source, top.to_polars().fill_null("").rows(), label)
         if layout.start >= top.total_height:
@@ -79,6 +83,13 @@ def _read_workbook(path: Path, label: str, wanted: str | int | None) -> Table:
             f"{path.name} is not a workbook that can be read: damaged, locked or zipped."
         ) from None
     return trimmed(layout.table(source, cells))
+
+
+def _promise(top: Any, label: str) -> tuple[bool, ...]:
+    """Ranks sheets, so that a cover page or a list of codes is passed over."""
+    has_label = any(fold(label) in map(fold, row) for row in top.to_polars().fill_null("").rows())
+    is_table = top.width > 1
+    return is_table, top.visible == "visible", has_label and not label.isdecimal(), top.total_height > 20
 
 
 def _sheet_name(path: Path, names: list[str], wanted: str | int) -> str:

@@ -7,12 +7,27 @@ NO_VALUE = (
     *MISSING,
     *("-", "--", "–", "—", ".", "none", "missing"),
     *("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
+    *("0000-00-00", "00.00.0000", "00/00/0000"),
 )
 """What else stands for a missing number or date. Among words, these are categories."""
 
 CURRENCY = r"(?:us|r|a|c|nt|hk)?\p{Sc}|usd|eur|gbp|chf|jpy|cad|aud|inr|kr\.?|zł"
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_OTHER_MONTHS = {  # In German, French, Spanish, Italian, Dutch and Portuguese.
+    "jan": "jän|januar|januari|janv|janvier|janeiro|ene|enero|gen|gennaio",
+    "feb": "februar|februari|févr?|février|febrero|febbraio|fev|fevereiro",
+    "mar": "mär|märz|mrz|mars|marzo|março|mrt|maart",
+    "apr": "avr|avril|abr|abril|aprile",
+    "may": "mai|maio|mayo|mag|maggio|mei",
+    "jun": "juni|juin|junio|junho|giu|giugno",
+    "jul": "juli|juil|juillet|julio|julho|lug|luglio",
+    "aug": "augustus|août|ago|agosto",
+    "sep": "septembre|septiembre|set|settembre|setembro",
+    "oct": "okt|oktober|octobre|octubre|ott|ottobre|out|outubro",
+    "nov": "novembre|noviembre|novembro",
+    "dec": "dez|dezember|dezembro|déc|décembre|dic|diciembre|dicembre",
+}
 _TIME = (
     r"[t ](?<hour>\d\d?):(?<minute>[0-5]\d)(?::(?<second>[0-5]\d(?:\.\d+)?))? ?(?<half>[ap]m)?"
     r" ?(?:z|utc|gmt)?(?:(?<sign>[+-])(?<zone_hour>\d\d):?(?<zone_minute>\d\d)?)?$"
@@ -45,9 +60,11 @@ def numbers(text: pl.Series, decimal: str) -> pl.Series:
 
 def days(text: pl.Series, order: str) -> pl.Series:
     """Tidy text as days since 1970 began. Times without a zone are taken as UTC."""
+    date = pl.first().str.replace(_TIME, "")
+    for month, names in _OTHER_MONTHS.items():
+        date = date.str.replace(rf"\b(?:de )?(?:{names})\b(?: de\b)?", month)
     date = (
-        pl.first()
-        .str.replace(_TIME, "")
+        date.str.replace(r"^(\d{4})(\d\d)(\d\d)$", "$1 $2 $3")
         .str.replace(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ", "")
         .str.replace(rf"{_MONTH}(?:r?uary|t?ember|ober|ust|ch|il|e|y|t)?", " $1 ")
         .str.replace(r"(\d)(?:st|nd|rd|th)\b", "$1")
@@ -64,8 +81,12 @@ def days(text: pl.Series, order: str) -> pl.Series:
         rf"{_MONTH} \d\d? \d{{4}}": "%b %d %Y",
         rf"\d{{4}} {_MONTH} \d\d?": "%Y %b %d",
     }
-    month_only = rf"^((?:19|20)\d\d) (\d\d|{_MONTH})$", rf"^{_MONTH} (\d{{4}})$"
-    date = date.str.replace(month_only[0], "$1 $2 1").str.replace(month_only[1], "$1 1 $2")
+    for month_only, first_day in {
+        rf"^((?:19|20)\d\d) (\d\d|{_MONTH})$": "$1 $2 1",
+        rf"^{_MONTH} (\d{{4}}|\d\d)$": "1 $1 $2",
+        r"^(\d\d?) ((?:19|20)\d\d)$": "$2 $1 1",
+    }.items():
+        date = date.str.replace(month_only, first_day)
     readings = [
         pl.when(pl.first().str.contains(f"^{shape}$")).then(pl.first().str.to_date(form, strict=False))
         for shape, form in formats.items()

@@ -126,6 +126,15 @@ def typed_values(column: Column) -> pl.Series:
     return cells.cast(pl.Float64)
 
 
+def compact_dates(values: pl.Series) -> pl.Series | None:
+    """Numbers such as 20230105 as days since 1970 began, if every one of them is a date."""
+    for some in (values.head(20), values):
+        if not (some.count() and some.is_between(19000101, 20991231).all() and (some == some.floor()).all()):
+            return None
+    days = values.cast(pl.Int64).cast(pl.String).str.to_date("%Y%m%d", strict=False).cast(pl.Float64)
+    return days if days.count() == values.count() else None
+
+
 def finite(column: Column, values: pl.Series) -> pl.Series:
     """`values` with NaN as missing. Infinity is an error."""
     if math.isfinite(values.sum()):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 
-from strategic_usage.core.errors import InputError, check_count, check_number
+from strategic_usage.core.errors import InputError, check_count, check_number, check_type
 from strategic_usage.core.limits import MOST_USAGE_CELLS, check_cells, check_memory
 from strategic_usage.core.parts import Learner, Memory, Model, Users, check_part
 from strategic_usage.core.population import Population
@@ -62,7 +62,7 @@ class Service:
         check_part(self.learner, Learner)
         check_part(self.memory, Memory)
         self.memory.check(self.learner)
-        _check_type("The schedule", self.schedule, Schedule)
+        check_type("The schedule", self.schedule, Schedule)
         check_count("The delay", self.delay, 0)
         check_number("The audited share", self.audit, 0, 1)
         if self.first_model is not None:
@@ -102,16 +102,16 @@ class Market:
     tolerance: float = 1e-6
 
     def __post_init__(self) -> None:
-        _check_type("The population", self.population, Population)
+        check_type("The population", self.population, Population)
         if not isinstance(self.services, Iterable) or not (services := tuple(self.services)):
             raise InputError("A market needs a list of one or more services.")
         if not isinstance(self.pools, Iterable) or not all(isinstance(p, Iterable) for p in self.pools):
             raise InputError(f"Pools must be lists of service numbers, such as [[0, 1]], not {self.pools!r}.")
         vars(self).update(services=services, pools=tuple(map(tuple, self.pools)))
         check_part(self.choice, Users)
-        _check_type("The stakes", self.stakes, Stakes)
+        check_type("The stakes", self.stakes, Stakes)
         if self.arrivals is not None:
-            _check_type("Arrivals", self.arrivals, Arrivals)
+            check_type("Arrivals", self.arrivals, Arrivals)
         check_number("The holdout share", self.holdout, 0, 1, below=True)
         check_number("The tolerance", self.tolerance, 1e-7, 1e-2)
         for member in (member for pool in self.pools for member in pool):
@@ -156,7 +156,7 @@ class Market:
         )
 
     def _check_service(self, service: Service) -> None:
-        _check_type("Each service", service, Service)
+        check_type("Each service", service, Service)
         users = len(self.population)
         for row in service.start.indices if isinstance(service.start, Rows) else ():
             if not 0 <= row < users:
@@ -164,8 +164,3 @@ class Market:
         if service.first_model is not None:
             service.first_model.decision_function(self.population.x[:1])
         service.learner.check(self.population, service.first_model)
-
-
-def _check_type(name: str, value: object, kind: type) -> None:
-    if not isinstance(value, kind):
-        raise InputError(f"{name} must be of the type {kind.__name__}, not {type(value).__name__}.")

@@ -4,12 +4,17 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, ClassVar
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Outcome:
     """`proved` says that the pattern holds for ever, and not just to the last round played."""
 
     kind: ClassVar[str]
-    proved: bool = field(default=True, compare=False, kw_only=True, repr=False)
+    proved: bool = field(default=True, compare=False, kw_only=True)
+
+    def __repr__(self) -> str:
+        shown = [f"{name}={value}" for name, value in asdict(self).items() if name != "proved"]
+        unproved = ["proved=False"] * (self.proved != type(self).proved)
+        return f"{type(self).__name__}({', '.join(shown + unproved)})"
 
     def to_dict(self) -> dict[str, Any]:
         return {"kind": self.kind, **asdict(self)}
@@ -20,7 +25,7 @@ class Outcome:
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class ZeroLoss(Outcome):
     """Zero-loss from `round` on."""
 
@@ -33,7 +38,7 @@ class ZeroLoss(Outcome):
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class FixedPoint(Outcome):
     """The state stopped changing in `round`, and is not zero-loss."""
 
@@ -44,7 +49,7 @@ class FixedPoint(Outcome):
         return self._sentence(f"The market is at a fixed point, with some loss, from round {self.round} on")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Cycle(Outcome):
     """The state repeats from `round`; scores and usage have the least period `period`."""
 
@@ -56,13 +61,13 @@ class Cycle(Outcome):
         return self._sentence(f"The market is in a cycle of {self.period} rounds from round {self.round} on")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Unsettled(Outcome):
     """No pattern within `rounds` rounds."""
 
     kind: ClassVar[str] = "unsettled"
     rounds: int
-    proved: bool = field(default=False, compare=False, kw_only=True, repr=False)
+    proved: bool = field(default=False, compare=False, kw_only=True)
 
     def __str__(self) -> str:
         return f"The market is still unsettled after {self.rounds} round{'s' * (self.rounds != 1)}."

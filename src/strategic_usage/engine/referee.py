@@ -89,7 +89,7 @@ def _pattern(state: State, repeats: Repeats, *, proved: bool) -> Outcome:
 
 
 def _swings(rounds: int, state: State, period: int) -> Floats:
-    """Play one period on from `state`: how far do scores, and usage, differ at multiples of `rounds` apart?"""
+    """Play one period on: how far do scores, and usage, differ between rounds this far apart?"""
     ranges: dict[int, tuple[Floats, Floats]] = {}
     for t in range(period):
         state = step(state.market, state) if t else state

@@ -7,7 +7,7 @@ import numpy as np
 
 from strategic_usage.core.arrays import Floats, as_floats, frozen
 from strategic_usage.core.context import Context
-from strategic_usage.core.errors import InputError
+from strategic_usage.core.errors import InputError, check_type
 from strategic_usage.core.parts import Choice
 from strategic_usage.engine.market import Market, Service
 from strategic_usage.engine.opening import hand_over, open_market
@@ -88,10 +88,10 @@ def _choose(position: Position, last: State | None, earlier: Streams) -> State:
         scores = frozen(np.array([fit.scores for fit in position.fits])).T
     streams: Streams = {}
     choice = market.choice.choose(scores, last.choice if last else None, position.context(None, streams))
-    if np.shape(choice.usage) != scores.shape:
-        raise InputError(
-            f"{market.choice!r} gave usage of shape {np.shape(choice.usage)}, not {scores.shape}."
-        )
+    check_type("What a user rule's `choose` returns", choice, Choice)
+    usage = as_floats("Usage", np.transpose(choice.usage)).T
+    if usage.shape != scores.shape or not usage.min() >= 0:
+        raise InputError(f"{market.choice!r} must give a usage of 0 or more for each user and service.")
     return State(
         market,
         position.seed,
@@ -101,6 +101,6 @@ def _choose(position: Position, last: State | None, earlier: Streams) -> State:
         position.active,
         position.cache,
         scores=scores,
-        choice=Choice(as_floats("Usage", choice.usage.T).T, choice.possible, choice.carry),
+        choice=Choice(usage, choice.possible, choice.carry),
         random=bool(streams or earlier or (last and last.random)),
     )

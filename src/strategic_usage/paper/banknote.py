@@ -3,6 +3,8 @@
 import os
 from os import PathLike
 
+import numpy as np
+
 from strategic_usage.core.errors import InputError
 from strategic_usage.core.population import Population
 
@@ -13,6 +15,7 @@ CREDIT = (
 VARIABLE = "STRATEGIC_USAGE_BANKNOTE"
 URL = "https://archive.ics.uci.edu/ml/machine-learning-databases/00267/data_banknote_authentication.txt"
 SHA256 = "d0539aaed2139ba7a587b3e34fb345ce503ff7d5d33dbf9912d8e195ce425cb9"
+_ROW_DIGEST = -121785.3279
 
 
 class UnavailableError(InputError):
@@ -30,6 +33,13 @@ def read_banknote(path: str | PathLike[str] | None = None) -> Population:
             f"{path} is not the Banknote data, which has 1,372 rows, 610 of class 1: {people!r}."
         )
     return people
+
+
+def banknote_notices(people: Population) -> list[str]:
+    """The credit, and a warning for other rows or another order. Line ends do not matter."""
+    digest = np.arange(len(people)) @ (people.x.sum(axis=1) + people.y)
+    differs = "This copy of Banknote differs from UCI's in its rows or their order, so claims may fail."
+    return [CREDIT] if abs(digest - _ROW_DIGEST) < 1e-3 else [CREDIT, differs]
 
 
 def _download() -> str:

@@ -39,9 +39,9 @@ _BY_MEMORY: dict[Memory, tuple[int, list[int]]] = {
 }
 
 
-def _objective(runs: Runs) -> list[float]:
-    return [
-        -0.5 * float((state.usage.sum(axis=1) ** 2).sum()) for state in islice(runs["p = 0.5"].states(), 5)
+def _objective(case: str) -> Callable[[Runs], list[float]]:
+    return lambda runs: [
+        -0.5 * (state.usage.sum(axis=1) ** 2).sum() for state in islice(runs[case].states(), 5)
     ]
 
 
@@ -56,7 +56,7 @@ def _first_relapse(case: str) -> Callable[[Runs], int | None]:
 
 
 def _zero_loss_span(runs: Runs) -> list[int]:
-    flags = np.flatnonzero(runs["p = 0.5"].totals["zero_loss"][:22]).tolist()
+    flags = np.flatnonzero(runs["SVC, p = 0.5"].totals["zero_loss"][:22]).tolist()
     return [flags[0], flags[-1], len(flags)] if flags else []
 
 
@@ -108,7 +108,12 @@ EXPERIMENTS = {
             ends("p = 0", Cycle(10, 2)),
             Claim("p = 0: the services that bad users keep visiting", [2, 3], _oscillating),
             ends("p = 0.5", ZeroLoss(5)),
-            Claim("p = 0.5: −½ Σ (total usage)² in rounds 0 to 4", _EXACT_OBJECTIVE, _objective, _ROUNDED),
+            Claim(
+                "p = 0.5: −½ Σ (total usage)² in rounds 0 to 4",
+                _EXACT_OBJECTIVE,
+                _objective("p = 0.5"),
+                _ROUNDED,
+            ),
             Claim(
                 "p = 0.5: bad usage in rounds 0 to 5",
                 [271.53, 262.93, 9.18, 0.46, 0.04, 0],
@@ -138,25 +143,32 @@ EXPERIMENTS = {
         needs_banknote=True,
     ),
     "as-published": Experiment(
-        lambda people: {f"p = {p}": markets.as_published(people, p) for p in (0.5, 0.1)},
-        rounds=22,
+        lambda people: {f"SVC, p = {p}": markets.as_published(people, p) for p in (0.5, 0.1)},
+        rounds=24,
         claims=[
             Claim(
-                "p = 0.5: the authors' −½ Σ (total usage)² in rounds 0 to 4",
+                "SVC, p = 0.5: the authors' −½ Σ (total usage)² in rounds 0 to 4",
                 _AUTHORS_OBJECTIVE,
-                _objective,
+                _objective("SVC, p = 0.5"),
                 0.02,
             ),
-            Claim("p = 0.5: first, last and number of zero-loss rounds", [5, 20, 16], _zero_loss_span),
-            Claim("p = 0.5: first relapse", 21, _first_relapse("p = 0.5")),
+            Claim("SVC, p = 0.5: first, last and number of zero-loss rounds", [5, 20, 16], _zero_loss_span),
+            Claim("SVC, p = 0.5: first relapse", 21, _first_relapse("SVC, p = 0.5")),
             Claim(
-                "p = 0.5: bad usage in round 21", 129, lambda runs: runs["p = 0.5"].totals["bad_usage"][21], 1
+                "SVC, p = 0.5: bad usage in round 21",
+                129,
+                lambda runs: runs["SVC, p = 0.5"].totals["bad_usage"][21],
+                1,
             ),
-            Claim("p = 0.5: outcome", "unsettled", lambda runs: runs["p = 0.5"].outcome.kind),
-            Claim("p = 0.1: first relapse", 10, _first_relapse("p = 0.1")),
+            Claim(
+                "SVC, p = 0.5: outcome after 24 rounds",
+                "unsettled",
+                lambda runs: runs["SVC, p = 0.5"].outcome.kind,
+            ),
+            Claim("SVC, p = 0.1: first relapse", 10, _first_relapse("SVC, p = 0.1")),
         ],
         needs_banknote=True,
-        figures={"relapse": [[("p = 0.5", "usage")], [("p = 0.1", "usage")]]},
+        figures={"relapse": [[("SVC, p = 0.5", "usage")], [("SVC, p = 0.1", "usage")]]},
     ),
     "no-relapse": Experiment(
         lambda people: {f"exact, p = {p}": markets.banknote(people, Discount(p)) for p in (0.5, 0.1)},

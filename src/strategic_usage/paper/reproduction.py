@@ -12,7 +12,7 @@ import polars as pl
 from strategic_usage.core.errors import check_choice
 from strategic_usage.engine.outcomes import Outcome
 from strategic_usage.paper import real, small
-from strategic_usage.paper.banknote import CREDIT, UnavailableError, read_banknote
+from strategic_usage.paper.banknote import UnavailableError, banknote_notices, read_banknote
 from strategic_usage.report.study_tables import as_text
 from strategic_usage.run.run import Run
 from strategic_usage.run.simulate import simulate
@@ -81,7 +81,8 @@ def reproduce(names: Sequence[str] = (), banknote: str | PathLike[str] | None = 
     claims, runs, notices = [], {}, []
     if any(EXPERIMENTS[name].needs_banknote for name in names):
         try:
-            people, notices = read_banknote(banknote), [CREDIT]
+            people = read_banknote(banknote)
+            notices = banknote_notices(people)
         except UnavailableError as error:
             notices = [str(error)]
     for name in names:

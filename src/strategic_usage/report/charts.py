@@ -128,12 +128,13 @@ def _by_round(
             alt.Tooltip(f"{figure}:Q", title=title, format=",.2f"),
         ],
     )
-    points = base.mark_point(
-        size=34 if rounds <= 25 else 8, strokeWidth=1.3, opacity=1
-    )  # Hollow: equal values overlap.
+    # Hollow, since equal values overlap.
+    points = base.mark_point(size=34 if rounds <= 25 else 8, strokeWidth=1.3, opacity=1)
     if len(names) <= len(COLOURS):
         points = points.encode(alt.Shape("name:N", title="Service", scale=alt.Scale(domain=list(names))))
-    return alt.layer(base.mark_line(strokeWidth=1.5), points, *_marker(outcome, rounds), **SIZE)
+    return alt.layer(
+        base.mark_line(strokeWidth=1.5), points, *_marker(outcome, rounds), *_relapses(history), **SIZE
+    )
 
 
 def _marker(outcome: Mapping[str, Any], rounds: int) -> list[alt.Chart]:
@@ -142,10 +143,20 @@ def _marker(outcome: Mapping[str, Any], rounds: int) -> list[alt.Chart]:
     label = outcome["kind"].replace("_", " ") + (
         f" of period {outcome['period']}" if "period" in outcome else ""
     )
-    label += " (not proved)" * ("round" in outcome and not outcome["proved"])
+    if "round" in outcome:
+        label += f" from round {round}" + ", not proved" * (not outcome["proved"])
     at = alt.Chart({"values": [{"round": round}]}).encode(_ROUND)
-    text = at.mark_text(text=label, align="left" if round < rounds / 2 else "right", y=-10, color="#444444")
+    side: Any = "left" if round < rounds / 3 else "center" if round < 2 * rounds / 3 else "right"
+    text = at.mark_text(text=label, align=side, y=-10, color="#444444")
     return [text, at.mark_rule(strokeDash=[4, 3], color="#444444")] if "round" in outcome else [text]
+
+
+def _relapses(history: pl.DataFrame) -> list[alt.Chart]:
+    """Lines at the first few rounds that end a zero-loss stretch."""
+    rounds = history.filter(pl.col("zero_loss").shift(1) & ~pl.col("zero_loss")).select("round").head(3)
+    at = alt.Chart(rounds).encode(_ROUND)
+    label = at.mark_text(text="relapse", angle=270, align="right", y=4, dy=-7, color=COLOURS[5])
+    return [at.mark_rule(strokeDash=[2, 2], color=COLOURS[5]), label] if len(rounds) else []
 
 
 def _around(values: pl.Series) -> alt.Scale:

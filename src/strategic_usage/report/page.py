@@ -116,7 +116,9 @@ def _advice_charts(advice: About, policies: pl.DataFrame) -> list[tuple[str, Cha
     points = policies.filter(services=advice["services"]).select(
         label="policy",
         kind=pl.when(pl.col("window").is_null()).then("policy").otherwise(pl.lit("windows, in rounds")),
-        note=pl.when(pl.col("window") <= 4).then(pl.col("window").cast(pl.String)).otherwise(pl.lit("")),
+        note=pl.when((pl.col("window") <= 4) | (pl.col("policy") == advice["retention"]["recommended"]))
+        .then(pl.col("window").cast(pl.String).fill_null(""))
+        .otherwise(pl.lit("")),
         bad_in="newcomer_bad_in",
         good_shut_out="newcomer_good_shut_out",
     )

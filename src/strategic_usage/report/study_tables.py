@@ -102,7 +102,8 @@ def _policies(advice: Mapping[str, Any], policies: pl.DataFrame) -> Table:
     ]
     note = (
         "Profit on newcomers less that of keeping everything, as a share of the yardstick's, with a paired "
-        f"95% interval. Enough: the whole interval is above −{advice['margin'] * 100:g}%."
+        f"95% interval. Enough: the whole interval is above −{advice['margin'] * 100:g}%. A short "
+        "window can hold more records, since it approves more users."
     )
     return Table(
         "Policies, if every service adopts them",

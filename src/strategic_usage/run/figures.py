@@ -57,6 +57,11 @@ class Figures:
             figures |= {prefix + name: values for name, values in cohort.items()}
         return figures
 
+    @property
+    def newcomers(self) -> tuple[int, ...]:
+        """How many are good and how many bad; empty without a holdout."""
+        return tuple(int(count) for heads in self._heads[1:] for count in heads[0].sum(axis=0)[:2])
+
     @cached_property
     def flows(self) -> Floats:
         """Rounds × from × to."""

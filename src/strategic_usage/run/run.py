@@ -89,7 +89,7 @@ class Run:
         scopes["service"] = Spreads.over(late, self.market.names, figures.by_service)
         if groups:
             scopes["group"] = Spreads.over(late, groups.names, figures.by_group)
-        return Summary(self.outcome, late, self.relapses, self.unconverged, scopes)
+        return Summary(self.outcome, late, self.relapses, self.unconverged, scopes, figures.newcomers)
 
     def row(self) -> dict[str, Any]:
         """This run as a row of a sweep's `runs`."""
@@ -138,6 +138,8 @@ class Run:
             case "users":
                 return charts.usage_by_user(pictures.usage_by_user(self.states()), names)
         lines = pictures.boundaries(self.states())
+        if round is not None and round not in lines["round"]:
+            raise InputError(f"Boundaries are drawn for rounds 0 to {lines['round'][-1]}, not {round!r}.")
         return charts.boundaries(pictures.users(people), lines, names, people.feature_names, round)
 
     @cached_property

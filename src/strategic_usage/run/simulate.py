@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable
 from itertools import islice
 
-from strategic_usage.core.errors import check_count
+from strategic_usage.core.errors import check_count, check_type
 from strategic_usage.engine.market import Market
 from strategic_usage.engine.referee import Referee
 from strategic_usage.engine.round import play
@@ -33,6 +33,7 @@ def simulate(
         stop_early: Whether to stop once the outcome is proved.
         progress: Called after each round with the number played and `rounds`.
     """
+    check_type("The market", market, Market)
     check_count("The number of rounds", rounds, 1)
     market.check_fits(rounds)
     ledger, referee = Ledger(), Referee()

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from strategic_usage.core.arrays import Floats
-from strategic_usage.engine.outcomes import Outcome
+from strategic_usage.engine.outcomes import Outcome, ZeroLoss
 from strategic_usage.run.figures import Named, share
 
 if TYPE_CHECKING:
     import polars as pl
 
+
+_FEW = 30
 
 Means = dict[str, float | None]
 
@@ -57,6 +59,7 @@ class Summary:
     relapses: tuple[int, ...]
     unconverged: int
     _scopes: dict[str, Spreads]
+    _newcomers: tuple[int, ...]  # How many are good and bad; empty without a holdout.
 
     def __getitem__(self, figure: str) -> float | None:
         return self.market[figure]
@@ -99,18 +102,26 @@ class Summary:
         return pl.concat(parts)
 
     def sentences(self) -> list[str]:
-        said = [str(self.outcome)]
+        """A proved outcome leads; otherwise who gets in says more."""
+        ending = [str(self.outcome)]
         if self.relapses:
             listed = ", ".join(map(str, self.relapses[:8])) + ", …" * (len(self.relapses) > 8)
-            said.append(f"It relapsed from zero loss in round{'s' * (len(self.relapses) > 1)} {listed}.")
+            ending.append(f"It relapsed from zero loss in round{'s' * (len(self.relapses) > 1)} {listed}.")
         first, last = self.rounds[0], self.rounds[-1]
         when = f"In round {last}" if first == last else f"On average over rounds {first} to {last}"
-        if "newcomer_bad_in" in self.market:
-            said.append(f"{when}, among newcomers, {_who_gets_in(self.market, 'newcomer_')}.")
-            said.append(f"Among returning users, {_who_gets_in(self.market, '')}.")
-        else:
-            said.append(f"{when}, {_who_gets_in(self.market, '')}.")
-        return said
+        shares = [f"{when}, {_who_gets_in(self.market, '')}."]
+        if self._newcomers:
+            shares = [
+                f"{when}, among newcomers, {_who_gets_in(self.market, 'newcomer_')}.",
+                f"Among returning users, {_who_gets_in(self.market, '')}.",
+            ]
+            if min(self._newcomers) < _FEW:
+                shares.append(
+                    "With only {} good and {} bad newcomers, these shares are rough.".format(*self._newcomers)
+                )
+            if isinstance(self.outcome, ZeroLoss):
+                ending.append("Zero loss is judged on the returning users.")
+        return ending + shares if self.outcome.proved else shares + ending
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -6,7 +6,6 @@ import json
 import platform
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import asdict, fields, is_dataclass
 from functools import cache, partial
 from importlib.metadata import version
@@ -16,6 +15,7 @@ import numpy as np
 
 from strategic_usage.core.population import Population
 from strategic_usage.engine.market import Market
+from strategic_usage.study.local_code import code_digest
 
 _LIBRARIES = ("strategic-usage", "numpy", "scipy", "numba", "scikit-learn", "polars")
 
@@ -31,10 +31,13 @@ def provenance(
         "data": [_about_data(population) for population in populations],
         "versions": _versions(),
     }
-    parts = {type(part) for m in markets for s in m.services for part in (s.learner, s.memory, m.choice)}
     known_by = [
-        *(about["settings"], about["seeds"], [data["sha256"] for data in about["data"]]),
-        *(_versions()["strategic-usage"], [describe(m) for m in markets], sorted(map(_source, parts))),
+        about["settings"],
+        about["seeds"],
+        [data["sha256"] for data in about["data"]],
+        _versions()["strategic-usage"],
+        [describe(market) for market in markets],
+        code_digest(markets),
     ]
     return about | {"identity": hashlib.sha256(json.dumps(known_by).encode()).hexdigest()}
 
@@ -46,10 +49,10 @@ def about_market(market: Market) -> dict[str, Any]:
 
 def plain(value: Any) -> Any:
     """A value as JSON can hold it. Parts become text, which nothing ever evaluates."""
-    if value is None or isinstance(value, str | bool | int | float):
-        return value
     if isinstance(value, np.generic):
         return value.item()
+    if value is None or isinstance(value, str | bool | int | float):
+        return value
     if isinstance(value, list | tuple | range):
         return [plain(item) for item in value]
     if isinstance(value, Mapping):
@@ -93,14 +96,6 @@ def _about_data(population: Population) -> dict[str, Any]:
         digest.update(b"none" if array is None else np.ascontiguousarray(array).data)
     digest.update(json.dumps(groups.names if groups else None).encode())
     return population.counts | {"sha256": digest.hexdigest(), "notes": list(population.notes)}
-
-
-def _source(kind: type) -> str:
-    """A plug-in's code, where it can be found: editing it makes other results."""
-    if not kind.__module__.startswith("strategic_usage."):
-        with suppress(OSError, TypeError):
-            return inspect.getsource(kind)
-    return kind.__name__
 
 
 @cache

@@ -63,6 +63,8 @@ def check_free(folder: Location, kind: str, identity: str | None = None) -> None
         path.is_dir() and all(file.name.startswith(_PARTIAL) for file in path.iterdir())
     ):
         return
+    if not path.is_dir():
+        raise InputError(f"{path} is a file, which is never overwritten; name a new folder.")
     try:
         manifest = _read_manifest(path)
     except InputError:

@@ -34,6 +34,11 @@ def read_study(path: Path) -> Study:
     data, vary = content.get("data", {}), _dotted(content.get("vary", {}))
     for key in data:
         check_choice("key of [data]", key, ["path", "marketplace", *asdict(Reading())])
+    for key, value in content.get("market", {}).items():
+        if key == "seeds":
+            raise InputError(f"In {path.name}, seeds goes at the top, above [data].")
+        if isinstance(value, list) and key != "pool":
+            raise InputError(f"In {path.name}, {key} has a list of values, which goes under [vary].")
     table, generated = data.pop("path", None), data.pop("marketplace", None)
     if not (isinstance(table, str) if generated is None else table is None and not data):
         raise InputError(f"The [data] of {path.name} needs either a path, or only marketplace = USERS.")
@@ -49,5 +54,7 @@ def _dotted(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """TOML nests `override.0.memory`; put it back together."""
     flat: dict[str, Any] = {}
     for key, value in table.items():
-        flat |= _dotted(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+        flat |= (
+            _dotted(value, f"{prefix}{key}.") if value and isinstance(value, dict) else {prefix + key: value}
+        )
     return flat

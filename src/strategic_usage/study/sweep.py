@@ -70,7 +70,7 @@ def sweep(
 
 
 def seed_list(seeds: int | Iterable[int]) -> list[int]:
-    if isinstance(seeds, Integral) or not isinstance(seeds, Iterable):
+    if isinstance(seeds, Integral | str) or not isinstance(seeds, Iterable):
         check_count("The number of seeds", seeds, 1)
         seeds = range(min(int(seeds), MOST_RUNS + 1))
     seeds = list(seeds)
@@ -84,7 +84,9 @@ def seed_list(seeds: int | Iterable[int]) -> list[int]:
 def grid(settings: Settings, vary: Mapping[str, Iterable[Any]]) -> list[tuple[dict[str, Any], Settings]]:
     axes = {}
     for key, values in vary.items():
-        axes[key] = list(values) if isinstance(values, Iterable) and not isinstance(values, str) else []
+        axes[key] = (
+            list(values) if isinstance(values, Iterable) and not isinstance(values, str | dict) else []
+        )
         if not axes[key]:
             raise InputError(f"To vary {key}, give a list of one or more values, not {values!r}.")
     combinations = (dict(zip(axes, values, strict=True)) for values in product(*axes.values()))
@@ -116,15 +118,17 @@ def _answer(tables: dict[str, pl.DataFrame], varied: list[str]) -> list[str]:
         said.append(f"{unconverged:,} fits did not converge.")
     prefix, who = ("newcomer_", "newcomers") if "newcomer_bad_in" in cells.columns else ("", "users")
     bad, good = f"{prefix}bad_in", f"{prefix}good_shut_out"
-    if bad in cells.columns and len(ranked := cells.drop_nulls([bad, good]).sort(bad, maintain_order=True)):
-        for word, row in [("Fewest", ranked.row(0, named=True)), ("Most", ranked.row(-1, named=True))][
-            : len(ranked)
-        ]:
-            where = ", ".join(f"{key} = {row[key]}" for key in varied)
-            lead = (
-                f"{word} bad {who} get in with {where}: "
-                if len(ranked) > 1
-                else f"The share of bad {who} who get in is "
-            )
-            said.append(f"{lead}{row[bad]:.1%}, while {row[good]:.1%} of good {who} are shut out.")
+    if bad not in cells.columns or not len(
+        ranked := cells.drop_nulls([bad, good]).sort(bad, maintain_order=True)
+    ):
+        return said
+
+    def shares(row: dict[str, Any]) -> str:
+        return f"{row[bad]:.1%} of bad {who} get in and {row[good]:.1%} of good ones are shut out"
+
+    best, worst = ranked.row(0, named=True), ranked.row(-1, named=True)
+    if ranked.n_unique([bad, good]) == 1:
+        return [*said, f"{'In every cell alike' if len(ranked) > 1 else 'On average'}, {shares(best)}."]
+    for word, row in ("At best", best), ("At worst", worst):
+        said.append(f"{word}, with {', '.join(f'{key} = {row[key]}' for key in varied)}, {shares(row)}.")
     return said

@@ -5,6 +5,7 @@ import threading
 import time
 import warnings
 from collections.abc import Generator, Iterator, Mapping
+from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack
 from itertools import islice
 from typing import Any, NamedTuple
@@ -16,13 +17,15 @@ from threadpoolctl import threadpool_limits
 from strategic_usage.core.errors import InputError
 from strategic_usage.engine.market import Market
 from strategic_usage.run.simulate import UnconvergedWarning, simulate
-from strategic_usage.study.shipping import local_code_by_value
+from strategic_usage.study.local_code import local_code
 
 Plans = Mapping[int, tuple[Market, int]]
 """Each cell's market and number of rounds."""
 
 Batch = list[tuple[int, int]]
 """Pairs of a cell and a seed."""
+
+_RESUME = "if results were being stored, the same command resumes"
 
 
 class Finished(NamedTuple):
@@ -41,7 +44,7 @@ def play_batch(plans: Plans, batch: Batch) -> Finished:
                 row = run.row() | {"error": None}
                 row["services"] = [{"service": j} | own for j, own in enumerate(run.summary.services)]
                 row["groups"] = [{"group": name} | own for name, own in run.summary.groups.items()]
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 row = {"seed": seed, "outcome": "error", "error": f"{type(error).__name__}: {error}"}
             rows.append({"cell": cell} | row)
     return Finished(rows, time.perf_counter() - started)
@@ -58,7 +61,7 @@ def play_batches(
     if workers == 1 and not dask:
         yield from (play_batch(plans, batch) for batch in batches)
         return
-    with local_code_by_value([(market.services, market.choice) for market, _ in plans.values()]):
+    with local_code(market for market, _ in plans.values()):
         yield from _on_cluster(plans, batches, dask) if dask else _on_this_machine(plans, batches, workers)
 
 
@@ -69,7 +72,11 @@ def _on_this_machine(plans: Plans, batches: Iterator[Batch], workers: int) -> It
         "loky", inner_max_num_threads=1, initializer=_end_with, initargs=(os.getpid(),)
     ):
         parallel = joblib.Parallel(workers, return_as="generator_unordered", batch_size=1, max_nbytes="4K")
-    return parallel(tasks)
+    try:
+        yield from parallel(tasks)
+    except BrokenExecutor as error:
+        cause = "A worker process died, perhaps out of memory or in a plug-in"
+        raise ChildProcessError(f"{cause}; {_RESUME}, and one job shows a plug-in's fault.") from error
 
 
 def _end_with(parent: int) -> None:
@@ -96,11 +103,13 @@ def _on_cluster(plans: Plans, batches: Iterator[Batch], cluster: Any) -> Iterato
                 client = stack.enter_context(distributed.Client(cluster, timeout=10, set_as_default=False))
             except (OSError, ValueError) as error:
                 raise InputError(f"No Dask scheduler answers at {cluster} ({error}).") from None
+        if not client.nthreads():
+            warnings.warn("The Dask scheduler has no workers yet, so the sweep waits for one.", stacklevel=2)
         with warnings.catch_warnings():
             # As a task, and not scattered, the data can be made again if its workers are killed.
             warnings.filterwarnings("ignore", "Sending large graph")
             shared = client.submit(cloudpickle.loads, cloudpickle.dumps(plans), pure=False)
-        running: Any = distributed.as_completed(loop=client.loop, with_results=True)
+        running: Any = distributed.as_completed(loop=client.loop, with_results=True, raise_errors=False)
         while True:
             room = 2 * max(1, sum(client.nthreads().values())) - running.count()
             running.update(
@@ -108,4 +117,7 @@ def _on_cluster(plans: Plans, batches: Iterator[Batch], cluster: Any) -> Iterato
             )
             if running.is_empty():
                 return
-            yield next(running)[1]
+            if not isinstance(finished := next(running)[1], Finished):
+                cause = finished[1] if isinstance(finished, tuple) else finished
+                raise ConnectionError(f"The Dask cluster failed ({cause!r}); {_RESUME}.")
+            yield finished

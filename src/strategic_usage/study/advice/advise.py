@@ -65,6 +65,7 @@ def advise(
         "yardstick": {"auc": signal.auc, "chance": signal.chance, "profit_per_user": signal.profit._asdict()},
         "retention": {"recommended": None},
         "services": settings.services,
+        "memory": about["settings"]["memory"],
         "rounds_per_retraining": market.services[0].schedule.every,
     } | asked
     tables: dict[str, pl.DataFrame] = {}

@@ -10,7 +10,7 @@ from strategic_usage.study.cells import Cell
 from strategic_usage.study.settings import Settings
 
 FORGET, KEEP_ALL, SUPPORT, SHORT = "window:1", "everything", "support", "window:2"
-TODAY = "as set"
+TODAY = "the memory set"
 CHEAPER: dict[str, dict[str, Any]] = {
     f"{SHORT} + keep the start": {"keep_start": True},
     f"{SHORT} + audit 5%": {"audit": 0.05},

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from strategic_usage.study.advice.design import CHEAPER, FORGET, KEEP_ALL, SUPPORT
+from strategic_usage.study.advice.design import CHEAPER, FORGET, KEEP_ALL, SUPPORT, TODAY
 
 Facts = dict[str, Any]
 
@@ -15,6 +15,7 @@ _UNITS = (
 _ENOUGH = {"enough": "is enough", "too little": "is not enough", "cannot tell": "may or may not be enough"}
 _EFFECT = {"cannot tell": "has no clear effect"}
 _DEPENDS = ("depends", "may depend")
+_WORTH_STATING = 0.25  # A larger bound on a loss says only that the seeds are too few.
 _SMALLEST_GROUP = 5  # Good newcomers, below whom a group's share is mostly luck.
 
 
@@ -43,6 +44,12 @@ def sentences(advice: Facts) -> list[str]:
             f"{row['records_per_service']:,.0f} records a service in place of "
             f"{policies[KEEP_ALL]['records_per_service']:,.0f}."
         )
+    row = policies[TODAY]
+    said.append(
+        f"The memory that is set, {advice['memory']}, {_ENOUGH[row['verdict']]} ({_change(row)}): "
+        f"{row['newcomer_bad_in']:.0%} of bad newcomers get in and {row['newcomer_good_shut_out']:.0%} of "
+        "good ones are shut out."
+    )
     if advice["alone"]:
         said += [_alone(*advice["alone"]), _pool(advice["pool"])]
     return [*said, _cheaper(policies), _UNITS]
@@ -61,9 +68,10 @@ def _retention(advice: Facts, policies: Facts) -> str:
     elif may_do:
         worst = -min(row["difference_low"] for row in windows if row["window"] >= may_do)
         said = (
-            f"Keep everything for now. From {length(may_do)} on, a window loses {worst:.0%} of the profit "
-            f"at worst, but the seeds cannot tell whether any stays within {margin}; more seeds might."
+            f"Keep everything for now: a window of {length(may_do)} or more may do, but the seeds cannot "
+            f"tell whether it stays within {margin} of that profit"
         )
+        said += f" (it loses {worst:.0%} at worst)." if worst < _WORTH_STATING else "; try more seeds."
     else:
         said = (
             f"Keep everything: no window is enough. Even {length(windows[-1]['window'])} loses more than "
@@ -119,8 +127,8 @@ def _who_pays(advice: Facts, policies: Facts) -> str:
     if len(groups) > 1:
         worst = max(groups, key=lambda group: group["newcomer_good_shut_out"])
         said += (
-            f" The group hit hardest is “{worst['group']}”, with {worst['newcomer_good_shut_out']:.0%} shut "
-            "out."
+            f" Of the groups with {_SMALLEST_GROUP} or more good newcomers, “{worst['group']}” is hit "
+            f"hardest, with {worst['newcomer_good_shut_out']:.0%} shut out."
         )
     return said
 
@@ -128,7 +136,8 @@ def _who_pays(advice: Facts, policies: Facts) -> str:
 def _alone(us: Facts, them: Facts) -> str:
     return (
         f"If only we keep everything while our competitors forget, that {_effect(us)}. Usage per 100 bad "
-        f"newcomers goes {_moves(us)} with us, and {_moves(them)} with each competitor."
+        f"newcomers goes {_moves(us)} with us, and {_moves(them)} with each competitor. Our market share "
+        f"goes from {us['newcomer_market_share_before']:.0%} to {us['newcomer_market_share_after']:.0%}."
     )
 
 
