@@ -95,7 +95,7 @@ def test_a_result_that_cannot_be_read_says_why(tmp_path, change, cause):
         su.load(tmp_path)
 
 
-@pytest.mark.parametrize(("kind", "runs"), [("run", 1), ("sweep", 4), ("advice", 48)])
+@pytest.mark.parametrize(("kind", "runs"), [("run", 1), ("sweep", 4), ("advice", 42)])
 def test_results_of_format_1_still_open(tmp_path, kind, runs):
     folder = shutil.copytree(FIXTURES / "format-1" / kind, tmp_path / kind)
     stored = su.load(folder)

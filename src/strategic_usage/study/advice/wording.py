@@ -124,7 +124,7 @@ def _who_pays(advice: Facts, policies: Facts) -> str:
         for g in advice["groups"]
         if g["policy"] == chosen["policy"] and g["newcomer_good_users"] >= _SMALLEST_GROUP
     ]
-    if len(groups) > 1:
+    if len({round(group["newcomer_good_shut_out"], 2) for group in groups}) > 1:
         worst = max(groups, key=lambda group: group["newcomer_good_shut_out"])
         said += (
             f" Of the groups with {_SMALLEST_GROUP} or more good newcomers, “{worst['group']}” is hit "
