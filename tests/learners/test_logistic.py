@@ -113,3 +113,14 @@ def test_even_the_outliers_of_real_data_are_scored_to_1e_6(shared_data, name, la
             np.testing.assert_allclose(
                 own.fit.scores, expected.decision_function(people.x), atol=1e-6, rtol=0
             )
+
+
+@pytest.mark.parametrize("count", [2, 63, 64, 65, 129])
+def test_packing_the_rows_changes_nothing(monkeypatch, count):
+    people, rows = noisy(0), np.arange(0, 3 * count, 3)
+    signs, start = np.resize([1.0, -1.0], count), np.zeros(4)
+    expected = _scikit_learn(people.x[rows], signs, np.ones(count)).coef_[0]
+    for cache in 0, np.inf:
+        monkeypatch.setattr("strategic_usage.solvers.logistic._CACHE", cache)
+        normal, _, _ = fit_logistic(people.x, rows, signs, np.ones(count), start, 0.0, 1e-8)
+        np.testing.assert_allclose(normal, expected, atol=1e-7)

@@ -118,7 +118,13 @@ def test_bad_users_move_to_the_competitors_who_forget(advised):
     us, them = advised[2].about["advice"]["alone"]
     assert us["newcomer_bad_usage_per_user_after"] < us["newcomer_bad_usage_per_user_before"]
     assert them["newcomer_bad_usage_per_user_after"] > them["newcomer_bad_usage_per_user_before"]
-    assert "is hit hardest" in advised[2].about["answer"][1]
+
+
+def test_the_group_hit_hardest_is_named():
+    people = noisy(0, 1000)
+    people = su.Population(people.x, people.y, group=np.where(people.x[:, 0] < 0, "low", "high"))
+    results = su.advise(people, su.Settings(services=1, rounds=8), seeds=3, jobs=1)
+    assert "“low” is hit hardest" in results.about["answer"][1]
 
 
 def test_a_single_service_has_no_competitors_to_ask_about():

@@ -1,6 +1,9 @@
 """The demo: one marketplace, played with and without memory."""
 
+import threading
 from pathlib import Path
+
+import vl_convert
 
 import strategic_usage as su
 from strategic_usage.cli.commands import draw, store
@@ -17,6 +20,8 @@ _PLATFORMS, _GAMMA, _ROUNDS, _SEED = 3, 0.5, 14, 0
 def show_demo(out: Path | None) -> None:
     if out:
         check_free(out, "demo")
+    # The drawing engine starts on another core while the markets play.
+    threading.Thread(target=vl_convert.vegalite_to_svg, args=[{"mark": "point"}]).start()
     people, learner = su.marketplace(), su.HardMargin(su.RBF(_GAMMA))
     runs = {
         case: su.simulate(

@@ -13,13 +13,14 @@ from strategic_usage.solvers.cholesky import dot, solve_backward, solve_forward
 from strategic_usage.solvers.elementary import exp_negative
 from strategic_usage.solvers.jit import jit, jit_allocating, span
 from strategic_usage.solvers.kernels import Floats, Indices
-from strategic_usage.solvers.rows import fetch_ahead
+from strategic_usage.solvers.rows import fetch_ahead, packed
 
 _ROUNDING = 1e-6  # A full Newton step this small that does not shrink is rounding error.
 _SAMPLE_PER_FEATURE = 160
 _EXACT = 10**9  # A sample this large leaves out only rows of no curvature to speak of.
 _SHORT = 0.1  # Over a step this short, in scores, the objective is nearly quadratic.
 _MOST_HESSIANS = 1000  # A class with weights of 1e-300 puts b at 690, and Newton walks there.
+_CACHE, _MOST_PACKED = 2**25, 2**28  # Bytes.
 _BLOCK = 64
 _HESSIAN_CELLS = 2**19
 
@@ -39,6 +40,8 @@ def fit_logistic(
 
     `accuracy` bounds the error in w, and in a typical score.
     """
+    if x.nbytes > _CACHE and len(rows) < 0.8 * len(x) and len(rows) * x[0].nbytes < _MOST_PACKED:
+        x, rows = packed(x, rows), np.arange(len(rows))  # Memory delivers the gaps between rows too.
     origin = x[rows[:: 1 + len(rows) // 32]].mean(axis=0)
     problem, theta = _Problem(x, rows, signs, costs, origin), np.append(weights, bias + origin @ weights)
     scores, gradient = np.empty(len(rows)), np.empty(len(theta))
@@ -136,13 +139,18 @@ def _differentiate(problem: _Problem, theta: Floats, scores: Floats, gradient: F
     for k in range(width):
         gradient[k] = theta[k]
     for start in range(0, len(rows) + _BLOCK, _BLOCK):
-        for i in range(start, min(start + _BLOCK, len(rows) + _BLOCK)):
+        for i in range(start, min(start + _BLOCK, len(rows) + _BLOCK), 2):  # Two rows share the overhead.
             fetch_ahead(x, rows, i)
-            row, behind, slope, score = rows[min(i, last)], rows[max(i - _BLOCK, 0)], slopes[i - start], bias
+            fetch_ahead(x, rows, i + 1)
+            here, there = min(i, last), min(i + 1, last)
+            row, other, score, other_score = rows[here], rows[there], bias, bias
+            behind, also_behind = rows[max(i - _BLOCK, 0)], rows[min(max(i + 1 - _BLOCK, 0), last)]
+            slope, other_slope = slopes[i - start], slopes[i + 1 - start] * (i - _BLOCK < last)
             for k in span(0, width):
                 score += x[row, k] * theta[k]
-                gradient[k] += x[behind, k] * slope
-            scores[min(i, last)] = score
+                other_score += x[other, k] * theta[k]
+                gradient[k] += x[behind, k] * slope + x[also_behind, k] * other_slope
+            scores[here], scores[there] = score, other_score
         first = np.uint64(start)
         for i in span(0, max(0, min(_BLOCK, len(rows) - start))):
             slopes[i] = costs[first + i] * _slope(signs[first + i], scores[first + i])

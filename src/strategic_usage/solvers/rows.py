@@ -1,4 +1,4 @@
-"""Reading chosen rows of a matrix in place. The processor fetches ahead only when there are no gaps."""
+"""Reading chosen rows of a matrix. The processor fetches ahead only when there are no gaps."""
 
 from typing import Any
 
@@ -37,6 +37,23 @@ def fetch_ahead(x: Floats, rows: Indices, i: int) -> None:
     later = rows[min(i + _AHEAD, len(rows) - 1)]
     for feature in range(0, x.shape[1], _CELLS_PER_LINE):
         _prefetch(x, later, feature)
+
+
+def packed(x: Floats, rows: Indices) -> Floats:
+    """A read-only `x[rows]`."""
+    copy = np.empty((len(rows), x.shape[1]))
+    _pack(x, rows, copy)
+    copy.setflags(write=False)
+    return copy
+
+
+@jit
+def _pack(x: Floats, rows: Indices, copy: Floats) -> None:
+    for i in range(len(rows)):
+        fetch_ahead(x, rows, i)
+        row = rows[i]
+        for feature in span(0, x.shape[1]):
+            copy[i, feature] = x[row, feature]
 
 
 def linear_scores(x: Floats, weights: Floats, bias: float, rows: Indices | None = None) -> Floats:
