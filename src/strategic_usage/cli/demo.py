@@ -1,9 +1,6 @@
 """The demo: one marketplace, played with and without memory."""
 
-import threading
 from pathlib import Path
-
-import vl_convert
 
 import strategic_usage as su
 from strategic_usage.cli.commands import draw, store
@@ -20,8 +17,6 @@ _PLATFORMS, _GAMMA, _ROUNDS, _SEED = 3, 0.5, 14, 0
 def show_demo(out: Path | None) -> None:
     if out:
         check_free(out, "demo")
-    # The drawing engine starts on another core while the markets play.
-    threading.Thread(target=vl_convert.vegalite_to_svg, args=[{"mark": "point"}]).start()
     people, learner = su.marketplace(), su.HardMargin(su.RBF(_GAMMA))
     runs = {
         case: su.simulate(
@@ -59,10 +54,10 @@ def _side_by_side(runs: dict[str, su.Run]) -> Table:
 
 
 def _picture(runs: dict[str, su.Run]) -> bytes:
-    from strategic_usage.report import figures
+    from strategic_usage.report import charts, figures
 
-    rows = [
-        [(case, run.plot()), (f"Boundaries in round {_ROUNDS - 1}", run.plot("boundaries", _ROUNDS - 1))]
-        for case, run in runs.items()
-    ]
+    rows, last = [], _ROUNDS - 1
+    for case, run in runs.items():
+        _, scammers = charts.usage_panels(run.history, run.market.names, run.outcome.to_dict())
+        rows.append([(case, scammers), (f"Boundaries in round {last}", run.plot("boundaries", last))])
     return figures.render(rows, ["svg"])["svg"]
