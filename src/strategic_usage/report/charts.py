@@ -155,7 +155,7 @@ def _relapses(history: pl.DataFrame) -> list[alt.Chart]:
     """Lines at the first few rounds that end a zero-loss stretch."""
     rounds = history.filter(pl.col("zero_loss").shift(1) & ~pl.col("zero_loss")).select("round").head(3)
     at = alt.Chart(rounds).encode(_ROUND)
-    label = at.mark_text(text="relapse", angle=270, align="right", y=4, dy=-7, color=COLOURS[5])
+    label = at.mark_text(text="relapse", angle=270, y=0.58 * SIZE["height"], dy=-7, color=COLOURS[5])
     return [at.mark_rule(strokeDash=[2, 2], color=COLOURS[5]), label] if len(rounds) else []
 
 

@@ -128,7 +128,9 @@ def _answer(tables: dict[str, pl.DataFrame], varied: list[str]) -> list[str]:
 
     best, worst = ranked.row(0, named=True), ranked.row(-1, named=True)
     if ranked.n_unique([bad, good]) == 1:
-        return [*said, f"{'In every cell alike' if len(ranked) > 1 else 'On average'}, {shares(best)}."]
-    for word, row in ("At best", best), ("At worst", worst):
-        said.append(f"{word}, with {', '.join(f'{key} = {row[key]}' for key in varied)}, {shares(row)}.")
-    return said
+        return [f"{'In every cell alike' if len(ranked) > 1 else 'On average'}, {shares(best)}.", *said]
+    ends = [
+        f"At {word}, with {', '.join(f'{key} = {row[key]}' for key in varied)}, {shares(row)}."
+        for word, row in (("best", best), ("worst", worst))
+    ]
+    return [" ".join(ends), *said]

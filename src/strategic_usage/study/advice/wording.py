@@ -64,7 +64,12 @@ def _retention(advice: Facts, policies: Facts) -> str:
             f"Keep records for {length(window)}: from there on, profit is within {margin} of keeping "
             "everything."
         )
-        said += f" As few as {length(may_do)} may do, but the seeds cannot tell." * (may_do < window)
+        likely = min(
+            row["window"]
+            for row in windows
+            if row["window"] >= may_do and row["difference"] >= -advice["margin"]
+        )
+        said += f" As few as {length(likely)} may do, but the seeds cannot tell." * (likely < window)
     elif may_do:
         worst = -min(row["difference_low"] for row in windows if row["window"] >= may_do)
         said = (
