@@ -127,6 +127,12 @@ def test_the_group_hit_hardest_is_named():
     assert "“low” is hit hardest" in results.about["answer"][1]
 
 
+def test_a_round_robin_retrains_less_often_the_more_services_there_are():
+    settings = su.Settings(services=2, rounds=32, schedule="round-robin")
+    retention = su.advise(noisy(0, 600), settings, seeds=2, jobs=1).about["advice"]["retention"]
+    assert [size["rounds_per_retraining"] for size in retention["by_services"]] == [1, 2, 4]
+
+
 def test_a_single_service_has_no_competitors_to_ask_about():
     results = su.advise(noisy(0, 1000), su.Settings(services=1, rounds=8), seeds=3, jobs=1)
     assert results.about["advice"]["pool"]["verdict"] is None and "months" not in results.about["answer"][0]
@@ -137,6 +143,8 @@ def test_a_single_service_has_no_competitors_to_ask_about():
     [
         ({"holdout": 0}, "newcomers"),
         ({"rounds": 5}, "8 rounds"),
+        ({"delay": 24}, "200 rounds"),
+        ({"schedule": "round-robin"}, "80 rounds"),
         ({"pool": "0+1"}, "rotates"),
         ({"model": "hard-linear"}, "separated"),
     ],

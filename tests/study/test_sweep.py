@@ -199,3 +199,11 @@ def test_a_plug_in_that_exits_is_a_failed_run_and_a_dead_worker_is_explained(mon
     monkeypatch.setattr("joblib.cpu_count", lambda: 2)
     with pytest.raises(ChildProcessError, match="resumes"):
         su.sweep(PEOPLE, su.Settings(memory=Quitter(os._exit)), seeds=4, jobs=2)
+
+
+@pytest.mark.parametrize(
+    ("vary", "who"), [({"model": ["logistic", "hard-rbf"]}, "newcomers"), ({"holdout": [0, 0.3]}, "users")]
+)
+def test_cells_are_compared_on_a_cohort_that_they_all_have(vary, who):
+    answer = su.sweep(su.marketplace(), SMALL, vary=vary, seeds=2, jobs=1).about["answer"][0]
+    assert "At worst" in answer and f"of bad {who} get in" in answer

@@ -102,7 +102,9 @@ class Readings:
         text, (first, second) = self.text, self.by_convention.values()
         values = self.by_convention[convention] if convention else first
         if (stray := text.present & ~self.readable).any():
-            raise text.column.fault(text.where(stray), f"is not a {self.kind}")
+            raise text.column.fault(
+                text.where(stray), f"is not a {self.kind}: correct it, empty the cell, or drop the column"
+            )
         if (odd := text.present & values.is_null()).any():
             raise text.column.fault(text.where(odd), f"is not written like the column's other {self.kind}s")
         if not convention and (unclear := (first != second).fill_null(False)).any():

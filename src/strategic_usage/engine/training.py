@@ -18,7 +18,9 @@ def remember(memory: Memory, own: ServiceState, observed: Floats, context: Conte
     if held.weights is not None:
         return Held(held.seen, as_floats("Weights", held.weights), held.carry)
     if context.weighted:
-        raise InputError(f"{memory!r} gave no weights, which its service's learner needs.")
+        raise InputError(
+            f"{type(memory).__name__} gives no weights, which every learner but a hard margin needs."
+        )
     return held
 
 

@@ -20,6 +20,7 @@ from strategic_usage.report.study_tables import (
     as_text,
     cell_labels,
     claims_table,
+    deciding_cohort,
     sweep_tables,
 )
 from strategic_usage.report.table import Table
@@ -97,7 +98,7 @@ def _case_charts(case: About, tables: Tables) -> list[tuple[str, Chart]]:
 def _sweep_charts(about: About, cells: pl.DataFrame) -> list[tuple[str, Chart]]:
     if "bad_in" not in cells.columns:
         return []
-    prefix, who = ("newcomer_", "newcomers") if "newcomer_bad_in" in cells.columns else ("", "users")
+    prefix, who = deciding_cohort(cells)
     labels = cell_labels(cells, about["varied"])
     found = [
         (f"{title}, among {who}", comparisons.cell_means(cells, labels, prefix + name, title, format))

@@ -24,6 +24,14 @@ def cell_labels(cells: pl.DataFrame, varied: Sequence[str]) -> list[str]:
     return [", ".join(str(row[key]) for key in varied) or "all runs" for row in cells.iter_rows(named=True)]
 
 
+def deciding_cohort(cells: pl.DataFrame) -> tuple[str, str]:
+    """The prefix and name of those on whom cells are compared: newcomers, if every cell has them."""
+    everywhere = (
+        "newcomer_bad_in" in cells.columns and cells["newcomer_bad_in"].count() == cells["bad_in"].count()
+    )
+    return ("newcomer_", "newcomers") if everywhere else ("", "users")
+
+
 def sweep_tables(varied: Sequence[str], tables: Tables) -> list[Table]:
     cells, differences = tables["cells"].head(MOST_ROWS), tables["differences"].head(MOST_ROWS)
     labels, first = cell_labels(cells, varied), ", ".join(varied).capitalize()
@@ -60,10 +68,13 @@ def sweep_tables(varied: Sequence[str], tables: Tables) -> list[Table]:
             for prefix, who in cohorts.items()
         ]
         if len(cells) > 1:
-            prefix, who = next(iter(cohorts.items()))
+            prefix, who = deciding_cohort(cells)
             found.append(
                 means(
-                    f"{who}, less the first row", differences, prefix, "Paired by seed, with 95% intervals."
+                    f"{who.capitalize()}, less the first row",
+                    differences,
+                    prefix,
+                    "Paired by seed, with 95% intervals.",
                 )
             )
     return found

@@ -6,6 +6,7 @@ from strategic_usage.core.population import Population
 from strategic_usage.core.stakes import Stakes
 from strategic_usage.engine.market import Market, Service
 from strategic_usage.engine.starts import Sample
+from strategic_usage.learners.hard_margin import HardMargin
 from strategic_usage.rules.arrivals import Arrivals
 from strategic_usage.study import spelling
 from strategic_usage.study.settings import PER_SERVICE, Settings
@@ -51,7 +52,7 @@ def build_market(population: Population, settings: Settings | None = None) -> Ma
             )
         )
 
-    noisy = any(service.learner.weighted for service in services)
+    noisy = not all(isinstance(service.learner, HardMargin) for service in services)
     arrivals = Arrivals(settings.active, settings.turnover)
     return Market(
         population,

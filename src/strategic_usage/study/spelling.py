@@ -59,9 +59,10 @@ def memory(spelled: Any) -> Memory:
 
 
 def users(settings: Settings) -> Users:
+    best_response = BestResponse(settings.q, settings.utility, settings.ties)
     match settings.users:
         case "best-response":
-            return BestResponse(settings.q, settings.utility, settings.ties)
+            return best_response
         case "accuracy":
             return AccuracySeeking()
     return _plug_in("user rule", settings.users, ("best-response", "accuracy"))

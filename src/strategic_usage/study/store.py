@@ -1,10 +1,10 @@
 """Results on disk: `results.json`, and a Parquet file for each table. Nothing in them is code."""
 
 import json
+import os
 import shutil
 from collections.abc import Iterator
 from io import BytesIO
-from os import PathLike
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -17,7 +17,7 @@ from strategic_usage.study.results import Results, from_runs
 
 FORMAT = 1
 _MANIFEST, _UNFINISHED, _PARTIAL = "results.json", "unfinished", ".partial-"
-Location = str | PathLike[str]
+Location = str | os.PathLike[str]
 
 
 def save(results: Run | Results, folder: Location) -> None:
@@ -59,6 +59,9 @@ def write_whole(path: Path, content: bytes) -> None:
 def check_free(folder: Location, kind: str, identity: str | None = None) -> None:
     """Refuse a folder that holds anything but these results; without `identity`, results of this kind."""
     path = Path(folder)
+    nearest = next(place for place in (path, *path.absolute().parents) if place.exists())
+    if not os.access(nearest, os.W_OK):
+        raise InputError(f"Results cannot be stored in {path}, as {nearest} is not writable.")
     if not path.exists() or (
         path.is_dir() and all(file.name.startswith(_PARTIAL) for file in path.iterdir())
     ):

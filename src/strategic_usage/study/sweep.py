@@ -1,6 +1,7 @@
 """A grid of settings, each played with the same seeds."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from itertools import product
 from numbers import Integral
 from typing import Any
@@ -10,6 +11,7 @@ import polars as pl
 
 from strategic_usage.core.errors import InputError, check_count
 from strategic_usage.core.population import Population
+from strategic_usage.report.study_tables import deciding_cohort
 from strategic_usage.study.build import build_market
 from strategic_usage.study.cells import Cell, Progress, labels, play_cells
 from strategic_usage.study.intervals import interval
@@ -52,6 +54,9 @@ def sweep(
     if len(combinations) * len(seeds) > MOST_RUNS:
         raise InputError(f"A sweep has at most {MOST_RUNS:,} runs, not {len(combinations) * len(seeds):,}.")
     cells = [Cell(plain(values), build_market(population, own), own.rounds) for values, own in combinations]
+    if settings.holdout is None and "holdout" not in cells[0].labels:  # All cells learn from the same users.
+        holdout = max(cell.market.holdout for cell in cells)
+        cells = [replace(cell, market=replace(cell.market, holdout=holdout)) for cell in cells]
     varied = {
         key: list({repr(c.labels[key]): c.labels[key] for c in cells}.values()) for key in cells[0].labels
     }
@@ -116,7 +121,7 @@ def _answer(tables: dict[str, pl.DataFrame], varied: list[str]) -> list[str]:
         said.append(f"{len(errors):,} of them failed, the first with {errors[0]}")
     if unconverged := runs["unconverged"].sum():
         said.append(f"{unconverged:,} fits did not converge.")
-    prefix, who = ("newcomer_", "newcomers") if "newcomer_bad_in" in cells.columns else ("", "users")
+    prefix, who = deciding_cohort(cells)
     bad, good = f"{prefix}bad_in", f"{prefix}good_shut_out"
     if bad not in cells.columns or not len(
         ranked := cells.drop_nulls([bad, good]).sort(bad, maintain_order=True)

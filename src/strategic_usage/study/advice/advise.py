@@ -18,6 +18,7 @@ from strategic_usage.study.cells import Progress, play_cells
 from strategic_usage.study.provenance import about_market, provenance
 from strategic_usage.study.results import Results, tabulate
 from strategic_usage.study.settings import Settings
+from strategic_usage.study.spelling import schedule
 from strategic_usage.study.store import Folder, Location, check_free
 from strategic_usage.study.sweep import seed_list
 
@@ -66,7 +67,6 @@ def advise(
         "retention": {"recommended": None},
         "services": settings.services,
         "memory": about["settings"]["memory"],
-        "rounds_per_retraining": market.services[0].schedule.every,
     } | asked
     tables: dict[str, pl.DataFrame] = {}
     if not (signal.found and signal.profit.mean and (signal.profit.low or 0) > 0):
@@ -76,7 +76,7 @@ def advise(
         if len(errors := tables["runs"]["error"].drop_nulls()):
             raise InputError(f"No advice, as {len(errors):,} of the runs failed, the first with {errors[0]}")
         tables |= _read(Evidence(tables, settings.services, signal.profit.mean, margin), population, settings)
-        advice |= _recommendations(tables, settings.services)
+        advice |= _recommendations(tables, settings)
         about["answer"] = wording.sentences(advice)
         if unconverged := tables["runs"]["unconverged"].sum():
             about["answer"].append(f"{unconverged:,} fits did not converge.")
@@ -113,13 +113,14 @@ def _read(evidence: Evidence, population: Population, settings: Settings) -> dic
     return tables
 
 
-def _recommendations(tables: dict[str, pl.DataFrame], services: int) -> dict[str, Any]:
+def _recommendations(tables: dict[str, pl.DataFrame], settings: Settings) -> dict[str, Any]:
+    services = settings.services
     rows = {
         name: tables[name].to_dicts() if name in tables else [] for name in ("alone", "pool", "policy_groups")
     }
     curves = tables["policies"].drop_nulls("window")
     by_services = {
-        size: {"services": size}
+        size: {"services": size, "rounds_per_retraining": schedule(settings.schedule, 0, size).every}
         | shortest_window(curves.filter(services=size).select("window", "verdict").rows())
         for size in market_sizes(services)
     }

@@ -38,10 +38,6 @@ def design(population: Population, settings: Settings) -> list[Cell]:
         raise InputError(
             "Advice rotates which service is us, so it takes no override, and a pool of none or all."
         )
-    if settings.rounds < 2 * _EXPIRIES:
-        raise InputError(
-            f"Advice needs at least {2 * _EXPIRIES} rounds, for windows to expire several times."
-        )
     hard = build_market(population, settings).learners[0].finds_support
     cells = []
     for question, policy, us, changes in _variants(settings, hard):
@@ -54,6 +50,12 @@ def design(population: Population, settings: Settings) -> list[Cell]:
             "us": us,
         }
         cells.append(Cell(labels, build_market(population, own), own.rounds))
+    services = [cell.market.services[0] for cell in cells]
+    least = 2 * _EXPIRIES * max(service.schedule.every + service.delay for service in services)
+    if settings.rounds < least:
+        raise InputError(
+            f"Advice needs at least {least} rounds here, for services to retrain often on what they learn."
+        )
     return cells
 
 

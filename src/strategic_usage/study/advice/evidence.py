@@ -17,7 +17,7 @@ _WHO_PAYS = [
     for prefix in ("newcomer_", "")
     for figure in ("bad_in", "good_shut_out", "profit_per_user")
 ]
-_NOTICEABLE = 0.01  # Of good users.
+NOTICEABLE = 0.01  # Of good users.
 
 
 def against_margin(difference: Interval, margin: float) -> str:
@@ -128,4 +128,4 @@ def _shut_out(runs: pl.DataFrame) -> Floats:
 
 def _more(differences: Floats) -> bool:
     mean, low, _ = interval(differences)
-    return low is not None and mean is not None and low > 0 and mean > _NOTICEABLE
+    return low is not None and mean is not None and low > 0 and mean > NOTICEABLE

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from strategic_usage.study.advice.design import CHEAPER, FORGET, KEEP_ALL, SUPPORT, TODAY
+from strategic_usage.study.advice.evidence import NOTICEABLE
 
 Facts = dict[str, Any]
 
@@ -56,7 +57,11 @@ def sentences(advice: Facts) -> list[str]:
 
 
 def _retention(advice: Facts, policies: Facts) -> str:
-    retention, length, margin = advice["retention"], _length(advice), f"{advice['margin'] * 100:g}%"
+    retention, length, margin = (
+        advice["retention"],
+        _length(advice, advice["retention"]),
+        f"{advice['margin'] * 100:g}%",
+    )
     window, may_do = retention["window"], retention["may_do"]
     windows = [row for row in policies.values() if row["window"]]
     if window:
@@ -83,7 +88,7 @@ def _retention(advice: Facts, policies: Facts) -> str:
             f"{margin} of the profit; more rounds would try longer windows."
         )
     others = [
-        f"with {_count(other['services'], 'service')}, {_in_short(other, length)}"
+        f"with {_count(other['services'], 'service')}, {_in_short(other, _length(advice, other))}"
         for other in retention["by_services"]
         if other["services"] != advice["services"]
     ]
@@ -96,9 +101,9 @@ def _in_short(retention: Facts, length: Callable[[int], str]) -> str:
     return f"{length(retention['may_do'])} may do" if retention["may_do"] else "no window is enough"
 
 
-def _length(advice: Facts) -> Callable[[int], str]:
+def _length(advice: Facts, retention: Facts) -> Callable[[int], str]:
     def length(rounds: int) -> str:
-        retrainings, months = rounds / advice["rounds_per_retraining"], advice["months_per_round"]
+        retrainings, months = rounds / retention["rounds_per_retraining"], advice["months_per_round"]
         also = [_count(rounds, "round")] * (retrainings != rounds)
         also += [_count(rounds * months, "month")] if months else []
         return _count(retrainings, "retraining") + (f" ({', '.join(also)})" if also else "")
@@ -117,7 +122,7 @@ def _who_pays(advice: Facts, policies: Facts) -> str:
     if chosen is not forget:
         said += f" With one round of records, {forget['newcomer_bad_in']:.0%} get in and "
         said += f"{forget['newcomer_good_shut_out']:.0%} are shut out"
-        pays = chosen["newcomer_good_shut_out"] > forget["newcomer_good_shut_out"] + 0.01
+        pays = chosen["newcomer_good_shut_out"] > forget["newcomer_good_shut_out"] + NOTICEABLE
         said += ", so good users pay for part of the gain." if pays else "."
     if chosen["shuts_out_more"]:
         said += (
