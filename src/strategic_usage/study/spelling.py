@@ -38,7 +38,10 @@ def learner(settings: Settings, population: Population, stakes: Stakes) -> Learn
         case "trees":
             from sklearn.ensemble import HistGradientBoostingClassifier as Trees
 
-            return Estimator(Trees(max_iter=40, max_depth=3, l2_regularization=1.0, early_stopping=False))
+            # Few bins, as finding each by weight takes longer than growing the trees.
+            return Estimator(
+                Trees(max_iter=40, max_depth=3, max_bins=32, l2_regularization=1.0, early_stopping=False)
+            )
     part = _plug_in("model", settings.model, ("logistic", "hard-linear", "hard-rbf", "svm", "trees"))
     return Estimator(part) if hasattr(part, "get_params") else part
 
