@@ -39,14 +39,16 @@ class Repeats:
     def see(self, state: State) -> None:
         snapshot, now, tolerance = _snapshot(state), state.round, self._market.tolerance
         exact, probes = _fingerprint(snapshot, state)
-        candidates = self._rounds[exact].add(now, probes, tolerance)
-        if self.period and now - self.period in candidates:  # A pattern that goes on comes first.
-            candidates.append(now - self.period)
-        period = next(
-            (now - t for t in reversed(candidates) if _same(snapshot, self._recall(t, now), tolerance)), 0
-        )
-        if period != self.period:
-            self.start, self.period = now - period, period
+        alike = self._rounds[exact]
+
+        def recurs(round: int) -> bool:
+            return _same(snapshot, self._recall(round, now), tolerance)
+
+        # A pattern that goes on needs no search, which would find every round since it began.
+        if not (self.period and recurs(now - self.period)):
+            earlier = next(filter(recurs, reversed(alike.matching(probes, tolerance))), now)
+            self.start, self.period = earlier, now - earlier
+        alike.add(now, probes)
         self._recent.append(snapshot)
 
     def may_repeat_every(self, rounds: int, tolerance: float) -> bool:
@@ -71,18 +73,20 @@ class _Lookalikes:
         self._rounds: list[int] = []
         self._probes = np.empty((0, 0))
 
-    def add(self, round: int, probes: NDArray[np.float64], tolerance: float) -> list[int]:
-        """Take in a round, and return the earlier ones whose probes match."""
-        count, matches = len(self._rounds), []
-        if count:
-            near = np.flatnonzero(np.abs(self._probes[0, :count] - probes[0]) <= tolerance)
-            near = near[(np.abs(self._probes[:, near].T - probes) <= tolerance).all(axis=1)]
-            matches = [self._rounds[k] for k in near]
+    def matching(self, probes: NDArray[np.float64], tolerance: float) -> list[int]:
+        """The rounds whose probes match, earliest first."""
+        if not self._rounds:
+            return []
+        near = np.flatnonzero(np.abs(self._probes[0, : len(self._rounds)] - probes[0]) <= tolerance)
+        near = near[(np.abs(self._probes[:, near].T - probes) <= tolerance).all(axis=1)]
+        return [self._rounds[k] for k in near]
+
+    def add(self, round: int, probes: NDArray[np.float64]) -> None:
+        count = len(self._rounds)
         if count == self._probes.shape[1]:
             self._probes = np.hstack([self._probes] * 2) if count else np.empty((len(probes), 1))
         self._probes[:, count] = probes
         self._rounds.append(round)
-        return matches
 
 
 def _snapshot(state: State) -> Snapshot:
