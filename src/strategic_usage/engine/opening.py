@@ -57,7 +57,7 @@ def hand_over(market: Market, state: State) -> State:
         raise InputError(
             "A state can only move to a market with the same users, holdout and number of services."
         )
-    if market.arrivals != old.arrivals and _active_share(market) != _active_share(old):
+    if _active_share(market) != _active_share(old):
         raise InputError("A state can only move to a market with the same share of active users.")
     services = []
     for service, own in zip(market.services, state.services, strict=True):

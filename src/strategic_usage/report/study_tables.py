@@ -11,7 +11,7 @@ from strategic_usage.report.table import MOST_ROWS, Table, figure, number, perce
 Tables = Mapping[str, pl.DataFrame]
 
 HEADLINES = {"bad_in": "Bad get in", "good_shut_out": "Good shut out", "profit_per_user": "Profit per user"}
-_OUTCOMES = ("zero_loss", "fixed_point", "cycle", "unsettled", "error")
+OUTCOMES = ("zero_loss", "fixed_point", "cycle", "unsettled", "error")
 
 
 def claims_table(claims: Sequence[Mapping[str, Any]]) -> Table:
@@ -36,7 +36,7 @@ def sweep_tables(varied: Sequence[str], tables: Tables) -> list[Table]:
     cells, differences = tables["cells"].head(MOST_ROWS), tables["differences"].head(MOST_ROWS)
     labels, first = cell_labels(cells, varied), ", ".join(varied).capitalize()
     cut = f" The first {MOST_ROWS} of {len(tables['cells']):,} cells." * (len(tables["cells"]) > MOST_ROWS)
-    kinds = [kind for kind in _OUTCOMES if cells[f"share_{kind}"].sum()]
+    kinds = [kind for kind in OUTCOMES if cells[f"share_{kind}"].sum()]
     shares = [
         [label, *(percent(row[f"share_{k}"]) for k in kinds)]
         for label, row in zip(labels, cells.to_dicts(), strict=True)

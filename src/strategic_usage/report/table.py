@@ -25,8 +25,8 @@ class Table:
         return safe.write_csv()
 
 
-def percent(value: float | None, sign: str = "") -> str:
-    return "–" if value is None else f"{value:{sign}z.1%}"
+def percent(value: float | None) -> str:
+    return "–" if value is None else f"{value:z.1%}"
 
 
 def number(value: float | None) -> str:

@@ -35,7 +35,6 @@ def usage_by_user(states: Iterable[State]) -> pl.DataFrame:
 
 def users(population: Population) -> pl.DataFrame:
     """Each distinct user's place; or `bins`, if they are too many to draw."""
-    _extent(population)
     if len(population) > MOST_DOTS:
         return bins(population)
     frame = pl.DataFrame({"x": population.x[:, 0], "y": population.x[:, 1], "good": population.y > 0})

@@ -40,8 +40,8 @@ def play_cells(
     if jobs is not None:
         check_count("The number of jobs", jobs, 1)
     tables = _Tables(folder)
-    # Seed by seed, so that progress is even however the cells differ in cost.
     done = tables.finished_runs()
+    # Seed by seed, so that progress is even however the cells differ in cost.
     waiting = [(c, seed) for seed in seeds for c in range(len(cells)) if (c, seed) not in done]
     count, total = len(done), len(cells) * len(seeds)
     hands = min(workers.worker_count(jobs), max(len(waiting), 1))
@@ -84,7 +84,7 @@ class _Queue:
         while left := len(self._waiting) - start:
             size = min(self._size, 1 + left // (2 * self._hands))  # Smaller at the end, to finish together.
             yield self._waiting[start : start + size]
-            start += min(size, left)
+            start += size
 
 
 class _Tables:

@@ -11,7 +11,7 @@ import polars as pl
 
 from strategic_usage.core.errors import InputError, check_count
 from strategic_usage.core.population import Population
-from strategic_usage.report.study_tables import deciding_cohort
+from strategic_usage.report.study_tables import OUTCOMES, deciding_cohort
 from strategic_usage.study.build import build_market
 from strategic_usage.study.cells import Cell, Progress, labels, play_cells
 from strategic_usage.study.intervals import interval
@@ -21,7 +21,6 @@ from strategic_usage.study.settings import Settings
 from strategic_usage.study.store import Folder, Location
 
 MOST_RUNS = 10_000_000
-_OUTCOMES = ("zero_loss", "fixed_point", "cycle", "unsettled", "error")
 
 
 def sweep(
@@ -103,7 +102,7 @@ def _summaries(runs: pl.DataFrame, labels: pl.DataFrame) -> dict[str, pl.DataFra
     figures = ["outcome_round", *runs.columns[runs.columns.index("error") + 1 :]]
     values = runs.select(figures).cast(pl.Float64).to_numpy().reshape(len(labels), -1, len(figures))
     outcomes = runs["outcome"].to_numpy().reshape(len(labels), -1)
-    shares = pl.DataFrame({f"share_{kind}": np.mean(outcomes == kind, axis=1) for kind in _OUTCOMES})
+    shares = pl.DataFrame({f"share_{kind}": np.mean(outcomes == kind, axis=1) for kind in OUTCOMES})
     names = {f"{figure}{end}": pl.Float64 for figure in figures for end in ("", "_low", "_high")}
 
     def means(samples: Any) -> pl.DataFrame:
