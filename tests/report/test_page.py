@@ -118,3 +118,9 @@ def test_the_report_of_a_million_users_is_small_and_holds_only_counts(tmp_path):
     page = su.write_report(tmp_path).read_text(encoding="utf-8")
     assert len(page) < 5e6 and su.load(tmp_path).tables["bins"]["users"].sum() == 1_000_000
     assert not [value for value in people.x[:50].ravel() if f"{abs(value):.12f}"[:11] in page]
+
+
+def test_a_csv_that_is_cut_short_says_so(tmp_path):
+    market = su.Market(su.Population([1, 2, 3], [1, -1, -1]), [su.Service(su.HardMargin())] * 10)
+    su.save(su.simulate(market, 501, stop_early=False), tmp_path)
+    assert su.write_report(tmp_path).read_text(encoding="utf-8").count("the first 5,000 of 5,010 rows") == 1

@@ -130,3 +130,8 @@ def test_an_edited_plug_in_file_does_not_resume(command):
         source = f"import sklearn.linear_model as lm\nclass Mine(lm.LogisticRegression): pass\n{comment}"
         Path("edited.py").write_text(source)
         assert command("sweep", "study.toml", "--out", "out").status == status
+
+
+def test_overrides_keep_their_order_so_that_the_same_command_finds_its_folder():
+    settings = su.Settings().changed({f"override.{j}.delay": j for j in range(12)})
+    assert list(settings.override) == list(range(12))

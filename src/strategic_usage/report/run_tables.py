@@ -9,7 +9,6 @@ from strategic_usage.report.table import MOST_ROWS, Table, figure, number, with_
 
 _MOST_COLUMNS = 8
 _FIRST_ROUNDS, _LAST_ROUNDS = 6, 6
-_MOST_CSV_ROWS = 5000
 _LEAD = {
     "bad_in": "Bad users who get in",
     "good_shut_out": "Good users shut out",
@@ -55,7 +54,7 @@ def usage_table(history: pl.DataFrame, names: Sequence[str]) -> Table:
         gap = ["…"] + [""] * len(shown)
         rows = [*map(row, range(_FIRST_ROUNDS)), gap, *map(row, range(rounds - _LAST_ROUNDS, rounds))]
     headers = ["Round", *(names[j] for j in shown)]
-    data = history.select("round", "service", "good_usage", "bad_usage").head(_MOST_CSV_ROWS)
+    data = history.select("round", "service", "good_usage", "bad_usage")
     return Table("Good / bad usage by round and service", headers, rows, data, _first_of(names))
 
 
@@ -120,9 +119,7 @@ def _by_name(
     if len(cohorts) == 1:
         headers, *rows = (row[:1] + row[2:] for row in [headers, *rows])
     note = f"The first {MOST_ROWS} of {len(rows):,} rows." * (len(rows) > MOST_ROWS)
-    return Table(
-        title, headers, rows[:MOST_ROWS], data.drop("scope").head(_MOST_CSV_ROWS), note, len(cohorts)
-    )
+    return Table(title, headers, rows[:MOST_ROWS], data.drop("scope"), note, len(cohorts))
 
 
 def _flows(flows: pl.DataFrame, names: Sequence[str]) -> Table:
@@ -134,7 +131,7 @@ def _flows(flows: pl.DataFrame, names: Sequence[str]) -> Table:
     ]
     rows[-1][-1] = ""
     headers = ["From \\ to", *places.values()]
-    return Table("Bad users who move in a round", headers, rows, flows.head(_MOST_CSV_ROWS), _first_of(names))
+    return Table("Bad users who move in a round", headers, rows, flows, _first_of(names))
 
 
 def _means(scope: pl.DataFrame) -> dict[str, dict[str, Any]]:

@@ -148,7 +148,7 @@ def _groups(advice: Mapping[str, Any], groups: pl.DataFrame) -> Table:
     }
     rows = [[policy, *(shut_out[policy, name] for name in names)] for policy in policies]
     note = "Newcomers / returning users." + f" The 6 largest of {len(largest):,} groups." * (len(largest) > 6)
-    return Table("Good users shut out, by group", ["Policy", *names], rows, groups.head(5000), note)
+    return Table("Good users shut out, by group", ["Policy", *names], rows, groups, note)
 
 
 def _change(title: str, key: str, frame: pl.DataFrame, note: str) -> Table:

@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 MOST_ROWS = 200
+_MOST_CSV_ROWS = 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,9 +20,15 @@ class Table:
     note: str = ""
     labels: int = 1
 
+    @property
+    def csv_note(self) -> str:
+        rows = len(self.data)
+        return f"(the first {_MOST_CSV_ROWS:,} of {rows:,} rows)" if rows > _MOST_CSV_ROWS else ""
+
     def csv(self) -> str:
         """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-        safe = self.data.with_columns(pl.col(pl.String).str.replace(r"^(\s*[=+\-@]|[\t\r])", "'${1}"))
+        data = self.data.head(_MOST_CSV_ROWS)
+        safe = data.with_columns(pl.col(pl.String).str.replace(r"^(\s*[=+\-@]|[\t\r])", "'${1}"))
         return safe.write_csv()
 
 

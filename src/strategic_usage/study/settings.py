@@ -129,7 +129,7 @@ class Settings(_Validated):
         """A copy with other values. A key such as "override.0.memory" sets one service's."""
         plain = {key: value for key, value in changes.items() if not str(key).startswith("override.")}
         settings = super().changed(plain)
-        for key in changes.keys() - plain.keys():
+        for key in (key for key in changes if key not in plain):  # In order, as a folder's identity needs.
             service, _, name = key.removeprefix("override.").partition(".")
             if not service.isdecimal():
                 raise InputError(
