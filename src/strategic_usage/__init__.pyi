@@ -2,6 +2,7 @@
 
 from . import paper as paper
 from . import testing as testing
+from .advice.advise import advise as advise
 from .core.context import Context as Context
 from .core.errors import InputError as InputError
 from .core.errors import NotSeparableError as NotSeparableError
@@ -50,10 +51,9 @@ from .run.run import Run as Run
 from .run.simulate import UnconvergedWarning as UnconvergedWarning
 from .run.simulate import simulate as simulate
 from .run.summary import Summary as Summary
-from .study.advice.advise import advise as advise
-from .study.build import build_market as build_market
+from .settings.build import build_market as build_market
+from .settings.market import Settings as Settings
 from .study.results import Results as Results
-from .study.settings import Settings as Settings
 from .study.store import load as load
 from .study.store import save as save
 from .study.store import write_report as write_report

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from strategic_usage.core.errors import InputError
-from strategic_usage.data import spelling
+from strategic_usage.data.columns import parsing
 from strategic_usage.data.read import read_population
 
 
@@ -38,7 +38,7 @@ def read(columns, **options):
     ],
 )
 def test_numbers(text, decimal, value):
-    assert spelling.numbers(spelling.tidy(pl.Series([text])), decimal)[0] == value
+    assert parsing.numbers(parsing.tidy(pl.Series([text])), decimal)[0] == value
 
 
 @pytest.mark.parametrize(
@@ -55,7 +55,7 @@ def test_numbers(text, decimal, value):
     ],
 )
 def test_dates(text, days):
-    assert spelling.days(spelling.tidy(pl.Series([text])), "day-first")[0] == days
+    assert parsing.days(parsing.tidy(pl.Series([text])), "day-first")[0] == days
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ from helpers import noisy
 from scipy import stats
 
 import strategic_usage as su
-from strategic_usage.study.advice.design import windows
-from strategic_usage.study.advice.evidence import against_margin, against_zero, shortest_window
+from strategic_usage.advice.design import windows
+from strategic_usage.advice.evidence import against_margin, against_zero, shortest_window
 from strategic_usage.study.intervals import Interval
 
 VERDICTS = {"+": "enough", "-": "too little", "?": "cannot tell"}

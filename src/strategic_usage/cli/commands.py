@@ -10,9 +10,10 @@ import strategic_usage as su
 from strategic_usage.cli.terminal import notice, print_json, progress, say, show
 from strategic_usage.report.run_tables import run_tables
 from strategic_usage.report.study_tables import advice_tables, claims_table, sweep_tables
+from strategic_usage.settings.market import Settings
+from strategic_usage.settings.reading import Reading
 from strategic_usage.study.provenance import provenance
 from strategic_usage.study.results import Results, from_runs
-from strategic_usage.study.settings import Reading, Settings
 from strategic_usage.study.store import check_free
 
 FIGURES = Path("strategic-usage-figures")
@@ -59,7 +60,7 @@ def advise(
     out: Path | None,
     as_json: bool,
 ) -> None:
-    from strategic_usage.study.advice.advise import usual_seeds, with_newcomers
+    from strategic_usage.advice.advise import usual_seeds, with_newcomers
 
     people = _read_market(file, reading, with_newcomers(settings), as_json).population
     with progress("runs") as update:

@@ -5,7 +5,7 @@ from pathlib import Path
 import strategic_usage as su
 from strategic_usage.cli.commands import draw, store
 from strategic_usage.cli.terminal import say, show
-from strategic_usage.report.table import Table, number, percent
+from strategic_usage.report.text_table import Table, number, percent
 from strategic_usage.study.results import from_runs
 from strategic_usage.study.store import check_free, write_whole
 
@@ -54,10 +54,10 @@ def _side_by_side(runs: dict[str, su.Run]) -> Table:
 
 
 def _picture(runs: dict[str, su.Run]) -> bytes:
-    from strategic_usage.report import charts, figures
+    from strategic_usage.report import charts, panels
 
     rows, last = [], _ROUNDS - 1
     for case, run in runs.items():
         _, scammers = charts.usage_panels(run.history, run.market.names, run.outcome.to_dict())
         rows.append([(case, scammers), (f"Boundaries in round {last}", run.plot("boundaries", last))])
-    return figures.render(rows, ["svg"])["svg"]
+    return panels.render(rows, ["svg"])["svg"]

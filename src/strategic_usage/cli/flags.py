@@ -9,7 +9,8 @@ from typing import Annotated, Any
 import typer
 
 from strategic_usage.core.errors import InputError
-from strategic_usage.study.settings import Reading, Settings
+from strategic_usage.settings.market import Settings
+from strategic_usage.settings.reading import Reading
 
 _REPEATED = ("drop", "features", "override")
 _REQUIRED = ("label", "good")

@@ -17,7 +17,7 @@ from rich.table import Column
 from rich.table import Table as RichTable
 
 if TYPE_CHECKING:
-    from strategic_usage.report.table import Table
+    from strategic_usage.report.text_table import Table
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _QUIET_SECONDS = 1.0

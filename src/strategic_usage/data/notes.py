@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from strategic_usage.data.features import Categories, Feature, Quantity
-from strategic_usage.data.table import Column, Table, counted, listed
+from strategic_usage.core.english import counted, listed
+from strategic_usage.data.features.standard import Categories, Feature, Quantity
+from strategic_usage.data.files.table import Column, Table
 
 _MANY_CATEGORIES = 25
 

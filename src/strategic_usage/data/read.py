@@ -6,16 +6,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from strategic_usage.core.english import listed
 from strategic_usage.core.errors import InputError, check_choice
 from strategic_usage.core.population import Population
-from strategic_usage.data import notes, screening
-from strategic_usage.data.contents import Measures, read_contents
-from strategic_usage.data.encoder import Encoder
-from strategic_usage.data.features import Categories, Feature, Quantity
-from strategic_usage.data.roles import read_amounts, read_groups, read_labels
-from strategic_usage.data.sources import open_table
-from strategic_usage.data.table import Table, listed
-from strategic_usage.data.values import CONVENTIONS, Text
+from strategic_usage.data import notes
+from strategic_usage.data.columns import screening
+from strategic_usage.data.columns.contents import Measures, read_contents
+from strategic_usage.data.columns.roles import read_amounts, read_groups, read_labels
+from strategic_usage.data.columns.values import CONVENTIONS, Text
+from strategic_usage.data.features.encoder import Encoder
+from strategic_usage.data.features.standard import Categories, Feature, Quantity
+from strategic_usage.data.files.sources import open_table
+from strategic_usage.data.files.table import Table
 
 Columns = Iterable[str | int] | str | int
 

@@ -59,14 +59,14 @@ class Reproduction:
 
     def draw(self, folder: Path) -> list[str]:
         """Write each figure as SVG, PNG and PDF, and return their names."""
-        from strategic_usage.report import figures
+        from strategic_usage.report.panels import render
 
         names = []
         for experiment, runs in self.runs.items():
             for name, rows in EXPERIMENTS[experiment].figures.items():
                 folder.mkdir(parents=True, exist_ok=True)
                 panels = [[_panel(runs, *panel) for panel in row] for row in rows]
-                for suffix, content in figures.render(panels, ("svg", "png", "pdf")).items():
+                for suffix, content in render(panels, ("svg", "png", "pdf")).items():
                     write_whole(folder / f"{name}.{suffix}", content)
                 names.append(name)
         return names

@@ -23,7 +23,7 @@ from strategic_usage.report.study_tables import (
     deciding_cohort,
     sweep_tables,
 )
-from strategic_usage.report.table import Table
+from strategic_usage.report.text_table import Table
 
 About = Mapping[str, Any]
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from strategic_usage.report.table import MOST_ROWS, Table, figure, number, with_range
+from strategic_usage.report.text_table import MOST_ROWS, Table, figure, number, with_range
 
 _MOST_COLUMNS = 8
 _FIRST_ROUNDS, _LAST_ROUNDS = 6, 6

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from strategic_usage.report.table import MOST_ROWS, Table, figure, number, percent, with_range
+from strategic_usage.report.text_table import MOST_ROWS, Table, figure, number, percent, with_range
 
 Tables = Mapping[str, pl.DataFrame]
 

@@ -8,8 +8,9 @@ from typing import Any
 from strategic_usage.core.errors import InputError, check_choice
 from strategic_usage.core.population import Population
 from strategic_usage.data.generated import marketplace
-from strategic_usage.study.settings import Reading, Settings
-from strategic_usage.study.spelling import look_for_plug_ins
+from strategic_usage.settings.market import Settings
+from strategic_usage.settings.parts import look_for_plug_ins
+from strategic_usage.settings.reading import Reading
 from strategic_usage.study.sweep import grid, seed_list
 
 

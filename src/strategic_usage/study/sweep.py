@@ -12,12 +12,12 @@ import polars as pl
 from strategic_usage.core.errors import InputError, check_count
 from strategic_usage.core.population import Population
 from strategic_usage.report.study_tables import OUTCOMES, deciding_cohort
-from strategic_usage.study.build import build_market
+from strategic_usage.settings.build import build_market
+from strategic_usage.settings.market import Settings
 from strategic_usage.study.cells import Cell, Progress, labels, play_cells
 from strategic_usage.study.intervals import interval
 from strategic_usage.study.provenance import plain, provenance
 from strategic_usage.study.results import Results
-from strategic_usage.study.settings import Settings
 from strategic_usage.study.store import Folder, Location
 
 MOST_RUNS = 10_000_000

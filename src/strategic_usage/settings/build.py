@@ -8,8 +8,8 @@ from strategic_usage.engine.market import Market, Service
 from strategic_usage.engine.starts import Sample
 from strategic_usage.learners.hard_margin import HardMargin
 from strategic_usage.rules.arrivals import Arrivals
-from strategic_usage.study import spelling
-from strategic_usage.study.settings import PER_SERVICE, Settings
+from strategic_usage.settings import parts
+from strategic_usage.settings.market import PER_SERVICE, Settings
 
 HOLDOUT = 0.3
 
@@ -27,7 +27,7 @@ def build_market(population: Population, settings: Settings | None = None) -> Ma
     check_cells("Users × services", len(population) * count, MOST_USAGE_CELLS)
     stakes = Stakes.break_even(population, settings.gain, settings.cost)
 
-    common = spelling.learner(settings, population, stakes)
+    common = parts.learner(settings, population, stakes)
     for j in overrides:
         if not 0 <= j < count:
             raise InputError(f"An override names service {j}, but they run from 0 to {count - 1}.")
@@ -41,11 +41,11 @@ def build_market(population: Population, settings: Settings | None = None) -> Ma
         own = settings.changed(override) if override else settings
         services.append(
             Service(
-                spelling.learner(own, population, stakes) if override.keys() & {"model", "gamma"} else common,
-                spelling.memory(own.memory),
+                parts.learner(own, population, stakes) if override.keys() & {"model", "gamma"} else common,
+                parts.memory(own.memory),
                 None if own.start is None else Sample(own.start),
                 name=name,
-                schedule=spelling.schedule(own.schedule, j, count),
+                schedule=parts.schedule(own.schedule, j, count),
                 delay=own.delay,
                 audit=own.audit,
                 keep_start=own.keep_start,
@@ -57,8 +57,8 @@ def build_market(population: Population, settings: Settings | None = None) -> Ma
     return Market(
         population,
         services,
-        spelling.users(settings),
-        pools=spelling.pools(settings.pool, count),
+        parts.users(settings),
+        pools=parts.pools(settings.pool, count),
         arrivals=arrivals if arrivals.share < 1 else None,
         holdout=HOLDOUT * noisy if settings.holdout is None else settings.holdout,
         stakes=stakes,

@@ -16,7 +16,7 @@ from strategic_usage.learners.kernels import RBF
 from strategic_usage.learners.logistic import Logistic
 from strategic_usage.rules.memory import Discount, Everything, SupportOnly, Window
 from strategic_usage.rules.users import AccuracySeeking, BestResponse
-from strategic_usage.study.settings import Settings
+from strategic_usage.settings.market import Settings
 
 
 def learner(settings: Settings, population: Population, stakes: Stakes) -> Learner:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from strategic_usage.advice.design import FORGET, KEEP_ALL, UTILITIES
 from strategic_usage.core.arrays import Floats
-from strategic_usage.study.advice.design import FORGET, KEEP_ALL, UTILITIES
 from strategic_usage.study.intervals import Interval, interval
 
 PROFIT = "newcomer_profit_per_user"

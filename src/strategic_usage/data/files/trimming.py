@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from strategic_usage.data.layout import is_figure
-from strategic_usage.data.table import Table, fold
+from strategic_usage.data.files.layout import is_figure
+from strategic_usage.data.files.table import Table, fold
 
 _MOST_FOOTER_ROWS = 10
 _TOTAL = re.compile(r"(grand |sub)?(totals?|totaal|totale|sum|summe|suma|gesamt|average|mean)\b.{0,12}")

@@ -13,10 +13,10 @@ import numpy as np
 import polars as pl
 
 from strategic_usage.core.errors import InputError
-from strategic_usage.data.guess import COMMON_GAPS, likely_types
-from strategic_usage.data.layout import HEAD_ROWS, Layout, find_layout
-from strategic_usage.data.margins import trimmed
-from strategic_usage.data.table import Table
+from strategic_usage.data.files.layout import HEAD_ROWS, Layout, find_layout
+from strategic_usage.data.files.number_columns import COMMON_GAPS, likely_types
+from strategic_usage.data.files.table import Table
+from strategic_usage.data.files.trimming import trimmed
 
 Bytes = bytes | mmap.mmap
 

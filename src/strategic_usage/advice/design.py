@@ -5,9 +5,9 @@ from typing import Any
 
 from strategic_usage.core.errors import InputError
 from strategic_usage.core.population import Population
-from strategic_usage.study.build import build_market
+from strategic_usage.settings.build import build_market
+from strategic_usage.settings.market import Settings
 from strategic_usage.study.cells import Cell
-from strategic_usage.study.settings import Settings
 
 FORGET, KEEP_ALL, SUPPORT, SHORT = "window:1", "everything", "support", "window:2"
 TODAY = "the memory set"

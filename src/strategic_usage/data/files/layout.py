@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from strategic_usage.core.errors import InputError
-from strategic_usage.data.spelling import NO_VALUE
-from strategic_usage.data.table import Heading, Table, fold, numbered
+from strategic_usage.data.columns.parsing import NO_VALUE
+from strategic_usage.data.files.table import Heading, Table, fold, numbered
 
 HEAD_ROWS = 100
 """How many rows from the top decide the layout."""

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from strategic_usage.study.advice.design import CHEAPER, FORGET, KEEP_ALL, SUPPORT, TODAY
-from strategic_usage.study.advice.evidence import NOTICEABLE
+from strategic_usage.advice.design import CHEAPER, FORGET, KEEP_ALL, SUPPORT, TODAY
+from strategic_usage.advice.evidence import NOTICEABLE
 
 Facts = dict[str, Any]
 

@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from strategic_usage.core.arrays import Floats, Mask
-from strategic_usage.data.contents import Measures
-from strategic_usage.data.features import Categories, Feature, is_constant
-from strategic_usage.data.table import Column
-from strategic_usage.data.values import Text
+from strategic_usage.data.columns.contents import Measures
+from strategic_usage.data.columns.values import Text
+from strategic_usage.data.features.standard import Categories, Feature, is_constant
+from strategic_usage.data.files.table import Column
 
 MOST_CATEGORIES = 2_000
 

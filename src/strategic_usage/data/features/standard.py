@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from strategic_usage.core.arrays import Floats
-from strategic_usage.data.contents import Measures, read_as
-from strategic_usage.data.table import MISSING_NAME, Column
-from strategic_usage.data.values import Kind, Text
+from strategic_usage.data.columns.contents import Measures, read_as
+from strategic_usage.data.columns.values import Kind, Text
+from strategic_usage.data.files.table import MISSING_NAME, Column
 
 
 @dataclass(frozen=True)

@@ -6,19 +6,19 @@ from typing import Any
 
 import polars as pl
 
+from strategic_usage.advice import wording
+from strategic_usage.advice.design import FORGET, design, market_sizes
+from strategic_usage.advice.evidence import Evidence, shortest_window
+from strategic_usage.advice.signal import measure_signal
 from strategic_usage.core.errors import InputError, check_count, check_number
 from strategic_usage.core.population import Population
 from strategic_usage.run.simulate import simulate
-from strategic_usage.study.advice import wording
-from strategic_usage.study.advice.design import FORGET, design, market_sizes
-from strategic_usage.study.advice.evidence import Evidence, shortest_window
-from strategic_usage.study.advice.signal import measure_signal
-from strategic_usage.study.build import HOLDOUT, build_market
+from strategic_usage.settings.build import HOLDOUT, build_market
+from strategic_usage.settings.market import Settings
+from strategic_usage.settings.parts import schedule
 from strategic_usage.study.cells import Progress, play_cells
 from strategic_usage.study.provenance import about_market, provenance
 from strategic_usage.study.results import Results, tabulate
-from strategic_usage.study.settings import Settings
-from strategic_usage.study.spelling import schedule
 from strategic_usage.study.store import Folder, Location, check_free
 from strategic_usage.study.sweep import seed_list
 

@@ -7,13 +7,14 @@ from typing import Any
 
 import polars as pl
 
+from strategic_usage.core.english import listed
 from strategic_usage.core.errors import InputError
 from strategic_usage.core.limits import check_memory
-from strategic_usage.data.delimited import read_delimited
-from strategic_usage.data.frames import from_frame, is_frame
-from strategic_usage.data.layout import HEAD_ROWS, find_layout
-from strategic_usage.data.margins import trimmed
-from strategic_usage.data.table import Table, fold, listed
+from strategic_usage.data.files.delimited import read_delimited
+from strategic_usage.data.files.in_memory import from_frame, is_frame
+from strategic_usage.data.files.layout import HEAD_ROWS, find_layout
+from strategic_usage.data.files.table import Table, fold
+from strategic_usage.data.files.trimming import trimmed
 
 _PARQUET = b"PAR1"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")

@@ -8,8 +8,8 @@ from typing import Literal
 
 import polars as pl
 
-from strategic_usage.data import spelling
-from strategic_usage.data.table import Column
+from strategic_usage.data.columns import parsing
+from strategic_usage.data.files.table import Column
 
 Kind = Literal["number", "date"]
 CONVENTIONS: dict[Kind, tuple[str, str]] = {"number": (".", ","), "date": ("day-first", "month-first")}
@@ -30,17 +30,17 @@ class Text:
         self._cells = column.cells.cast(pl.String) if column.cells.dtype == pl.Null else column.cells
         tally = self._cells.alias("cell").value_counts()
         self.spellings, self.counts = tally["cell"], tally["count"].cast(pl.Int64)
-        self.tidy = spelling.tidy(self.spellings).fill_null("")
+        self.tidy = parsing.tidy(self.spellings).fill_null("")
 
     @cached_property
     def words(self) -> pl.Series:
         """The category of each spelling; empty if missing. 1.0 is 1, as a frame may hold either."""
         words = self.tidy.str.replace(r"^(-?\d+)\.0$", "$1")
-        return words.set(words.is_in(spelling.MISSING), "")
+        return words.set(words.is_in(parsing.MISSING), "")
 
     @cached_property
     def present(self) -> pl.Series:
-        return ~self.tidy.is_in(spelling.NO_VALUE)
+        return ~self.tidy.is_in(parsing.NO_VALUE)
 
     def codes(self, words: Sequence[str]) -> pl.Series:
         """The place of each spelling among `words`, or -1."""
@@ -166,7 +166,7 @@ def agreed(conventions: Iterable[str | None]) -> str | None:
 
 
 def _parse(text: pl.Series, kind: Kind) -> dict[str, pl.Series]:
-    parse = spelling.numbers if kind == "number" else spelling.days
+    parse = parsing.numbers if kind == "number" else parsing.days
     return {convention: parse(text, convention) for convention in CONVENTIONS[kind]}
 
 

@@ -6,12 +6,13 @@ import numpy as np
 import polars as pl
 
 from strategic_usage.core.arrays import Floats, Mask, frozen
+from strategic_usage.core.english import listed, quoted
 from strategic_usage.core.errors import InputError
 from strategic_usage.core.population import Groups
-from strategic_usage.data import spelling
-from strategic_usage.data.contents import Measures, read_as
-from strategic_usage.data.table import MISSING_NAME, Column, listed, quoted
-from strategic_usage.data.values import Text
+from strategic_usage.data.columns import parsing
+from strategic_usage.data.columns.contents import Measures, read_as
+from strategic_usage.data.columns.values import Text
+from strategic_usage.data.files.table import MISSING_NAME, Column
 
 _MOST_CLASSES = 20
 _YES = ("1", "true", "t", "yes", "y")
@@ -26,7 +27,7 @@ def read_labels(column: Column, good: object) -> tuple[Mask, Mask, list[str]]:
     where = f"{column.source}, {column.title}"
     if not sizes:
         raise InputError(f"{where}: no row has a label.")
-    wanted = _classes(spelling.tidy(pl.Series([str(good)])))[0]
+    wanted = _classes(parsing.tidy(pl.Series([str(good)])))[0]
     if wanted not in sizes:
         wanted = {"1": "true", "true": "1", "0": "false", "false": "0"}.get(wanted)
     values = listed(map(quoted, sorted(sizes, key=lambda name: -sizes[name])))

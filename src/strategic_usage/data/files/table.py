@@ -1,7 +1,7 @@
 """A table as it was found: named columns of cells that know their row in the source."""
 
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from strategic_usage.core.arrays import Indices, Mask
+from strategic_usage.core.english import listed, quoted
 from strategic_usage.core.errors import InputError
 
 MISSING_NAME = "(missing)"
@@ -100,21 +101,3 @@ def fold(text: str) -> str:
 
 def numbered(first: int, count: int) -> Indices:
     return np.arange(first, first + count, dtype=np.int64)
-
-
-def quoted(value: object) -> str:
-    text = str(value).removesuffix(".0") if isinstance(value, float) else str(value)
-    return repr(text if len(text) <= 40 else text[:39] + "…")
-
-
-def listed(items: Iterable[str], most: int = 8) -> str:
-    """As in 'a, b and c', or 'a, b and 5 more'."""
-    shown = list(items)
-    if len(shown) > most:
-        shown[most:] = [f"{len(shown) - most:,} more"]
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
-
-
-def counted(count: int, thing: str) -> str:
-    """Fill in a phrase such as 'empty row{s}'."""
-    return f"{count:,} {thing.format(s='' if count == 1 else 's')}"

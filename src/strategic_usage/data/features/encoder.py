@@ -12,9 +12,9 @@ import polars as pl
 from strategic_usage.core.arrays import Floats
 from strategic_usage.core.errors import InputError
 from strategic_usage.core.limits import MOST_FEATURE_CELLS, check_cells, check_memory
-from strategic_usage.data.features import Feature
-from strategic_usage.data.frames import from_frame, from_rows, is_frame
-from strategic_usage.data.table import Heading, Table, named
+from strategic_usage.data.features.standard import Feature
+from strategic_usage.data.files.in_memory import from_frame, from_rows, is_frame
+from strategic_usage.data.files.table import Heading, Table, named
 
 _BLOCK_ROWS = 10_000
 _SOURCE = "The new table"

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from strategic_usage.core.errors import InputError
-from strategic_usage.data.table import Heading, Table, numbered
+from strategic_usage.data.files.table import Heading, Table, numbered
 
 
 def is_frame(value: Any) -> bool:

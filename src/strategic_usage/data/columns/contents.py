@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from strategic_usage.data.table import Column, Table
-from strategic_usage.data.values import (
+from strategic_usage.data.columns.values import (
     Kind,
     Readings,
     Text,
@@ -17,6 +16,7 @@ from strategic_usage.data.values import (
     recognise,
     typed_values,
 )
+from strategic_usage.data.files.table import Column, Table
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,1 @@
+"""The settings that flags and study files spell, and the markets that they make."""
