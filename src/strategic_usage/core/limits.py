@@ -11,6 +11,10 @@ MOST_USAGE_CELLS = 500_000_000
 """Users × services: 4 GB for each array of scores or usage."""
 
 MOST_GROUPS = 1000
+MOST_PERIODS = 100_000
+
+FEWEST_DESCRIBED = 10
+"""Nothing that is printed or stored describes fewer of a table's rows than this."""
 
 _ALWAYS_FITS = 50e6  # Asking the system takes longer than a small run does.
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")

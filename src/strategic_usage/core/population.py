@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from strategic_usage.core.arrays import Floats, Indices, as_floats, as_matrix, frozen
-from strategic_usage.core.errors import InputError
-from strategic_usage.core.limits import MOST_FEATURE_CELLS, MOST_GROUPS, check_cells
+from strategic_usage.core.errors import InputError, check_choice
+from strategic_usage.core.limits import MOST_FEATURE_CELLS, MOST_GROUPS, MOST_PERIODS, check_cells
+from strategic_usage.core.origin import Origin
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,28 +23,36 @@ class Groups:
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class Population:
-    """Users with fixed features and a label: +1 for a good user, −1 for a bad one.
+    """Users with features and a label: +1 for a good user, −1 for a bad one.
 
     Features are used as given, and a row-major float64 array is shared rather than copied, so do
-    not write to it afterwards. `read_population` encodes and standardises a table.
+    not write to it afterwards. `read_population` prepares a table.
 
     Args:
         x: An array or a frame of numbers, one row for each user.
         y: +1 or True for a good user, −1 or False for a bad one.
         group: Each user's group, by which results are split.
         amount: Each user's multiple of the market's gain or cost.
+        periods: The period in which each user applies, counted from 0, for a `Replay`.
+        identities: Rows with equal values are one customer: they are held out, and registered, together.
+        weights: How many users each row stands for.
         feature_names: Defaults to the frame's columns, or to x1, x2, …
         encoder: Turns raw rows into features, for `encode`.
         notes: Sentences on where the data came from and what was done to it.
+        origin: What the reader learnt of the table, such as its columns and its calendar.
     """
 
     x: Floats
     y: Floats
     groups: Groups | None
     amount: Floats | None
+    periods: Indices | None
+    identities: Indices | None
+    weights: Floats | None
     feature_names: tuple[str, ...]
     encoder: Callable[[Any], Floats] | None
     notes: tuple[str, ...]
+    origin: Origin
 
     def __init__(
         self,
@@ -51,9 +61,13 @@ class Population:
         *,
         group: Any = None,
         amount: Any = None,
+        periods: Any = None,
+        identities: Any = None,
+        weights: Any = None,
         feature_names: Sequence[str] | None = None,
         encoder: Callable[[Any], Floats] | None = None,
         notes: Sequence[str] = (),
+        origin: Origin | None = None,
     ) -> None:
         features = as_matrix(x)
         users, width = features.shape
@@ -66,15 +80,22 @@ class Population:
             x=features,
             y=_labels(_column("labels", y, users)),
             groups=None if group is None else _groups(group, users),
-            amount=None if amount is None else _amounts(_column("amounts", amount, users)),
+            amount=None if amount is None else _sizes("amounts", amount, users, zero=True),
+            periods=None if periods is None else _periods(_column("periods", periods, users)),
+            identities=None if identities is None else _identities(_column("identities", identities, users)),
+            weights=None if weights is None else _sizes("weights", weights, users, zero=False),
             feature_names=tuple(map(str, feature_names)),
             encoder=encoder,
             notes=tuple(notes),
+            origin=origin or Origin(),
         )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Arrays come out of a pickle writable, or as memory maps.
-        vars(self).update({k: as_floats(k, v) if isinstance(v, np.ndarray) else v for k, v in state.items()})
+        arrays = {
+            name: frozen(np.asarray(v).view()) for name, v in state.items() if isinstance(v, np.ndarray)
+        }
+        vars(self).update(state | arrays)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -89,6 +110,25 @@ class Population:
         """The numbers of `users`, `good` and `bad` users, and `features`."""
         good = int(np.count_nonzero(self.y > 0))
         return {"users": len(self), "good": good, "bad": len(self) - good, "features": self.x.shape[1]}
+
+    @cached_property
+    def radius(self) -> float:
+        """How far the farthest user is from 0."""
+        return float(np.vecdot(self.x, self.x).max()) ** 0.5
+
+    def features_of(self, columns: Sequence[str | int]) -> Indices:
+        """The features made from these columns of the table. A number is a feature's place, from 0."""
+        named = {name: (k,) for k, name in enumerate(self.feature_names)} | dict(self.origin.columns)
+        places: set[int] = set()
+        for column in columns:
+            if isinstance(column, str):
+                check_choice("column", column, named)
+                places.update(named[column])
+            elif isinstance(column, int | np.integer) and 0 <= column < self.x.shape[1]:
+                places.add(int(column))
+            else:
+                raise InputError(f"There is no feature {column!r}: they run from 0 to {self.x.shape[1] - 1}.")
+        return np.array(sorted(places), np.int64)
 
     def encode(self, rows: Any) -> Floats:
         """The features of new rows, prepared as this population's were."""
@@ -134,8 +174,23 @@ def _groups(group: Any, users: int) -> Groups:
     return groups
 
 
-def _amounts(values: Any) -> Floats:
-    amount = as_floats("Amounts", values)
-    if len(wrong := np.flatnonzero(~np.isfinite(amount) | (amount < 0))):
-        raise InputError(f"Amounts must be finite and at least 0, but row {wrong[0]} has {amount[wrong[0]]}.")
-    return amount
+def _sizes(name: str, values: Any, users: int, *, zero: bool) -> Floats:
+    sizes = as_floats(name.capitalize(), _column(name, values, users))
+    if len(wrong := np.flatnonzero(~np.isfinite(sizes) | (sizes < 0 if zero else sizes <= 0))):
+        raise InputError(
+            f"{name.capitalize()} must be finite and {'at least' if zero else 'above'} 0, "
+            f"but row {wrong[0]} has {sizes[wrong[0]]}."
+        )
+    return sizes
+
+
+def _periods(periods: Any) -> Indices:
+    whole = periods.dtype.kind in "iu" or (periods.dtype.kind == "f" and (periods == periods.round()).all())
+    if not whole or periods.min() < 0 or periods.max() >= MOST_PERIODS:
+        raise InputError(f"Periods must be whole numbers, counted from 0 and below {MOST_PERIODS:,}.")
+    return frozen(periods.astype(np.int64))
+
+
+def _identities(values: Any) -> Indices:
+    """Numbered from 0."""
+    return frozen(np.unique(values.astype(str) if values.dtype == object else values, return_inverse=True)[1])
