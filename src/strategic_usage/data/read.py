@@ -27,10 +27,19 @@ def read_population(
     *,
     label: str | int,
     good: object,
+    bad: object = None,
     drop: Columns = (),
     features: Columns | None = None,
+    categories: Columns = (),
+    missing: object = (),
+    trust: Columns = (),
     group: str | int | None = None,
     amount: str | int | None = None,
+    date: str | int | None = None,
+    period: str | None = None,
+    id: str | int | None = None,
+    weight: str | int | None = None,
+    prepare: str = "scorecard",
     dates: str | None = None,
     decimal: str | None = None,
     sheet: str | int | None = None,
@@ -65,6 +74,7 @@ def read_population(
 
     given = {"label": label, "group": group, "amount": amount}
     roles = {role: table.find(column) for role, column in given.items() if column is not None}
+    good = good[0] if isinstance(good, list | tuple) else good
     is_good, unlabelled, bad = read_labels(table.column(roles["label"]), good)
     table, is_good = table.without(unlabelled, "row{s} with no label"), is_good[~unlabelled]
 
