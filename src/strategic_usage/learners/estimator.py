@@ -42,6 +42,7 @@ class Estimator(Learner):
     """
 
     classifier: Any
+    scaled: bool = True
 
     def check(self, population: Population, start: Model | None) -> None:
         from sklearn.utils.validation import has_fit_parameter

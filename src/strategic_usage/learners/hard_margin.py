@@ -51,6 +51,23 @@ class HardMargin(Learner):
     def finds_support(self) -> bool:
         return self.select == "least-norm"
 
+    @property
+    def exact(self) -> bool:
+        return True
+
+    @property
+    def linear(self) -> bool:
+        return self.kernel in (Linear(), Threshold())
+
+    @property
+    def thread_safe(self) -> bool:
+        """Nothing is promised for a caller's own code: a feature map, or a subclass's `fit`."""
+        return type(self).fit is HardMargin.fit and getattr(self.kernel, "feature_map", None) is None
+
+    @property
+    def self_contained(self) -> bool:
+        return self.thread_safe and self.select == "least-norm"
+
     def check(self, population: Population, start: Model | None) -> None:
         if isinstance(self.kernel, Threshold) and population.x.shape[1] != 1:
             raise InputError(f"The threshold class needs one feature, not {population.x.shape[1]}.")
@@ -110,9 +127,10 @@ class HardMargin(Learner):
             case Threshold():  # Only the bias is learnt.
                 return context.x[:, :0]
             case Linear(feature_map) if feature_map is not None:
-                if feature_map not in context.cache:
-                    context.cache[feature_map] = mapped(context.x, feature_map)
-                return context.cache[feature_map]
+                key = "mapped", id(feature_map)  # The map need not be hashable; holding it keeps its id.
+                if key not in context.cache:
+                    context.cache[key] = feature_map, mapped(context.x, feature_map)
+                return context.cache[key][1]
         return context.x
 
     def _in_class(self, model: Model) -> LinearModel | KernelModel:

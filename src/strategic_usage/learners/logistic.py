@@ -42,6 +42,19 @@ class Logistic(Learner):
     def __post_init__(self) -> None:
         check_number("C", self.C, 0, above=True)
 
+    @property
+    def linear(self) -> bool:
+        return True
+
+    @property
+    def thread_safe(self) -> bool:
+        """Nothing is promised for a subclass's own `fit`."""
+        return type(self).fit is Logistic.fit
+
+    @property
+    def self_contained(self) -> bool:
+        return self.thread_safe
+
     def check(self, population: Population, start: Model | None) -> None:
         features = population.x.shape[1]
         check_memory(f"A logistic fit on {features:,} features", 5 * 8 * features**2)

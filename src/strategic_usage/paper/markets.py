@@ -99,5 +99,5 @@ def as_published(people: Population, p: float) -> Market:
     """Banknote with the authors' learner: libsvm with a huge C, refitted every round on the weights."""
     from sklearn.svm import SVC
 
-    exact, learner = banknote(people, Discount(p)), Estimator(SVC(C=1e10, gamma=0.25))
+    exact, learner = banknote(people, Discount(p)), Estimator(SVC(C=1e10, gamma=0.25), scaled=False)
     return replace(exact, services=[replace(s, learner=learner) for s in exact.services], tolerance=1e-3)
