@@ -10,13 +10,9 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
-from rich import box
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
-from rich.table import Column
-from rich.table import Table as RichTable
-
 if TYPE_CHECKING:
+    from rich.console import Console
+
     from strategic_usage.report.text_table import Table
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -45,6 +41,10 @@ def print_json(value: Any) -> None:
 
 
 def show(tables: Iterable["Table"]) -> None:
+    from rich import box
+    from rich.table import Column
+    from rich.table import Table as RichTable
+
     console = _console()
     for table in tables:
         columns = (
@@ -67,6 +67,9 @@ def show(tables: Iterable["Table"]) -> None:
 @contextmanager
 def progress(unit: str) -> Iterator[Callable[[int, int], None]]:
     """Progress and the time left, on standard error, once a job has taken long enough to need them."""
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
     console, started = Console(stderr=True), time.monotonic()
     bar = Progress(
         BarColumn(),
@@ -99,7 +102,9 @@ def progress(unit: str) -> Iterator[Callable[[int, int], None]]:
             bar.stop()
 
 
-def _console() -> Console:
+def _console() -> "Console":
+    from rich.console import Console
+
     return Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 160)
 
 

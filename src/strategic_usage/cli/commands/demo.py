@@ -1,32 +1,42 @@
 """The demo: one marketplace, played with and without memory."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import strategic_usage as su
-from strategic_usage.cli.commands import draw, store
+from strategic_usage.cli.options import Out
+from strategic_usage.cli.storing import draw, store
 from strategic_usage.cli.terminal import say, show
-from strategic_usage.report.text_table import Table, number, percent
-from strategic_usage.study.results import from_runs
-from strategic_usage.study.store import check_free, write_whole
+
+if TYPE_CHECKING:
+    from strategic_usage.report.text_table import Table
 
 PICTURE = "strategic-usage-demo.svg"
-_MEMORIES = {"Without memory": su.Discount(0), "With memory": su.Discount(0.5)}
+_DISCOUNTS = {"Without memory": 0, "With memory": 0.5}
 _PLATFORMS, _GAMMA, _ROUNDS, _SEED = 3, 0.5, 14, 0
 
 
-def show_demo(out: Path | None) -> None:
+def demo(out: Out = None) -> None:
+    """Play a generated marketplace with and without memory."""
+    from strategic_usage.study.results import from_runs
+    from strategic_usage.study.store import check_free, write_whole
+
     if out:
         check_free(out, "demo")
     people, learner = su.marketplace(), su.HardMargin(su.RBF(_GAMMA))
     runs = {
         case: su.simulate(
-            su.Market(people, [su.Service(learner, memory)] * _PLATFORMS), _ROUNDS, _SEED, stop_early=False
+            su.Market(people, [su.Service(learner, su.Discount(p))] * _PLATFORMS),
+            _ROUNDS,
+            _SEED,
+            stop_early=False,
         )
-        for case, memory in _MEMORIES.items()
+        for case, p in _DISCOUNTS.items()
     }
     results = from_runs(
         "demo", runs, {"platforms": _PLATFORMS, "learner": learner, "rounds": _ROUNDS}, drawn=bool(out)
     )
+    store(results, out)
     counts = people.counts
     say(
         [
@@ -37,11 +47,12 @@ def show_demo(out: Path | None) -> None:
     )
     show([_side_by_side(runs)])
     say(["", *results.about["answer"]])
-    store(results, out)
     draw((out or Path()) / PICTURE, lambda path: write_whole(path, _picture(runs)))
 
 
-def _side_by_side(runs: dict[str, su.Run]) -> Table:
+def _side_by_side(runs: dict[str, "su.Run"]) -> "Table":
+    from strategic_usage.report.text_table import Table, number, percent
+
     rows = [[str(t)] for t in range(_ROUNDS)]
     for run in runs.values():
         by_platform = run.history["bad_usage"].to_numpy().reshape(_ROUNDS, _PLATFORMS)
@@ -53,7 +64,7 @@ def _side_by_side(runs: dict[str, su.Run]) -> Table:
     )
 
 
-def _picture(runs: dict[str, su.Run]) -> bytes:
+def _picture(runs: dict[str, "su.Run"]) -> bytes:
     from strategic_usage.report import charts, panels
 
     rows, last = [], _ROUNDS - 1

@@ -1,0 +1,32 @@
+"""What commands leave on disk. They store before they print, as the reader of a pipe may have gone."""
+
+import shlex
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import strategic_usage as su
+from strategic_usage.cli.terminal import notice
+
+if TYPE_CHECKING:
+    from strategic_usage.study.results import Results
+
+
+def store(results: "Results", out: Path | None) -> None:
+    if out:
+        command = shlex.join(["strategic-usage", *sys.argv[1:]])
+        su.save(replace(results, about=results.about | {"command": command}), out)
+        notice(f"Wrote {su.write_report(out)}")
+
+
+def draw(path: Path, write: Callable[[Path], object]) -> None:
+    """Pictures are a bonus: where they cannot be written, the printed answer still stands."""
+    try:
+        write(path)
+    except OSError as error:
+        notice(f"Could not write {path} ({error.strerror}); name another folder with --out.")
+    else:
+        if path.exists():
+            notice(f"Wrote {path}")
