@@ -1,7 +1,5 @@
 """Each mistake gets one sentence that says where it is."""
 
-import gzip
-
 import numpy as np
 import pytest
 
@@ -19,9 +17,8 @@ TOP = "x,z,y\n" + "".join(f"{k}.5,{k % 3},{k % 2}\n" for k in range(150))
         (" \n\n", {}, "is empty"),
         ("x,y\n", {}, "no rows"),
         ("y\n1\n0\n", {}, "one column"),
-        (gzip.compress(TOP.encode(), mtime=0), {}, "not a table"),
         (np.random.default_rng(0).bytes(5000), {}, "not a table"),
-        (b"PK\x03\x04 broken", {}, "not a workbook"),
+        (b"PK\x03\x04 broken", {}, "is damaged"),
         (b"PAR1\x15\x00 broken", {}, "Parquet"),
         (TOP + "1,2,1,4\n" + "1,2,1\n", {}, "row 152: there are 4 cells"),
         (TOP + "1,2\n", {}, "row 152: there are 2 cells"),

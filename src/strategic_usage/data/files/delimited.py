@@ -2,34 +2,29 @@
 
 import csv
 import io
-import mmap
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from strategic_usage.core.errors import InputError
+from strategic_usage.data.files.file import Bytes, File
 from strategic_usage.data.files.layout import HEAD_ROWS, Layout, find_layout
 from strategic_usage.data.files.number_columns import COMMON_GAPS, likely_types
 from strategic_usage.data.files.table import Table
 from strategic_usage.data.files.trimming import trimmed
-
-Bytes = bytes | mmap.mmap
 
 # In order of preference: ranking by language misjudges a lone £ or é among digits.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _SEPARATORS = [",", ";", "\t", "|", " "]
 
 
-def read_delimited(path: Path, label: str, decimal: str | None) -> Table:
-    source = path.name
-    with path.open("rb") as file:
-        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    data = _as_utf8(source, mapped)
+def read_delimited(file: File, label: str, decimal: str | None) -> Table:
+    source = file.name
+    data = _as_utf8(source, file.data)
     if re.search(rb"\r[^\n]", data[:65_536]):
         data = data[:].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     separator = _separator(_top(data, 30, 8_000))
@@ -53,9 +48,9 @@ def read_delimited(path: Path, label: str, decimal: str | None) -> Table:
     guess, mark = likely_types(data, samples, separator, decimal)
 
     def parse(types: Sequence[type[pl.DataType]]) -> pl.DataFrame:
-        with path.open("rb") as file:
+        with file.open() as stream:
             return pl.read_csv(
-                data if isinstance(data, bytes) else file,
+                data if isinstance(data, bytes) else stream,
                 has_header=False,
                 separator=separator,
                 quote_char=quote,
