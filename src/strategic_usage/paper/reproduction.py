@@ -13,7 +13,7 @@ from strategic_usage.core.errors import check_choice
 from strategic_usage.engine.outcomes import Outcome
 from strategic_usage.paper import real, small
 from strategic_usage.paper.banknote import UnavailableError, banknote_notices, read_banknote
-from strategic_usage.report.study_tables import as_text
+from strategic_usage.report.text_table import as_text
 from strategic_usage.run.run import Run
 from strategic_usage.run.simulate import simulate
 from strategic_usage.study.results import Results, from_runs

@@ -1,5 +1,6 @@
 """A table for people to read, with the figures behind it for a spreadsheet."""
 
+import json
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,3 +52,9 @@ def figure(name: str, value: Any) -> str:
 def with_range(name: str, mean: float | None, low: float | None, high: float | None) -> str:
     shown, least, most = (figure(name, value) for value in (mean, low, high))
     return shown if least == most else f"{shown} ({least.removesuffix('%')} to {most})"
+
+
+def as_text(value: Any) -> str:
+    return (
+        "–" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    )

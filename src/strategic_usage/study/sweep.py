@@ -11,7 +11,7 @@ import polars as pl
 
 from strategic_usage.core.errors import InputError, check_count
 from strategic_usage.core.population import Population
-from strategic_usage.report.study_tables import OUTCOMES, deciding_cohort
+from strategic_usage.report.sweep_tables import OUTCOMES, deciding_cohort
 from strategic_usage.settings.build import build_market
 from strategic_usage.settings.market import Settings
 from strategic_usage.study.cells import Cell, Progress, labels, play_cells

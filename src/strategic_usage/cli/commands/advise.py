@@ -34,7 +34,7 @@ def advise(
 ) -> None:
     """Say how long to keep records, whether to pool, and who pays."""
     from strategic_usage.advice.advise import usual_seeds, with_newcomers
-    from strategic_usage.report.study_tables import advice_tables
+    from strategic_usage.report.advice_tables import advice_tables
 
     reading, settings = parse(flags)
     people = reading.read(file)

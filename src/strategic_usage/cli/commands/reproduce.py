@@ -28,7 +28,7 @@ def reproduce(
     claim fails.
     """
     from strategic_usage import paper
-    from strategic_usage.report.study_tables import claims_table
+    from strategic_usage.report.claims_table import claims_table
     from strategic_usage.study.store import check_free
 
     if out:

@@ -21,7 +21,7 @@ def sweep(
 
     With --out, the same command resumes. Exits with 1 if any run fails.
     """
-    from strategic_usage.report.study_tables import sweep_tables
+    from strategic_usage.report.sweep_tables import sweep_tables
     from strategic_usage.study.study_file import read_study
 
     study = read_study(path)
