@@ -78,6 +78,12 @@ WORKLOADS = {
 }
 
 
+def as_records(weights: Array) -> Array:
+    """Rescaled to add up to their effective number, so that only their proportions matter."""
+    weights = weights / weights.max()
+    return weights * weights.sum() / (weights @ weights)
+
+
 def play(work: Workload, seed: int) -> list[float]:
     """Total usage by bad users in each round."""
     from sklearn.linear_model import LogisticRegression
@@ -111,7 +117,7 @@ def play(work: Workload, seed: int) -> list[float]:
         for j in range(SERVICES):
             rows = np.flatnonzero(memory[:, j])
             if len(np.unique(y[rows])) == 2 and (not hard or wrong[rows, j].any()):
-                scores[:, j] = refit(j, rows, None if hard else memory[rows, j])
+                scores[:, j] = refit(j, rows, None if hard else as_records(memory[rows, j]))
     return bad_usage
 
 
