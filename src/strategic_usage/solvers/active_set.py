@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from strategic_usage.solvers.cholesky import append, delete, dot, solve_backward, solve_forward
-from strategic_usage.solvers.jit import jit, jit_allocating, span
+from strategic_usage.solvers.jit import jit, jit_inner, span
 from strategic_usage.solvers.kernels import (
     LINEAR,
     Floats,
@@ -59,7 +59,7 @@ def empty_set(features: int, room: int) -> ActiveSet:
     return ActiveSet(rows, new(room), new((room, room)), *vectors, np.arange(room), new((features, 1)))
 
 
-@jit_allocating
+@jit
 def gather(
     x: Floats, y: Floats, offset: Floats, origin: Floats, ids: Indices
 ) -> tuple[Floats, Floats, Floats]:
@@ -75,7 +75,7 @@ def gather(
     return signs, targets, points
 
 
-@jit
+@jit_inner
 def admit(geometry: Geometry, active: ActiveSet, count: int, rows: Rows, p: int, beta: float) -> bool:
     """Put row p in place `count`. Returns whether it is independent of those before it."""
     own, column = active.rows, active.work
@@ -101,7 +101,7 @@ def admit_all(geometry: Geometry, active: ActiveSet, count: int, rows: Rows) -> 
     return count
 
 
-@jit
+@jit_inner
 def _drop(active: ActiveSet, count: int, gone: int) -> None:
     own, one = active.rows, np.uint64(1)
     delete(active.factor, count, gone, active.ones, active.goals)
@@ -114,7 +114,7 @@ def _drop(active: ActiveSet, count: int, gone: int) -> None:
             own.points[feature, i] = own.points[feature, i + one]
 
 
-@jit
+@jit_inner
 def _equate(geometry: Geometry, active: ActiveSet, count: int, goals: Floats) -> float:
     """Put in `work` the β that meets the targets whose forward solution is `goals`; return b."""
     ones, beta = active.ones, active.work
@@ -128,7 +128,7 @@ def _equate(geometry: Geometry, active: ActiveSet, count: int, goals: Floats) ->
     return bias
 
 
-@jit
+@jit_inner
 def advance(geometry: Geometry, active: ActiveSet, count: int) -> tuple[bool, float]:
     """Move β to the active equations' solution, or drop the first row to block the way."""
     bias = _equate(geometry, active, count, active.goals)
@@ -145,20 +145,20 @@ def advance(geometry: Geometry, active: ActiveSet, count: int) -> tuple[bool, fl
     return blocker < 0, bias
 
 
-@jit
+@jit_inner
 def shortfall(formula: Formula, active: ActiveSet, count: int, bias: float, rows: Rows, p: int) -> float:
     """Row p's target less its score."""
     similarities(formula, rows.points, p, active.rows.points, count, active.work)
     return rows.targets[p] - dot(active.work, active.beta, count) - bias
 
 
-@jit
+@jit_inner
 def _add_to_normal(active: ActiveSet, count: int, beta: Floats) -> None:
     for feature in range(len(active.normal)):
         active.normal[feature, 0] += dot(active.rows.points[feature], beta, count)
 
 
-@jit
+@jit_inner
 def polish(geometry: Geometry, active: ActiveSet, count: int, bias: float) -> tuple[float, float]:
     """Iterative refinement. Returns b, and the error left in the active rows' margins.
 
@@ -188,7 +188,7 @@ def polish(geometry: Geometry, active: ActiveSet, count: int, bias: float) -> tu
     return bias, error
 
 
-@jit_allocating
+@jit
 def solution(formula: Formula, active: ActiveSet, count: int) -> tuple[Floats, Floats, Indices]:
     """The model's centres and coefficients, and the rows whose multipliers are more than rounding."""
     linear = formula[0] == LINEAR

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from strategic_usage.solvers.jit import jit, span
+from strategic_usage.solvers.jit import jit_inner, span
 from strategic_usage.solvers.kernels import Floats
 
 
-@jit
+@jit_inner
 def solve_forward(factor: Floats, count: int, vector: Floats) -> None:
     """vector ← R⁻ᵀ·vector."""
     for i in range(count):
@@ -15,7 +15,7 @@ def solve_forward(factor: Floats, count: int, vector: Floats) -> None:
             vector[j] -= value * factor[i, j]
 
 
-@jit
+@jit_inner
 def solve_backward(factor: Floats, count: int, vector: Floats) -> None:
     """vector ← R⁻¹·vector."""
     for i in range(count - 1, -1, -1):
@@ -25,7 +25,7 @@ def solve_backward(factor: Floats, count: int, vector: Floats) -> None:
         vector[i] = (vector[i] - known) * (1 / factor[i, i])
 
 
-@jit
+@jit_inner
 def dot(a: Floats, b: Floats, count: int) -> float:
     total = 0.0
     for i in span(0, count):
@@ -33,7 +33,7 @@ def dot(a: Floats, b: Floats, count: int) -> float:
     return total
 
 
-@jit
+@jit_inner
 def append(factor: Floats, count: int, column: Floats, diagonal: float) -> bool:
     """Add a point, given its Gram `column`, which becomes R's. Returns whether it is independent.
 
@@ -47,7 +47,7 @@ def append(factor: Floats, count: int, column: Floats, diagonal: float) -> bool:
     return square > least
 
 
-@jit
+@jit_inner
 def delete(factor: Floats, count: int, gone: int, first: Floats, second: Floats) -> None:
     """Remove a point by Givens rotations, which also keep two forward solutions valid."""
     one = np.uint64(1)

@@ -21,7 +21,7 @@ from strategic_usage.solvers.active_set import (
     shortfall,
 )
 from strategic_usage.solvers.cholesky import dot
-from strategic_usage.solvers.jit import jit, jit_allocating
+from strategic_usage.solvers.jit import jit, jit_inner
 from strategic_usage.solvers.kernels import LINEAR, WORK_PER_CALL, Floats, Formula, Indices, similarities
 
 SOLVED, PAUSED, FULL, UNBOUNDED = range(4)
@@ -40,7 +40,7 @@ class _Search(NamedTuple):
     owners: Indices
 
 
-@jit_allocating
+@jit
 def solve(geometry: Geometry, active: ActiveSet, count: int, rows: Rows) -> tuple[int, int, float, float]:
     """Meet the constraints of `rows`. Returns a status, the count, b and the active rows' error."""
     room, size = len(active.beta), len(rows.ids)
@@ -49,7 +49,7 @@ def solve(geometry: Geometry, active: ActiveSet, count: int, rows: Rows) -> tupl
     return _iterate(geometry, active, count, rows, search)
 
 
-@jit
+@jit_inner
 def _iterate(
     geometry: Geometry, active: ActiveSet, count: int, rows: Rows, search: _Search
 ) -> tuple[int, int, float, float]:
@@ -87,7 +87,7 @@ def _iterate(
                 break
 
 
-@jit
+@jit_inner
 def _search(
     formula: Formula, active: ActiveSet, count: int, bias: float, rows: Rows, search: _Search
 ) -> None:
@@ -109,7 +109,7 @@ def _search(
         out[p] = rows.signs[p] * (rows.targets[p] - out[p] - bias)
 
 
-@jit
+@jit_inner
 def _worst(violations: Floats, least: float, most: int, found: Indices) -> int:
     """List up to `most` of the largest violations above `least`, largest first, and return how many."""
     count, largest = 0, 0.0
@@ -129,7 +129,7 @@ def _worst(violations: Floats, least: float, most: int, found: Indices) -> int:
     return count
 
 
-@jit
+@jit_inner
 def _step(geometry: Geometry, active: ActiveSet, count: int, rows: Rows, p: int) -> tuple[int, float, bool]:
     """Admit a violated row and move to the new optimum. Returns the count, b, and whether there is one."""
     independent = admit(geometry, active, count, rows, p, 0.0)

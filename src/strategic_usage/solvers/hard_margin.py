@@ -11,7 +11,7 @@ import numpy as np
 
 from strategic_usage.solvers import active_set, dual
 from strategic_usage.solvers.active_set import VIOLATION, Geometry, Rows
-from strategic_usage.solvers.jit import jit_allocating
+from strategic_usage.solvers.jit import jit
 from strategic_usage.solvers.kernels import LINEAR, POLYNOMIAL, RBF, Floats, Formula, Indices, expansion
 from strategic_usage.solvers.rows import linear_scores, packed
 from strategic_usage.solvers.separability import conflicting_rows, contradictions
@@ -174,7 +174,7 @@ class _Search:
             target[tuple(map(slice, source.shape))] = source
 
 
-@jit_allocating
+@jit
 def _margins(scores: Floats, y: Floats, rows: Indices) -> Floats:
     margins = np.empty(len(rows))
     for i in range(len(rows)):

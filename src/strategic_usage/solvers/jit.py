@@ -2,36 +2,54 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
-
-def _compiler(*freedoms: str, allocates: bool = False) -> Callable[[_Function], _Function]:
-    def compile_(function: _Function) -> _Function:
-        options = {"nogil": True, "error_model": "numpy", "fastmath": set(freedoms), "no_cfunc_wrapper": True}
-        compiled = numba.njit(function, _nrt=allocates, **options)
-        with suppress(RuntimeError):  # Raised for a read-only install with no home.
-            compiled.enable_caching()
-        return cast(_Function, compiled)
-
-    return compile_
+_IN_ORDER = {"contract"}
+_ANY_ORDER = {"contract", "reassoc", "nsz"}  # Sums may be reordered, so that they vectorise.
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_SOLVERS = sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
 
 
-jit = _compiler("contract", "reassoc", "nsz")
-"""Sums may be reordered, so that they vectorise. No array is made, so no references are counted."""
+def jit(function: _Function) -> _Function:
+    """Compile a function that Python calls. It may call compiled code in its own file or in `solvers`."""
+    # Numba files its cache under this name, and by itself notices changes to the function's own file only.
+    function.__qualname__ += f"_{_fingerprint(function)}"
+    compiled = numba.njit(function, nogil=True, fastmath=_ANY_ORDER, **_OPTIONS)
+    with suppress(RuntimeError):  # Raised for a read-only install with no home.
+        compiled.enable_caching()
+    return cast(_Function, compiled)
 
-jit_allocating = _compiler("contract", "reassoc", "nsz", allocates=True)
-"""The same, for a function that makes arrays."""
 
-jit_in_order = _compiler("contract")
-"""For arithmetic whose accuracy depends on its order."""
+jit_allocating = jit
 
 
-@jit
+def jit_inner(function: _Function) -> _Function:
+    """For a function that only compiled code calls. It compiles sooner, as it needs no door from Python."""
+    return register_jitable(fastmath=_ANY_ORDER, **_OPTIONS)(function)
+
+
+def jit_in_order(function: _Function) -> _Function:
+    """As `jit_inner`, for arithmetic whose accuracy depends on its order."""
+    return register_jitable(fastmath=_IN_ORDER, **_OPTIONS)(function)
+
+
+def _fingerprint(function: Callable[..., Any]) -> str:
+    """Of what compiled code takes in from other files: the solvers, and the numbers that it names."""
+    named = (function.__globals__.get(name) for name in function.__code__.co_names)
+    digest = _SOLVERS.copy()
+    digest.update(repr([value for value in named if isinstance(value, int | float)]).encode())
+    return digest.hexdigest()[:8]
+
+
+@jit_inner
 def span(start: int, stop: int) -> range:
     """`range`, unsigned: Numba then skips its test for negative indices, and the loop vectorises."""
     return range(np.uint64(start), np.uint64(stop))

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from strategic_usage.solvers.elementary import exp_negative
-from strategic_usage.solvers.jit import jit, jit_allocating, span
+from strategic_usage.solvers.jit import jit, jit_inner, span
 
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.int64]
@@ -25,12 +25,12 @@ WORK_PER_CALL = 500_000_000
 _BLOCK = 256
 
 
-@jit
+@jit_inner
 def _term(kind: int, a: float, b: float) -> float:
     return (a - b) * (a - b) if kind == RBF else a * b
 
 
-@jit
+@jit_inner
 def similarities(formula: Formula, points: Floats, p: int, others: Floats, count: int, out: Floats) -> None:
     """out[i] = K(points[:, p], others[:, i]) for i < count."""
     kind, gamma, constant, degree = formula
@@ -54,7 +54,7 @@ def similarities(formula: Formula, points: Floats, p: int, others: Floats, count
             out[i] = (gamma * out[i] + constant) ** degree
 
 
-@jit_allocating
+@jit
 def _expand_rows(
     formula: Formula, centres: Floats, coefficients: Floats, bias: float, x: Floats, out: Floats
 ) -> None:

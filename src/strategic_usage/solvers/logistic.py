@@ -11,7 +11,7 @@ import numpy as np
 
 from strategic_usage.solvers.cholesky import dot, solve_backward, solve_forward
 from strategic_usage.solvers.elementary import exp_negative
-from strategic_usage.solvers.jit import jit, jit_allocating, span
+from strategic_usage.solvers.jit import jit, jit_inner, span
 from strategic_usage.solvers.kernels import Floats, Indices
 from strategic_usage.solvers.rows import fetch_ahead, packed
 
@@ -86,7 +86,7 @@ def _worse_than_zero(problem: _Problem, theta: Floats, scores: Floats) -> bool:
     return excess > 0
 
 
-@jit_allocating
+@jit
 def _sample_by_curvature(problem: _Problem, scores: Floats, sample: int) -> tuple[Indices, Floats, float]:
     """Every row of large curvature, and evenly spaced others that stand for those between them."""
     curvatures, total = np.empty(len(scores)), 0.0
@@ -106,7 +106,7 @@ def _sample_by_curvature(problem: _Problem, scores: Floats, sample: int) -> tupl
     return picked[:count], curvatures[:count], total
 
 
-@jit_allocating
+@jit
 def _scaled_rows(problem: _Problem, picked: Indices, curvatures: Floats) -> Floats:
     x, origin = problem.x, problem.origin
     block = np.empty((len(picked), len(origin) + 1))
@@ -119,14 +119,14 @@ def _scaled_rows(problem: _Problem, picked: Indices, curvatures: Floats) -> Floa
     return block
 
 
-@jit
+@jit_inner
 def _slope(sign: float, score: float) -> float:
     """Of one row's loss, with respect to its score."""
     odds = exp_negative(abs(score))
     return -sign * (odds if sign * score > 0 else 1.0) / (1 + odds)
 
 
-@jit_allocating
+@jit
 def _differentiate(problem: _Problem, theta: Floats, scores: Floats, gradient: Floats) -> None:
     """Scores and gradient at θ, in one pass.
 
@@ -160,13 +160,13 @@ def _differentiate(problem: _Problem, theta: Floats, scores: Floats, gradient: F
     gradient[width] = total
 
 
-@jit
+@jit_inner
 def _move(vector: Floats, share: float, step: Floats) -> None:
     for k in range(len(vector)):
         vector[k] += share * step[k]
 
 
-@jit_allocating
+@jit
 def _descend(
     problem: _Problem,
     factor: Floats,
@@ -224,7 +224,7 @@ def _descend(
     return size
 
 
-@jit
+@jit_inner
 def _lowest_point(problem: _Problem, end: Floats, step: Floats, before: Floats, after: Floats) -> float:
     """A share of `step`, which led to `end`, at which the objective still falls; from scores alone."""
     width, share = len(end) - 1, 0.75

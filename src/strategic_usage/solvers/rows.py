@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-from strategic_usage.solvers.jit import jit, span
+from strategic_usage.solvers.jit import jit, jit_inner, span
 from strategic_usage.solvers.kernels import Floats, Indices
 
 _AHEAD = 24
@@ -31,7 +31,7 @@ def _prefetch(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
     return types.void(matrix, types.intp, types.intp), generate
 
 
-@jit
+@jit_inner
 def fetch_ahead(x: Floats, rows: Indices, i: int) -> None:
     """Call before using `x[rows[i]]`, to have a later row ready in its turn."""
     later = rows[min(i + _AHEAD, len(rows) - 1)]
