@@ -2,14 +2,20 @@
 
 from collections.abc import Iterable
 from itertools import islice
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from strategic_usage.core.arrays import Floats
-from strategic_usage.core.errors import InputError
+from strategic_usage.core.errors import InputError, check_choice
 from strategic_usage.core.population import Population
 from strategic_usage.engine.state import State
+from strategic_usage.run import frames
+
+if TYPE_CHECKING:
+    from strategic_usage.report.charts import Chart
+    from strategic_usage.run.run import Run
 
 MOST_USERS_BY_NAME = 12
 MOST_DOTS = 2000
@@ -82,3 +88,24 @@ def _extent(population: Population) -> tuple[Floats, Floats]:
     low, high = np.array([(column.min(), column.max()) for column in population.x.T]).T
     unit = 10 ** np.floor(np.log10(np.where(high > low, high - low, 1.0))) / 4
     return (np.ceil(low / unit) - 1) * unit, (np.floor(high / unit) + 1) * unit
+
+
+def plot(run: "Run", kind: str = "usage", round: int | None = None) -> "Chart":
+    """The chart behind `Run.plot`."""
+    from strategic_usage.report import charts
+
+    check_choice("chart", kind, ("usage", "loss", "flows", "users", "boundaries"))
+    names, outcome, people = run.market.names, run.outcome.to_dict(), run.market.population
+    match kind:
+        case "usage":
+            return charts.usage(run.history, names, outcome)
+        case "loss":
+            return charts.loss(run.history, names, outcome)
+        case "flows":
+            return charts.flows(frames.mean_flows(run.flows, run.summary.rounds), names)
+        case "users":
+            return charts.usage_by_user(usage_by_user(run.states()), names)
+    lines = boundaries(run.states())
+    if round is not None and round not in lines["round"]:
+        raise InputError(f"Boundaries are drawn for rounds 0 to {lines['round'][-1]}, not {round!r}.")
+    return charts.boundaries(users(people), lines, names, people.feature_names, round)
