@@ -13,7 +13,7 @@ from strategic_usage.cli.commands.report import report
 from strategic_usage.cli.commands.reproduce import reproduce
 from strategic_usage.cli.commands.run import run
 from strategic_usage.cli.commands.sweep import sweep
-from strategic_usage.cli.terminal import notice
+from strategic_usage.cli.terminal import notice, spell_out_missing_characters
 from strategic_usage.core.errors import InputError
 
 app = typer.Typer(
@@ -36,9 +36,12 @@ def main() -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     warnings.formatwarning = lambda message, *_, **__: f"{message}\n"
-    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    spell_out_missing_characters()
     try:
-        app(prog_name="strategic-usage")
+        app(prog_name="strategic-usage", windows_expand_args=False)  # A column's name may hold % or *.
     except (InputError, OSError) as error:
         notice(str(error))
+        sys.exit(2)
+    except MemoryError:
+        notice("There is not enough memory for this: try fewer rows, services or rounds.")
         sys.exit(2)

@@ -10,14 +10,9 @@ if TYPE_CHECKING:
 
 
 def say_assumptions(market: "Market", settings: Settings, as_json: bool) -> None:
-    gain, cost = market.stakes.gain, market.stakes.cost
-    stakes = f"A unit of good usage gains {gain:.4g} and a unit of bad usage costs {cost:.4g}"
-    stakes += ", so approving everyone breaks even." if None in (settings.gain, settings.cost) else "."
-    notes = [*market.population.notes, stakes]
-    if market.holdout:
-        notes.append(
-            f"{market.holdout * 100:g}% of the users are held out as newcomers, whom nobody learns from."
-        )
+    from strategic_usage.settings.assumptions import assumptions
+
+    notes = [*market.population.notes, *assumptions(market, settings)]
     if as_json:
         for note in notes:
             notice(note)

@@ -12,24 +12,33 @@ from strategic_usage.core.errors import InputError
 from strategic_usage.settings.market import Settings
 from strategic_usage.settings.reading import Reading
 
-_REPEATED = ("drop", "features", "override")
+_SETTINGS = {setting.name: setting for setting in (*fields(Reading), *fields(Settings))}
 _REQUIRED = ("label", "good")
 
 
 def with_settings(command: Callable[..., None]) -> Callable[..., None]:
     """Replace the command's `**flags` by an option for each setting. Values arrive as text."""
     own = [p for p in inspect.signature(command).parameters.values() if p.kind is not p.VAR_KEYWORD]
-    options = [_option(setting) for setting in (*fields(Reading), *fields(Settings))]
+    options = [_option(setting) for setting in _SETTINGS.values()]
     command.__signature__ = inspect.Signature([*own, *options])  # type: ignore[attr-defined]
     command.__annotations__ |= {option.name: option.annotation for option in options}
     return command
 
 
-def parse(flags: dict[str, Any]) -> tuple[Reading, Settings]:
+def stated(flags: dict[str, Any]) -> dict[str, Any]:
+    """The flags that were given. One that was repeated is a list."""
     given = {name: value for name, value in flags.items() if value not in (None, False, [])}
+    for name, value in given.items():
+        if _SETTINGS[name].metadata.get("repeats") == "columns":
+            given[name] = [column for listed in value for column in _columns(listed)]
+    return given
+
+
+def parse(flags: dict[str, Any]) -> tuple[Reading, Settings]:
+    given = stated(flags)
     reading = {setting.name: given.pop(setting.name) for setting in fields(Reading) if setting.name in given}
-    for name in reading.keys() & _REPEATED:
-        reading[name] = [column for listed in reading[name] for column in _columns(listed)]
+    if "pool" in given:
+        given["pool"] = ",".join(given["pool"])
     for override in given.pop("override", []):
         key, equals, value = override.partition("=")
         if not equals:
@@ -44,12 +53,12 @@ def _columns(listed: str) -> list[str]:
 
 
 def _option(setting: Field[Any]) -> inspect.Parameter:
-    kind = bool if setting.default is False else list[str] | None if setting.name in _REPEATED else str | None
-    stated = kind is not bool and setting.default not in (None, ())
+    repeats, help = setting.metadata.get("repeats"), setting.metadata["help"]
+    kind = bool if setting.default is False else list[str] | None if repeats else str | None
+    if kind is not bool and setting.default not in (None, ()):
+        help += f"  [default: {setting.default}]"
     option = typer.Option(
-        f"--{setting.name.replace('_', '-')}",
-        metavar=setting.metadata["metavar"] or None,
-        help=setting.metadata["help"] + f"  [default: {setting.default}]" * stated,
+        f"--{setting.name.replace('_', '-')}", metavar=setting.metadata["metavar"] or None, help=help
     )
     default = inspect.Parameter.empty if setting.name in _REQUIRED else False if kind is bool else None
     annotation = Annotated[kind, option]  # type: ignore[valid-type]

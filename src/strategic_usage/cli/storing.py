@@ -1,6 +1,7 @@
 """What commands leave on disk. They store before they print, as the reader of a pipe may have gone."""
 
 import shlex
+import subprocess
 import sys
 from collections.abc import Callable
 from dataclasses import replace
@@ -16,7 +17,8 @@ if TYPE_CHECKING:
 
 def store(results: "Results", out: Path | None) -> None:
     if out:
-        command = shlex.join(["strategic-usage", *sys.argv[1:]])
+        quote = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
+        command = quote(["strategic-usage", *sys.argv[1:]])
         su.save(replace(results, about=results.about | {"command": command}), out)
         notice(f"Wrote {su.write_report(out)}")
 

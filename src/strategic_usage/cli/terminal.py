@@ -1,14 +1,17 @@
 """Printing. Users' text is never markup, and loses any characters that would steer a terminal."""
 
+import codecs
 import json
+import os
 import re
 import sys
 import textwrap
 import time
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -16,28 +19,35 @@ if TYPE_CHECKING:
     from strategic_usage.report.text_table import Table
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_IN_ASCII = {"−": "-", "–": "-", "×": "x", "±": "+/-", "≤": "<=", "≥": ">=", "→": "->", "’": "'"}
+_LINE_WIDTH, _PIPED_TABLE_WIDTH = 100, 160
 _QUIET_SECONDS = 1.0
 _SECONDS_BETWEEN_LINES = 10.0
+
+
+def spell_out_missing_characters() -> None:
+    """Where the output's encoding lacks a character, as cp1252 lacks −, print what stands for it in ASCII."""
+    codecs.register_error("spell-out", _spelled_out)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="spell-out")  # type: ignore[union-attr]
 
 
 def say(sentences: Iterable[str], *, spaced: bool = False) -> None:
     console = _console()
     for sentence in map(_clean, sentences):
-        print(
-            textwrap.fill(sentence, min(console.width, 100), break_on_hyphens=False)
-            if console.is_terminal
-            else sentence
-        )
-        if spaced:
-            print()
+        if console.is_terminal:
+            sentence = textwrap.fill(sentence, min(console.width, _LINE_WIDTH), break_on_hyphens=False)
+        _write(sys.stdout, sentence + ("\n\n" if spaced else "\n"))
 
 
 def notice(sentence: str) -> None:
-    print(_clean(sentence), file=sys.stderr)
+    _write(sys.stderr, _clean(sentence) + "\n")
 
 
 def print_json(value: Any) -> None:
-    print(json.dumps(value, allow_nan=False))
+    """JSON has no infinity, so that becomes the text "Infinity"."""
+    finite = json.loads(json.dumps(value, default=str), parse_constant=str)
+    _write(sys.stdout, json.dumps(finite) + "\n")
 
 
 def show(tables: Iterable["Table"]) -> None:
@@ -56,12 +66,12 @@ def show(tables: Iterable["Table"]) -> None:
         )
         for row in table.rows:
             drawn.add_row(*map(_clean, row))
-        console.print(f"\n{table.title}", style="bold")
         with console.capture() as capture:
+            console.print(f"\n{_clean(table.title)}", style="bold")
             console.print(drawn)
-        print(re.sub(r" +$", "", capture.get(), flags=re.MULTILINE), end="")
-        if table.note:
-            console.print(table.note.strip(), style="dim")
+            if table.note:
+                console.print(_clean(table.note).strip(), style="dim")
+        _write(sys.stdout, re.sub(r" +$", "", capture.get(), flags=re.MULTILINE))
 
 
 @contextmanager
@@ -105,8 +115,26 @@ def progress(unit: str) -> Iterator[Callable[[int, int], None]]:
 def _console() -> "Console":
     from rich.console import Console
 
-    return Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 160)
+    return Console(
+        markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else _PIPED_TABLE_WIDTH
+    )
 
 
 def _clean(text: str) -> str:
     return _CONTROL.sub(" ", text)
+
+
+def _write(stream: TextIO, text: str) -> None:
+    """A reader that has gone, as `head` does, must not stop the work: the rest is printed to nowhere."""
+    try:
+        stream.write(text)
+        stream.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def _spelled_out(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    character = error.object[error.start]
+    unadorned = unicodedata.normalize("NFKD", character).encode("ascii", "ignore").decode()
+    return _IN_ASCII.get(character) or unadorned or ascii(character).strip("'"), error.start + 1

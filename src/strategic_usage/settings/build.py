@@ -1,66 +1,120 @@
 """From settings to a market."""
 
-from strategic_usage.core.errors import InputError, check_choice, check_count
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import cache
+
+from strategic_usage.core.errors import InputError, check_count, check_type
 from strategic_usage.core.limits import MOST_USAGE_CELLS, check_cells
+from strategic_usage.core.parts import Learner
 from strategic_usage.core.population import Population
 from strategic_usage.core.stakes import Stakes
 from strategic_usage.engine.market import Market, Service
 from strategic_usage.engine.starts import Sample
-from strategic_usage.learners.hard_margin import HardMargin
 from strategic_usage.rules.arrivals import Arrivals
 from strategic_usage.settings import parts
-from strategic_usage.settings.market import PER_SERVICE, Settings
+from strategic_usage.settings.market import Settings
+from strategic_usage.settings.reading import Reading
+from strategic_usage.settings.unused import refuse_unused, watched
 
 HOLDOUT = 0.3
+ROUNDS = 50
 
 
 def build_market(population: Population, settings: Settings | None = None) -> Market:
-    """The market that `strategic-usage run` plays.
+    """The market that `strategic-usage run` plays. A setting that can have no effect is refused.
 
-    Unlike `Market`, it starts from an analyst's defaults: stakes at which approving everyone breaks
-    even and, unless every learner is a hard margin, 30% of the users held out as newcomers.
+    Unlike `Market`, it starts from an analyst's defaults: a C chosen from the data, stakes at which
+    approving everyone breaks even and, unless every learner is a hard margin, 30% of the users held out as
+    newcomers. A population with periods is replayed, with whole loans and no holdout.
+
+    >>> import strategic_usage as su
+    >>> build_market(su.marketplace(), Settings(services=2)).holdout
+    0.3
     """
-    settings = settings or Settings()
-    count, overrides = settings.services, settings.override or {}
-    check_count("The number of services", count, 1)
-    check_count("The number of rounds", settings.rounds, 1)
-    check_cells("Users × services", len(population) * count, MOST_USAGE_CELLS)
-    stakes = Stakes.break_even(population, settings.gain, settings.cost)
+    return build_markets(population, [Settings() if settings is None else settings])[0]
 
-    common = parts.learner(settings, population, stakes)
-    for j in overrides:
+
+def build_markets(
+    population: Population, cells: Sequence[Settings], stated: Collection[str] = ()
+) -> list[Market]:
+    """A market for each cell. A setting is refused if it has no effect in any of them.
+
+    `stated` names the settings that were spelled out, which count even if they have their default value.
+    """
+    read: set[str] = set()
+    markets = [_assemble(population, settings, read) for settings in cells]
+    refuse_unused(cells, stated, read)
+    return markets
+
+
+def assemble(population: Population, settings: Settings) -> Market:
+    """As `build_market`, but a setting without effect is passed over: for variations that no user spelled."""
+    return _assemble(population, settings, set())
+
+
+def rounds_of(market: Market, settings: Settings) -> int:
+    """The most rounds to play."""
+    return settings.rounds or ROUNDS
+
+
+def with_preparation(reading: Reading, cells: Sequence[Settings]) -> Reading:
+    """Unless told otherwise, read plain numbers if any cell measures distances: for a margin, or a move."""
+
+    def measures_distances(settings: Settings) -> bool:
+        models = [own["model"] for own in (settings.override or {}).values() if "model" in own]
+        if len(models) < settings.services:
+            models.append(settings.model)
+        return settings.gaming_cost is not None or any(map(parts.is_hard_margin, models))
+
+    if reading.prepare is None and any(map(measures_distances, cells)):
+        return replace(reading, prepare="standard")
+    return reading
+
+
+def _assemble(population: Population, given: Settings, read: set[str]) -> Market:
+    check_type("The population", population, Population)
+    check_type("The settings", given, Settings)
+    settings = watched(given, read)
+    count = settings.services
+    check_count("The number of services", count, 1)
+    if settings.rounds is not None:
+        check_count("The number of rounds", settings.rounds, 1)
+    check_cells("Users × services", len(population) * count, MOST_USAGE_CELLS)
+    for j in given.override or {}:
         if not 0 <= j < count:
             raise InputError(f"An override names service {j}, but they run from 0 to {count - 1}.")
+    stakes = Stakes.break_even(population, settings.gain, settings.cost)
+
+    @cache
+    def common() -> Learner:
+        return parts.learner(settings, population, stakes)
 
     services = []
     for j in range(count):
-        override = dict(overrides.get(j, {}))
-        for key in override:
-            check_choice("setting of one service", key, PER_SERVICE)
-        name = override.pop("name", None)
-        own = settings.changed(override) if override else settings
+        own, override = watched(given, read, j), given.overrides(j)
         services.append(
             Service(
-                parts.learner(own, population, stakes) if override.keys() & {"model", "gamma"} else common,
+                parts.learner(own, population, stakes)
+                if override.keys() & {"model", "gamma", "C"}
+                else common(),
                 parts.memory(own.memory),
                 None if own.start is None else Sample(own.start),
-                name=name,
+                name=override.get("name"),
                 schedule=parts.schedule(own.schedule, j, count),
                 delay=own.delay,
                 audit=own.audit,
                 keep_start=own.keep_start,
             )
         )
-
-    noisy = not all(isinstance(service.learner, HardMargin) for service in services)
-    arrivals = Arrivals(settings.active, settings.turnover)
+    exact = all(getattr(service.learner, "exact", False) for service in services)
     return Market(
         population,
         services,
         parts.users(settings),
-        pools=parts.pools(settings.pool, count),
-        arrivals=arrivals if arrivals.share < 1 else None,
-        holdout=HOLDOUT * noisy if settings.holdout is None else settings.holdout,
+        pools=parts.pools(settings.pool, count) if count > 1 else (),
+        arrivals=None if settings.active == 1 else Arrivals(settings.active, settings.turnover),
+        holdout=(0.0 if exact else HOLDOUT) if settings.holdout is None else settings.holdout,
         stakes=stakes,
         tolerance=settings.tolerance,
     )

@@ -4,11 +4,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
-from strategic_usage.core.errors import InputError
+from strategic_usage.core.errors import InputError, check_choice
 from strategic_usage.settings.fields import Validated, setting
 
-PER_SERVICE = ("model", "gamma", "memory", "schedule", "delay", "audit", "start", "keep_start", "name")
+PER_SERVICE = (
+    *("model", "C", "gamma", "memory", "schedule", "first", "delay", "audit", "sees_everyone"),
+    *("start", "keep_start", "size", "gain", "cost", "approval_rate", "name"),
+)
 """What `override` can set for one service."""
+
+_UNDATED, _RESPONDING, _REGISTER = "a table that is not replayed", "users = best-response", "a register"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,44 +22,135 @@ class Settings(Validated):
 
     Each field is a flag and a key of a study file. From Python, `model`, `memory` and `users` also
     take the parts themselves, and `override` is a dictionary such as `{0: {"memory": "everything"}}`.
+
+    >>> Settings(memory="window:3").changed({"override.0.delay": 2}).of_service(0).delay
+    2
     """
 
     model: Any = setting(
         "logistic", "MODEL", "logistic, hard-linear, hard-rbf, svm, trees or module:factory."
     )
-    gamma: float | None = setting(None, "G", "Of the kernel of hard-rbf; by default 1 / features.")
+    C: float | None = setting(
+        None,
+        "NUMBER",
+        "How closely the model fits its records; by default chosen from the data, or 1 for svm.",
+        needs="model = logistic or svm",
+    )
+    gamma: float | None = setting(
+        None, "G", "Of the kernel of hard-rbf; by default 1 / features.", needs="model = hard-rbf"
+    )
     services: int = setting(5, "N", "How many services compete.")
     memory: Any = setting(
         "discount:0.5", "RULE", "none, discount:P, window:K, everything, support or module:factory."
     )
-    pool: str | tuple[tuple[int, ...], ...] = setting(
-        "none", "POOLS", "none, all, or services from 0, as in 0+1,2+3."
+    pool: str | tuple[str, ...] | tuple[tuple[int, ...], ...] = setting(
+        "none",
+        "POOLS",
+        "Who shares records: none, all, or services from 0, as in 0+1,2+3.",
+        needs="two or more services, one of which does not see everyone",
+        repeats="values",
     )
     schedule: str = setting("every:1", "WHEN", "When to retrain: every:K, every:K:OFFSET or round-robin.")
+    first: int | None = setting(
+        None, "ROUND", "No retraining until this round is over; in a replay, by default once outcomes are in."
+    )
     delay: int = setting(0, "N", "Rounds until labels arrive.")
-    audit: float = setting(0.0, "SHARE", "The share of declined users whom a service observes anyway.")
+    audit: float = setting(
+        0.0,
+        "SHARE",
+        "The share of declined users whom a service observes anyway.",
+        needs="a service that does not see everyone",
+    )
+    sees_everyone: bool = setting(False, "", "Learn every user's label, approved or not, as in a back-test.")
     start: int | None = setting(
-        None, "N", "Users of each class for a first model; by default 50, or 1 for a hard margin."
+        None,
+        "N",
+        "Users of each class for a first model; by default 50, or 1 for a hard margin.",
+        needs=_UNDATED,
     )
-    keep_start: bool = setting(False, "", "Train on the starting rows for ever.")
+    keep_start: bool = setting(False, "", "Train on the starting rows for ever.", needs=_UNDATED)
+    size: float = setting(
+        1.0,
+        "NUMBER",
+        "A service's size beside the others', for whole loans.",
+        needs="users = whole-loans, and an override that sets one service's size apart",
+    )
+    approval_rate: float | None = setting(
+        None, "SHARE", "Approve the best of each round's users, up to this share, whatever the stakes."
+    )
     override: dict[int, dict[str, Any]] | None = setting(
-        None, "J.KEY=VALUE", "Set one service apart, as in 0.memory=everything."
+        None, "J.KEY=VALUE", "Set one service apart, as in 0.memory=everything.", repeats="values"
     )
-    users: Any = setting("best-response", "RULE", "best-response, accuracy or module:factory.")
-    utility: Literal["capped", "binary", "linear"] = setting("capped", "KIND", "capped, binary or linear.")
-    q: float = setting(2.0, "Q", "How steeply the cost of usage rises.")
-    ties: Literal["even", "random"] = setting("even", "RULE", "even or random.")
-    active: float = setting(1.0, "SHARE", "The share of users in the market at a time.")
-    turnover: float = setting(0.1, "SHARE", "The share of active users replaced each round.")
+    users: Any = setting(
+        None, "RULE", "best-response (the default), whole-loans (in a replay), accuracy or module:factory."
+    )
+    copies: float | None = setting(
+        None,
+        "NUMBER",
+        "Applicants for each row: 1 if the table is the whole market; by default it is service 0's own book.",
+        needs="users = whole-loans",
+    )
+    utility: Literal["capped", "binary", "linear"] = setting(
+        "capped", "KIND", "capped, binary or linear.", needs=_RESPONDING
+    )
+    q: float = setting(2.0, "Q", "How steeply the cost of usage rises.", needs=_RESPONDING)
+    ties: Literal["even", "random"] = setting("even", "RULE", "even or random.", needs=_RESPONDING)
+    active: float = setting(1.0, "SHARE", "The share of users in the market at a time.", needs=_UNDATED)
+    turnover: float = setting(
+        0.1, "SHARE", "The share of active users replaced each round.", needs="active below 1"
+    )
+    gaming_cost: float | None = setting(
+        None, "KAPPA", "Let users change their features; a move of d standard deviations costs KAPPA*d*d/2."
+    )
+    gaming_who: Literal["bad", "good", "all"] = setting(
+        "bad", "WHO", "Who pays to change features: bad, good or all.", needs="gaming_cost"
+    )
+    mimicry: int | None = setting(None, "TRIES", "Let a declined bad user copy up to this many good ones.")
+    movable: tuple[str, ...] | None = setting(
+        None,
+        "COLUMNS",
+        "The columns that can be changed or copied; all by default.",
+        needs="gaming_cost or mimicry",
+        repeats="columns",
+    )
+    comeback: float | None = setting(
+        None, "CHANCE", "That a bad applicant applies again in the next period.", needs="a replay"
+    )
+    new_identity: float = setting(
+        0.0,
+        "CHANCE",
+        "That a bad user who comes back has a new identity.",
+        needs="bad users who come back: in a replay, comeback or id",
+    )
+    register: str | tuple[int, ...] = setting(
+        "none", "MEMBERS", "Who shares a list of bad identities: none, all, or services, as in 0+1."
+    )
+    register_expiry: int | None = setting(
+        None, "N", "Rounds for which an entry stands; for ever by default.", needs=_REGISTER
+    )
+    false_matches: float = setting(
+        0.0, "SHARE", "The share of good users whom the register matches by mistake.", needs=_REGISTER
+    )
     holdout: float | None = setting(
-        None, "SHARE", "The share held out as newcomers; by default 0.3, or 0 for a hard margin."
+        None, "SHARE", "The share held out as newcomers; by default 0.3, or 0 for a hard margin or a replay."
     )
-    gain: float | None = setting(None, "G", "From a unit of good usage; by default 1.")
+    gain: float | None = setting(None, "NUMBER", "From a unit of good usage; by default 1.")
     cost: float | None = setting(
-        None, "C", "Of a unit of bad usage; by default, approving everyone breaks even."
+        None, "NUMBER", "Of a unit of bad usage; by default, approving everyone breaks even."
     )
     tolerance: float = setting(1e-6, "EPSILON", "Decides every tie.")
-    rounds: int = setting(50, "N", "The most rounds to play.")
+    rounds: int | None = setting(None, "N", "The most rounds to play; by default 50, or the whole history.")
+
+    def overrides(self, service: int) -> dict[str, Any]:
+        """What sets one service apart."""
+        return (self.override or {}).get(service, {})
+
+    def of_service(self, service: int) -> Self:
+        """With one service's overrides in place of the common values."""
+        own = self.overrides(service)
+        for key in own:
+            check_choice("setting of one service", key, PER_SERVICE)
+        return self.changed({key: own[key] for key in own if key != "name"}) if own else self
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
         """A copy with other values. A key such as "override.0.memory" sets one service's."""

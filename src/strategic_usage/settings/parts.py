@@ -10,6 +10,7 @@ from strategic_usage.core.parts import Learner, Memory, Users
 from strategic_usage.core.population import Population
 from strategic_usage.core.stakes import Stakes
 from strategic_usage.engine.market import Schedule
+from strategic_usage.learners.cross_validation import choose_C
 from strategic_usage.learners.estimator import Estimator
 from strategic_usage.learners.hard_margin import HardMargin
 from strategic_usage.learners.kernels import RBF
@@ -18,11 +19,13 @@ from strategic_usage.rules.memory import Discount, Everything, SupportOnly, Wind
 from strategic_usage.rules.users import AccuracySeeking, BestResponse
 from strategic_usage.settings.market import Settings
 
+_MODELS = ("logistic", "hard-linear", "hard-rbf", "svm", "trees")
+
 
 def learner(settings: Settings, population: Population, stakes: Stakes) -> Learner:
     match settings.model:
         case "logistic":
-            return Logistic()
+            return Logistic(choose_C(population) if settings.C is None else settings.C)
         case "hard-linear":
             return HardMargin()
         case "hard-rbf":
@@ -33,7 +36,11 @@ def learner(settings: Settings, population: Population, stakes: Stakes) -> Learn
             # It has no probabilities to shift, so the stakes weigh the classes instead.
             mean = (stakes.gain + stakes.cost) / 2
             return Estimator(
-                LinearSVC(dual=False, class_weight={1: stakes.gain / mean, 0: stakes.cost / mean})
+                LinearSVC(
+                    C=settings.C or 1.0,
+                    dual=False,
+                    class_weight={1: stakes.gain / mean, 0: stakes.cost / mean},
+                )
             )
         case "trees":
             from sklearn.ensemble import HistGradientBoostingClassifier as Trees
@@ -42,8 +49,15 @@ def learner(settings: Settings, population: Population, stakes: Stakes) -> Learn
             return Estimator(
                 Trees(max_iter=40, max_depth=3, max_bins=32, l2_regularization=1.0, early_stopping=False)
             )
-    part = _plug_in("model", settings.model, ("logistic", "hard-linear", "hard-rbf", "svm", "trees"))
+    part = _plug_in("model", settings.model, _MODELS)
     return Estimator(part) if hasattr(part, "get_params") else part
+
+
+def is_hard_margin(model: Any) -> bool:
+    """Known before there is a population to make the learner for."""
+    if isinstance(model, str) and model in _MODELS:
+        return model.startswith("hard-")
+    return getattr(_plug_in("model", model, _MODELS), "exact", False)
 
 
 def memory(spelled: Any) -> Memory:
@@ -62,10 +76,9 @@ def memory(spelled: Any) -> Memory:
 
 
 def users(settings: Settings) -> Users:
-    best_response = BestResponse(settings.q, settings.utility, settings.ties)
     match settings.users:
-        case "best-response":
-            return best_response
+        case "best-response" | None:
+            return BestResponse(settings.q, settings.utility, settings.ties)
         case "accuracy":
             return AccuracySeeking()
     return _plug_in("user rule", settings.users, ("best-response", "accuracy"))
@@ -80,19 +93,27 @@ def schedule(spelled: str, service: int, services: int) -> Schedule:
     raise InputError(f"Unknown schedule {spelled!r}: choose from every:K, every:K:OFFSET, round-robin.")
 
 
-def pools(spelled: str | tuple[tuple[int, ...], ...], services: int) -> tuple[tuple[int, ...], ...]:
-    match spelled:
-        case tuple():
-            return spelled
-        case "none":
-            return ()
-        case "all":
-            return (tuple(range(services)),)
-    if not all("+" in pool for pool in spelled.split(",")):
-        raise InputError(
-            f"Unknown pool {spelled!r}: write none, all, or services joined by +, as in 0+1,2+3."
+def pools(spelled: str | tuple[str | tuple[int, ...], ...], services: int) -> tuple[tuple[int, ...], ...]:
+    """Pools add up, whether commas or a list hold them."""
+    if not isinstance(spelled, str):
+        return tuple(
+            pool for one in spelled for pool in (pools(one, services) if isinstance(one, str) else [one])
         )
-    return tuple(tuple(map(_number, pool.split("+"))) for pool in spelled.split(","))
+    found = [members("pool", pool, services) for pool in spelled.split(",")]
+    if any(len(pool) == 1 < services for pool in found):
+        raise InputError(f"A pool needs two or more services, joined by + as in 0+1,2+3, not {spelled!r}.")
+    return tuple(filter(None, found))
+
+
+def members(kind: str, spelled: str, services: int) -> tuple[int, ...]:
+    match [word.strip() for word in spelled.split("+")]:
+        case ["none"]:
+            return ()
+        case ["all"]:
+            return tuple(range(services))
+        case numbers if all(number.isdecimal() for number in numbers):
+            return tuple(map(int, numbers))
+    raise InputError(f"Unknown {kind} {spelled!r}: write none, all, or services joined by +, as in 0+1.")
 
 
 def _number(text: str) -> Any:
