@@ -13,7 +13,7 @@ import polars as pl
 from strategic_usage.core.errors import InputError
 from strategic_usage.data.files.file import Bytes, File
 from strategic_usage.data.files.layout import HEAD_ROWS, Layout, find_layout
-from strategic_usage.data.files.number_columns import COMMON_GAPS, likely_types
+from strategic_usage.data.files.number_columns import gaps_among_numbers, likely_types, settled
 from strategic_usage.data.files.table import Table
 from strategic_usage.data.files.trimming import trimmed
 
@@ -21,17 +21,22 @@ from strategic_usage.data.files.trimming import trimmed
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _SEPARATORS = [",", ";", "\t", "|", " "]
 
+# How much of the top is searched for a habit such as padding, for the separator, and for the header.
+_HABIT_BYTES = 65_536
+_DIALECT_LINES, _DIALECT_BYTES = 30, 8_000
+_HEAD_BYTES = 4_000_000
+
 
 def read_delimited(file: File, label: str, decimal: str | None) -> Table:
     source = file.name
     data = _as_utf8(source, file.data)
-    if re.search(rb"\r[^\n]", data[:65_536]):
+    if re.search(rb"\r[^\n]", data[:_HABIT_BYTES]):
         data = data[:].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    separator = _separator(_top(data, 30, 8_000))
+    separator = _separator(_top(data, _DIALECT_LINES, _DIALECT_BYTES))
     data = _without_padding(data, separator)
     quote = '"' if data.find(b'"') >= 0 and re.search(f'(?:^|[\n{separator}])"'.encode(), data) else None
 
-    lines = io.StringIO(_top(data, 3 * HEAD_ROWS, 4_000_000), newline="").readlines()
+    lines = io.StringIO(_top(data, 3 * HEAD_ROWS, _HEAD_BYTES), newline="").readlines()
     reader = csv.reader(lines, delimiter=separator, quoting=csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE)
     try:
         records = [(row, reader.line_num) for row in islice(reader, HEAD_ROWS)]
@@ -56,7 +61,7 @@ def read_delimited(file: File, label: str, decimal: str | None) -> Table:
                 quote_char=quote,
                 skip_lines=records[layout.start - 1][1] if layout.start else 0,
                 schema={f"column_{k}": kind for k, kind in enumerate(types)},
-                null_values=list(COMMON_GAPS),
+                null_values=gaps_among_numbers(samples, types),
                 decimal_comma=mark == ",",
                 missing_columns="insert",
             )
@@ -64,7 +69,7 @@ def read_delimited(file: File, label: str, decimal: str | None) -> Table:
     # The top rows only suggest types: one cell that disagrees, and all rows decide from their text.
     for types in (guess, [pl.String] * width):
         try:
-            body = parse(types)
+            body = settled(parse(types), samples)
         except pl.exceptions.PolarsError:
             continue
         table = trimmed(layout.table(source, body))
@@ -111,7 +116,7 @@ def _separator(sample: str) -> str:
 def _without_padding(data: Bytes, separator: str) -> Bytes:
     """Remove spaces beside separators, which would hide quotes or make columns of their own."""
     mark = separator.encode()
-    if separator != " " and not re.search(b"[" + mark + b'] |" [' + mark + b"]", data[:65_536]):
+    if separator != " " and not re.search(b"[" + mark + b'] |" [' + mark + b"]", data[:_HABIT_BYTES]):
         return data
     parts = data[:].split(b'"')
     outside = b'"'.join(parts[::2])

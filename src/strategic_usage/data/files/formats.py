@@ -19,7 +19,9 @@ _READ: dict[Format, bytes] = {
 }
 _SAVE = "save it as xlsx or CSV"
 _NOT_READ = {
-    f"in a format of Excel from before 1995: open it in Excel and {_SAVE}": rb"\x09[\x00\x02\x04\x08][\x04\x06\x08\x10]\x00",
+    f"in a format of Excel from before 1995: open it in Excel and {_SAVE}": (
+        rb"\x09[\x00\x02\x04\x08][\x04\x06\x08\x10]\x00"
+    ),
     f"a web page or XML, as some exports named .xls are: open it in Excel and {_SAVE}": (
         rb"(?i)(\xef\xbb\xbf)?\s*(<(\?xml|!doctype|html|table|meta|style|head)[\s>]|mime-version:)"
     ),

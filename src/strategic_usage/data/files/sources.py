@@ -4,14 +4,13 @@ import os
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from strategic_usage.core.errors import InputError
 from strategic_usage.data.files.delimited import read_delimited
 from strategic_usage.data.files.file import File
 from strategic_usage.data.files.formats import format_of
 from strategic_usage.data.files.in_memory import from_frame, is_frame
 from strategic_usage.data.files.packed import PACKED, unpacked
+from strategic_usage.data.files.parquet import read_parquet
 from strategic_usage.data.files.table import Table
 from strategic_usage.data.files.workbook import read_workbook
 
@@ -40,12 +39,4 @@ def _read(file: File, label: str, decimal: str | None, sheet: str | int | None) 
         return read_workbook(file, label, sheet)
     if sheet is not None:
         raise InputError(f"{file.name} is not a workbook, so it has no sheet {sheet!r}.")
-    return _read_parquet(file) if kind == "parquet" else read_delimited(file, label, decimal)
-
-
-def _read_parquet(file: File) -> Table:
-    try:
-        with file.open() as stream:
-            return from_frame(file.name, pl.read_parquet(stream))
-    except pl.exceptions.PolarsError:
-        raise InputError(f"{file.name} is a damaged Parquet file.") from None
+    return read_parquet(file) if kind == "parquet" else read_delimited(file, label, decimal)

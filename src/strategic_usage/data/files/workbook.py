@@ -1,50 +1,87 @@
 """Excel and OpenDocument workbooks."""
 
-import logging
+from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
+import python_calamine as calamine
 
 from strategic_usage.core.english import listed
 from strategic_usage.core.errors import InputError
+from strategic_usage.core.limits import check_memory
 from strategic_usage.data.files.file import File
-from strategic_usage.data.files.in_memory import from_frame
+from strategic_usage.data.files.in_memory import frame_of, from_objects
 from strategic_usage.data.files.layout import HEAD_ROWS, find_layout
 from strategic_usage.data.files.table import Table, fold
 from strategic_usage.data.files.trimming import trimmed
 
+_BYTES_A_CELL = 56  # A Python number, and its places in a row, a column and the frame.
+_LIST_ROWS = 20  # A sheet of no more rows than this is more likely a list of codes than the data.
+_OPEN_DOCUMENT = b"application/vnd.oasis.opendocument"
+_ENCRYPTED = "EncryptedPackage".encode("utf-16-le")
+
 
 def read_workbook(file: File, label: str, wanted: str | int | None) -> Table:
-    import fastexcel
-
-    logging.getLogger("fastexcel").setLevel(logging.ERROR)  # It warns of every empty column.
-
+    has_merges = _OPEN_DOCUMENT not in file.data[:100]  # The library cannot list them in that format.
     try:
-        book = fastexcel.read_excel(file.data[:])
-        names = book.sheet_names
-        tops = {
-            name: book.load_sheet(name, header_row=None, skip_rows=0, n_rows=HEAD_ROWS, dtypes="string")
-            for name in (names if wanted is None else [_sheet_name(file, names, wanted)])
-        }
-        name, top = max(tops.items(), key=lambda item: _promise(item[1], label))
-        source = f"{file.name} (sheet {name!r})" if len(names) > 1 else file.name
-        layout = find_layout(source, top.to_polars().fill_null("").rows(), label)
-        if layout.start >= top.total_height:
-            return layout.table(source, pl.DataFrame())
-        body = book.load_sheet(name, header_row=None, skip_rows=layout.start, schema_sample_rows=None)
-        cells = from_frame(source, body.to_polars()).frame
-    except fastexcel.FastExcelError:
-        raise InputError(
-            f"{file.name} is not a workbook that can be read: damaged, locked or zipped."
-        ) from None
-    return trimmed(layout.table(source, cells))
+        with file.open() as stream, calamine.CalamineWorkbook.from_filelike(stream) as book:
+            names = book.sheet_names
+            visible = {s.name for s in book.sheets_metadata if s.visible == calamine.SheetVisibleEnum.Visible}
+            sheets = (
+                book.get_sheet_by_name(name, load_merged_cells=has_merges)
+                for name in (names if wanted is None else [_sheet_name(file, names, wanted)])
+            )
+            sheet = max(sheets, key=lambda sheet: _promise(sheet, sheet.name in visible, label))
+    except calamine.CalamineError as error:
+        if file.data.find(_ENCRYPTED, 0) >= 0:
+            raise InputError(f"{file.name} is locked with a password: save a copy without one.") from None
+        raise InputError(f"{file.name} is not a workbook that can be read: {error}.") from None
+
+    source = f"{file.name} (sheet {sheet.name!r})" if len(names) > 1 else file.name
+    layout = find_layout(source, _head(sheet), label)
+    check_memory(f"Reading {source}", _BYTES_A_CELL * (sheet.total_height + 1) * (sheet.total_width + 1))
+    rows = _rows(sheet)
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges if has_merges else []:
+        if top >= layout.start:
+            _fill_down(rows[top : bottom + 1], left)
+    columns = list(zip(*rows[layout.start :], strict=True))[_first_column(sheet) :]
+    table = layout.table(source, frame_of([_column(cells) for cells in columns]))
+    return trimmed(table) if columns else table
 
 
-def _promise(top: Any, label: str) -> tuple[bool, ...]:
+def _rows(sheet: calamine.CalamineSheet, count: int | None = None) -> list[list[Any]]:
+    """Cells from A1 on, with "" for those that are empty or hold an error."""
+    return sheet.to_python(skip_empty_area=False, nrows=count)
+
+
+def _column(cells: Sequence[Any]) -> pl.Series:
+    return from_objects([None if cell == "" else cell for cell in cells])
+
+
+def _first_column(sheet: calamine.CalamineSheet) -> int:
+    return sheet.start[1] if sheet.start else 0
+
+
+def _head(sheet: calamine.CalamineSheet) -> list[list[str]]:
+    """The top rows, as a text file would have them."""
+    return [list(map(_shown, row[_first_column(sheet) :])) for row in _rows(sheet, HEAD_ROWS)]
+
+
+def _shown(cell: object) -> str:
+    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+
+
+def _fill_down(merged: list[list[Any]], column: int) -> None:
+    """A merged cell's value is kept in its first row, and holds for each of its rows that has data."""
+    for row in merged[1:]:
+        if column < len(row) and any(cell != "" for cell in row):
+            row[column] = merged[0][column]
+
+
+def _promise(sheet: calamine.CalamineSheet, visible: bool, label: str) -> tuple[bool, ...]:
     """Ranks sheets, so that a cover page or a list of codes is passed over."""
-    has_label = any(fold(label) in map(fold, row) for row in top.to_polars().fill_null("").rows())
-    is_table = top.width > 1
-    return is_table, top.visible == "visible", has_label and not label.isdecimal(), top.total_height > 20
+    has_label = any(fold(label) in map(fold, row) for row in _head(sheet))
+    return sheet.width > 1, visible, has_label and not label.isdecimal(), sheet.height > _LIST_ROWS
 
 
 def _sheet_name(file: File, names: list[str], wanted: str | int) -> str:
