@@ -10,7 +10,9 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from strategic_usage.core.parts import Held, Learner, Memory, Users
+from strategic_usage.core.answers import Held
+from strategic_usage.core.context import Chance
+from strategic_usage.core.parts import Learner, Memory, Users
 from strategic_usage.core.population import Population
 from strategic_usage.engine.market import Market, Service
 from strategic_usage.engine.round import play, step
@@ -29,7 +31,7 @@ def check_learner(learner: Learner, population: Population | None = None) -> Non
     states = _check_market(Market(people, [Service(learner, start=Sample(3))] * 3))
     for before, state in pairwise(states):
         for j, own in enumerate(state.services):
-            fit, context = own.fit, before.context(j, {})
+            fit, context = own.fit, before.context(j, before.chance())
             scores = fit.model.decision_function(people.x)
             _require(
                 np.allclose(scores, fit.scores), "`Fit.scores` must be the model's scores for every user"
@@ -91,7 +93,7 @@ def check_users(users: Users) -> None:
                 _require(
                     not outside.any(), "usage must stay within `possible` while the scores stay the same"
                 )
-                choice = users.choose(state.scores, choice, replace(state, round=later).context(None, {}))
+                choice = users.choose(state.scores, choice, state.context(state.roster, Chance(state.seed, later)))
 
 
 def _check_market(market: Market) -> list[State]:
@@ -122,7 +124,7 @@ def _check_market(market: Market) -> list[State]:
 
 def _check_fit(learner: Learner, held: Held, state: State, j: int) -> None:
     def scores(last: Any, **changes: Any) -> Any:
-        return learner.fit(held, last, replace(state.context(j, {}), **changes)).scores[held.seen]
+        return learner.fit(held, last, replace(state.context(j, state.chance()), **changes)).scores[held.seen]
 
     last, people = state.fits[j], state.market.population
     usual = scores(last)

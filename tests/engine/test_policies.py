@@ -58,7 +58,8 @@ def test_kept_starting_rows_train_every_model_at_their_weights():
     from sklearn.linear_model import LogisticRegression
 
     first, second = rounds(su.Market(PEOPLE, [replace(LENDER, start=su.Rows(range(30)), keep_start=True)]), 2)
-    weights = first.usage[:, 0] + (np.arange(400) < 30)
+    usage = first.usage[:, 0]
+    weights = usage * usage.sum() / (usage @ usage) + (np.arange(400) < 30)
     expected = LogisticRegression(solver="newton-cholesky", tol=1e-12).fit(PEOPLE.x, PEOPLE.y, weights)
     np.testing.assert_allclose(second.scores[:, 0], expected.decision_function(PEOPLE.x), atol=1e-6)
     assert second.records == [np.count_nonzero(weights)]
@@ -93,7 +94,7 @@ def test_nobody_learns_from_newcomers():
     new = ~last.returning
     assert [new[PEOPLE.y == y].mean() for y in (1, -1)] == pytest.approx([0.3, 0.3], abs=0.005)
     assert last.usage[new].any()
-    disguised = su.Population(np.where(new[:, None], 9.0, PEOPLE.x), PEOPLE.y)
+    disguised = su.Population(np.where(new[:, None], 1.5, PEOPLE.x), PEOPLE.y)
     again = rounds(replace(market, population=disguised), 5)[-1]
     np.testing.assert_array_equal(again.scores[~new], last.scores[~new])
 

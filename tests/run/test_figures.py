@@ -86,9 +86,9 @@ def test_the_yardstick_is_trained_on_everyone_but_the_newcomers(run):
         assert run.summary.yardstick[f"newcomer_{name}"] == pytest.approx(value)
 
 
-def test_a_proved_cycle_is_summarised_over_one_period():
+def test_a_proved_cycle_is_summarised_over_whole_periods():
     run = su.simulate(five_points(su.Discount(0)))
-    assert run.summary.rounds == range(1, 3) and run.summary["bad_in"] == pytest.approx(2 / 3)
+    assert run.summary.rounds == range(26, 50) and run.summary["bad_in"] == pytest.approx(2 / 3)
     assert run.flows.filter(round=1).rows() == [(1, 0, 1, 1.0), (1, 1, 0, 1.0)]
     assert "66.7% of bad users get in" in str(run.summary)
 

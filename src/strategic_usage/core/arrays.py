@@ -1,4 +1,4 @@
-"""Array types, and the conversions that guard the library's doors."""
+"""Array types, and the conversions that check what callers and plug-ins hand in."""
 
 import math
 from typing import Any, TypeAlias, TypeVar
@@ -32,7 +32,7 @@ def as_floats(name: str, values: Any) -> Floats:
 
 
 def all_finite(values: Floats) -> bool:
-    """Their squares too. One pass with no temporary, and not in BLAS, whose threads fight SciPy's."""
+    """Whether the values, and their squares, are finite. It avoids BLAS, whose threads fight SciPy's."""
     return math.isfinite(np.einsum("i,i", values, values))
 
 

@@ -49,3 +49,13 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> None:
         nearest = get_close_matches(str(value), choices, n=1, cutoff=0.5)
         hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(choices)}."
         raise InputError(f"Unknown {name} {value!r}: {hint}")
+
+
+def check_services(what: str, members: object, services: int) -> None:
+    """Require a list of numbers of services, as a pool or a register has."""
+    if not isinstance(members, Collection):
+        raise InputError(f"A {what} lists services by their numbers, such as [0, 1], not {members!r}.")
+    for member in members:
+        check_count(f"A {what}'s member", member, 0)
+        if member >= services:
+            raise InputError(f"A {what} names service {member}, but they run from 0 to {services - 1}.")

@@ -9,7 +9,7 @@ NEWCOMER, YARDSTICK = "newcomer_", "yardstick_"
 
 @dataclass(frozen=True)
 class Figure:
-    """A figure is a tally, or one tally over another. Over many rounds, each tally is averaged first.
+    """A figure is a tally, or one tally over another.
 
     Attributes:
         name: Its column in frames, and its key in JSON.

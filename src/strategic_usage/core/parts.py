@@ -1,77 +1,21 @@
-"""The three parts that a researcher can replace, and the values that they exchange.
+"""The parts of a market that a researcher can replace.
 
-A part is a frozen value with no state of its own. Whatever it must know next round, it returns as
-`carry`: arrays, numbers, or tuples of them. Subclass a protocol to inherit its defaults.
+A part is a frozen value with no state of its own: what it must know next round goes in its answer's `carry`.
+Subclass a protocol to inherit its defaults, which claim nothing that might not hold.
 """
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 import numpy as np
 
-from strategic_usage.core.arrays import Floats, Indices, Mask
-from strategic_usage.core.context import Context
+from strategic_usage.core.answers import Choice, Fit, Held, Model
+from strategic_usage.core.arrays import Floats, Mask
+from strategic_usage.core.context import Context, Setup, Valuation
 from strategic_usage.core.errors import InputError
 from strategic_usage.core.population import Population
-
-FLOOR = 1e-300
-"""The least positive usage or weight, so that nobody is lost to underflow."""
-
-
-class Model(Protocol):
-    def decision_function(self, x: Any) -> Floats:
-        """A score for each row of features. Scores above the tolerance are approvals."""
-
-
-@dataclass(frozen=True, eq=False, slots=True)
-class Held:
-    """What one memory holds.
-
-    Attributes:
-        seen: Who is remembered.
-        weights: Positive exactly where `seen`; None if the learner does not use weights.
-        carry: Anything else that the memory needs next round.
-    """
-
-    seen: Mask
-    weights: Floats | None = None
-    carry: Any = None
-
-
-@dataclass(frozen=True, eq=False, slots=True)
-class Fit:
-    """A service's model.
-
-    Attributes:
-        model: The model.
-        scores: Its score for every user.
-        support: The rows that determine it, if the learner knows them.
-        warm: A head start for the next fit, which must not change that fit's answer.
-        converged: False if the solver gave up; results count such fits.
-    """
-
-    model: Model
-    scores: Floats
-    support: Indices | None = None
-    warm: Any = None
-    converged: bool = True
-
-
-@dataclass(frozen=True, eq=False, slots=True)
-class Choice:
-    """Where users go in one round.
-
-    Attributes:
-        usage: Users × services.
-        possible: Non-zero wherever usage could ever go while the scores stay as they are. None if
-            that is unknown, and then no run stops early on a zero-loss round.
-        carry: Anything that the rule needs next round.
-    """
-
-    usage: Floats
-    possible: Floats | Mask | None = None
-    carry: Any = None
+from strategic_usage.core.roster import Past, Roster
 
 
 class Learner(Protocol):
@@ -83,16 +27,46 @@ class Learner(Protocol):
         return True
 
     @property
+    def scaled(self) -> bool:
+        """Whether those weights are first rescaled to add up to the effective number of records."""
+        return True
+
+    @property
+    def exact(self) -> bool:
+        """Whether every fit has zero loss on the rows that it is trained on, as a hard margin's does."""
+        return False
+
+    @property
     def finds_support(self) -> bool:
         """Whether `Fit.support` alone would give the same model, as `SupportOnly` needs."""
         return False
 
+    @property
+    def linear(self) -> bool | None:
+        """Whether its models are `LinearModel`s on the plain features, as `Gaming` needs. None: unknown."""
+        return None
+
+    @property
+    def fits_nobody(self) -> bool:
+        """Whether to call `fit` though nobody is remembered, so that a shut-out service can act."""
+        return False
+
+    @property
+    def self_contained(self) -> bool:
+        """Whether a fit depends only on the records and the stakes. Equal problems are then solved once."""
+        return False
+
+    @property
+    def thread_safe(self) -> bool:
+        """Whether several services may call it at once, each in a thread."""
+        return self.self_contained
+
     @abstractmethod
     def fit(self, held: Held, last: Fit | None, context: Context) -> Fit:
-        """Train on the users in `held`, of whom there is at least one. `last` is None at the start."""
+        """Train on the rows in `held`. `last` is None at the start; return it if you cannot train."""
 
     def keeps(self, fit: Fit, seen: Mask, context: Context) -> bool:
-        """Whether `fit` has zero loss on these users, and would be kept for them or any of them."""
+        """Whether `fit` has zero loss on these rows, and would be kept for them or any of them."""
         return False
 
     def loss(self, scores: Floats, y: Floats, tolerance: float) -> Floats:
@@ -105,19 +79,23 @@ class Learner(Protocol):
 
 
 class Memory(Protocol):
-    """Decides whom a service remembers, and with what weight."""
+    """Decides which records a service remembers, and with what weight."""
 
     @abstractmethod
     def update(self, held: Held, observed: Floats, fit: Fit, context: Context) -> Held:
-        """Take in one round's usage, which is 0 for the users whom the service did not see."""
+        """Take in one round's usage, which is 0 for the rows that the service did not see."""
 
     def still_used(self, held: Held, fit: Fit) -> Any:
         """All that later updates depend on. Two states repeat only if this does."""
         return held.seen, held.weights, held.carry, fit.support
 
     def stored(self, held: Held, fit: Fit) -> Mask:
-        """Whose records the service stores between rounds."""
+        """The rows that the service stores between rounds."""
         return held.seen
+
+    def rounds_stored(self, rounds: int) -> int:
+        """How many rounds of usage it stores in a run this long, so that a run too large can be refused."""
+        return 0
 
     def check(self, learner: Learner) -> None:
         """Raise an `InputError` if this memory cannot serve this learner."""
@@ -127,15 +105,74 @@ class Memory(Protocol):
 class Users(Protocol):
     """Decides how much each user uses each service."""
 
+    @property
+    def valuation(self) -> Valuation | None:
+        """What approval is worth to these users, which `Gaming` and the welfare figures need."""
+        return None
+
+    @property
+    def audits_are_loans(self) -> bool:
+        """Whether a service can audit a user only by approving them, with the gain or loss that brings."""
+        return False
+
     @abstractmethod
     def choose(self, scores: Floats, last: Choice | None, context: Context) -> Choice:
-        """Respond to `scores`, which is users × services. `last` is None in round 0."""
+        """Respond to `scores`, which is users × services.
+
+        `last` is None in round 0, and in any round whose users are not those of the last, as in a replay.
+        """
+
+    def welfare(self, scores: Floats, usage: Floats, context: Context) -> Floats | None:
+        """What this usage is worth to each user, or None if the rule does not say."""
+        return None
+
+
+class Dynamics(Protocol):
+    """Decides who faces the services in each round, and with what features and identity."""
+
+    @property
+    def settled(self) -> bool:
+        """Whether users present nothing new for as long as the models stay. If not, no outcome is proved."""
+        return False
+
+    @abstractmethod
+    def move(self, roster: Roster, last: Past | None, context: Context) -> Roster:
+        """This round's roster. `last` is None in round 0, and `context.fits` are the models to be faced.
+
+        `roster` is the population as it truly is, as changed by any dynamics that come before this part.
+        """
+
+    def periods(self, population: Population) -> int | None:
+        """The number of rounds, if this part plays a history that ends."""
+        return None
+
+    def check(self, setup: Setup) -> None:
+        """Raise an `InputError` if this part cannot work in such a market."""
+        return
+
+
+class Gate(Protocol):
+    """Stands between the models' scores and the users."""
+
+    @abstractmethod
+    def apply(self, scores: Floats, roster: Roster, carry: Any, context: Context) -> Floats:
+        """The scores that these users get, users × services. `carry` is None in round 0."""
+
+    def update(self, carry: Any, roster: Roster, observed: Sequence[Floats], context: Context) -> Any:
+        """The next carry, given the usage that each service has just observed of these users."""
+        return carry
+
+    def check(self, setup: Setup) -> None:
+        """Raise an `InputError` if this gate cannot work in such a market."""
+        return
 
 
 _EXAMPLES = {
     "Learner": "su.Estimator(classifier)",
     "Memory": "su.Discount(0.5)",
     "Users": "su.BestResponse()",
+    "Dynamics": "su.Replay()",
+    "Gate": "su.Register()",
 }
 
 

@@ -11,6 +11,7 @@ from strategic_usage.core.arrays import Floats, Indices, as_floats, as_matrix, f
 from strategic_usage.core.errors import InputError, check_choice
 from strategic_usage.core.limits import MOST_FEATURE_CELLS, MOST_GROUPS, MOST_PERIODS, check_cells
 from strategic_usage.core.origin import Origin
+from strategic_usage.solvers.rows import linear_scores
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,11 +117,23 @@ class Population:
         """How far the farthest user is from 0."""
         return float(np.vecdot(self.x, self.x).max()) ** 0.5
 
-    def features_of(self, columns: Sequence[str | int]) -> Indices:
-        """The features made from these columns of the table. A number is a feature's place, from 0."""
+    @cached_property
+    def applicants(self) -> tuple[Indices, ...]:
+        """The rows of each period, in an order that follows from their features and not from the table's."""
+        assert self.periods is not None
+        keys = linear_scores(self.x, np.cos(np.arange(1, self.x.shape[1] + 1)), 0.0)
+        # NumPy sorts small integers in linear time.
+        order = np.argsort(self.periods.astype(np.min_scalar_type(self.periods.max())), kind="stable")
+        by_period = np.split(order, np.bincount(self.periods).cumsum()[:-1])
+        return tuple(frozen(rows[keys[rows].argsort()]) for rows in by_period)
+
+    def features_of(self, columns: Sequence[str | int] | None) -> Indices:
+        """The features made from these columns of the table, or all. A number is a feature's place, from 0."""
+        if columns is None:
+            return np.arange(self.x.shape[1])
         named = {name: (k,) for k, name in enumerate(self.feature_names)} | dict(self.origin.columns)
         places: set[int] = set()
-        for column in columns:
+        for column in [columns] if isinstance(columns, str | int) else columns:
             if isinstance(column, str):
                 check_choice("column", column, named)
                 places.update(named[column])

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from strategic_usage.core.arrays import Floats
 from strategic_usage.core.errors import InputError, check_number
 from strategic_usage.core.population import Population
+
+_LARGEST = 1e100  # Profits and odds then stay finite.
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,8 @@ class Stakes:
     def __post_init__(self) -> None:
         check_number("The gain", self.gain, 0, above=True)
         check_number("The cost", self.cost, 0, above=True)
+        check_number("The cost over the gain", self.cost / self.gain, 1 / _LARGEST, _LARGEST)
+        check_number("The larger of the gain and the cost", max(self.gain, self.cost), 0, _LARGEST)
 
     @classmethod
     def break_even(
@@ -27,7 +32,7 @@ class Stakes:
         """Fill in whichever is not given, so that approving everyone makes no profit and no loss."""
         if gain is not None and cost is not None:
             return cls(gain, cost)
-        bad, good = np.bincount(population.y > 0, population.amount, minlength=2).tolist()
+        bad, good = np.bincount(population.y > 0, _exposure(population), minlength=2).tolist()
         if not (good and bad):
             raise InputError("No stakes break even when a class has no users or no amounts: give both.")
         if cost is not None:
@@ -40,3 +45,9 @@ class Stakes:
     def log_odds(self) -> float:
         """The log-odds of being good above which a user is worth approving."""
         return math.log(self.cost / self.gain)
+
+
+def _exposure(population: Population) -> Floats | None:
+    """Each row's amount, times the users that it stands for."""
+    amount, weights = population.amount, population.weights
+    return amount if weights is None else weights if amount is None else amount * weights

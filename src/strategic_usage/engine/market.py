@@ -1,79 +1,23 @@
-"""Services, and the market that they compete in."""
+"""Users, the services that compete for them, and the rules between them."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 
-from strategic_usage.core.errors import InputError, check_count, check_number, check_type
+from strategic_usage.core.context import Setup
+from strategic_usage.core.errors import InputError, check_number, check_services, check_type
 from strategic_usage.core.limits import MOST_USAGE_CELLS, check_cells, check_memory
-from strategic_usage.core.parts import Learner, Memory, Model, Users, check_part
+from strategic_usage.core.parts import Dynamics, Gate, Learner, Users, check_part
 from strategic_usage.core.population import Population
 from strategic_usage.core.stakes import Stakes
-from strategic_usage.engine.starts import Rows, Sample
-from strategic_usage.rules.arrivals import Arrivals
-from strategic_usage.rules.memory import Discount, Window
+from strategic_usage.engine.service import Schedule, Service  # noqa: F401
+from strategic_usage.engine.starts import Rows
+from strategic_usage.rules.cut_offs import ApprovalRates, RandomApprovals
 from strategic_usage.rules.users import BestResponse
 
-
-@dataclass(frozen=True)
-class Schedule:
-    """Retrain after rounds `offset`, `offset + every`, … Round robin is `Schedule(m, j)` for service j."""
-
-    every: int = 1
-    offset: int = 0
-
-    def __post_init__(self) -> None:
-        check_count("A schedule's interval", self.every, 1)
-        check_count("A schedule's offset", self.offset, 0)
-        check_number("A schedule's offset", self.offset, 0, self.every, below=True)
-
-    def due(self, round: int) -> bool:
-        return round % self.every == self.offset
-
-
-@dataclass(frozen=True)
-class Service:
-    """A learner with a memory. It holds no state of a run, so `[service] * 5` is five services.
-
-    Args:
-        learner: How it fits its model.
-        memory: Whom it remembers.
-        start: Its first model, or the users to fit one to, who are not remembered. By default
-            `Sample(1)` for a hard margin and `Sample(50)` for a learner that uses weights.
-        name: What charts and errors call it, in place of its number.
-        schedule: When it retrains. Its memory moves every round.
-        delay: Rounds until what it observes reaches its memory.
-        audit: The share of the users it declines whom it observes anyway, with weight 1.
-        keep_start: Whether it trains on its starting rows for ever.
-    """
-
-    learner: Learner
-    memory: Memory = field(default_factory=Discount)
-    start: Sample | Rows | Model | None = None
-    _: KW_ONLY
-    name: str | None = None
-    schedule: Schedule = field(default_factory=Schedule)
-    delay: int = 0
-    audit: float = 0.0
-    keep_start: bool = False
-
-    def __post_init__(self) -> None:
-        check_part(self.learner, Learner)
-        check_part(self.memory, Memory)
-        self.memory.check(self.learner)
-        check_type("The schedule", self.schedule, Schedule)
-        check_count("The delay", self.delay, 0)
-        check_number("The audited share", self.audit, 0, 1)
-        if self.first_model is not None:
-            if not hasattr(self.start, "decision_function"):
-                raise InputError(f"A start must be a Sample, Rows or a model, not {self.start!r}.")
-            if self.keep_start:
-                raise InputError("A service that starts from a given model has no starting rows to keep.")
-
-    @property
-    def first_model(self) -> Model | None:
-        return None if isinstance(self.start, Sample | Rows) else self.start
+_USUAL_ROUNDS = 50
+_CELLS_WORTH_THREADS = 50_000  # With fewer features in all, handing work to a thread takes longer than doing it.
 
 
 @dataclass(frozen=True)
@@ -85,10 +29,21 @@ class Market:
         services: One or more services.
         choice: How users choose.
         pools: Lists of service numbers. A member observes the sum of all members' usage.
-        arrivals: Who is active, if not everyone.
+        arrivals: Who is in the market in each round, if not everyone: `Arrivals` or `Replay`.
+        comeback: How bad users come back: a `Comeback`.
+        gaming: How users change their features: `Gaming` or `Mimicry`.
+        dynamics: Further parts that move the population, applied in order after those three.
+        register: A `Register` of bad identities.
+        gates: Further parts that stand between scores and users, applied in order after the register.
         holdout: The share of each class who are newcomers: they respond, but nobody learns from them.
         stakes: What usage is worth. Probabilistic models approve where they expect a profit.
         tolerance: The ε that decides every tie, from 1e-7 to 1e-2.
+
+    Example:
+        >>> import strategic_usage as su
+        >>> platform = su.Service(su.HardMargin(su.RBF(0.5)), su.Discount(0.5))
+        >>> su.Market(su.marketplace(), [platform] * 3, pools=[[0, 1]]).names
+        ('0', '1', '2')
     """
 
     population: Population
@@ -96,7 +51,12 @@ class Market:
     choice: Users = field(default_factory=BestResponse)
     _: KW_ONLY
     pools: Sequence[Sequence[int]] = ()
-    arrivals: Arrivals | None = None
+    arrivals: Dynamics | None = None
+    comeback: Dynamics | None = None
+    gaming: Dynamics | None = None
+    dynamics: Sequence[Dynamics] = ()
+    register: Gate | None = None
+    gates: Sequence[Gate] = ()
     holdout: float = 0.0
     stakes: Stakes = field(default_factory=Stakes)
     tolerance: float = 1e-6
@@ -107,22 +67,29 @@ class Market:
             raise InputError("A market needs a list of one or more services.")
         if not isinstance(self.pools, Iterable) or not all(isinstance(p, Iterable) for p in self.pools):
             raise InputError(f"Pools must be lists of service numbers, such as [[0, 1]], not {self.pools!r}.")
-        vars(self).update(services=services, pools=tuple(map(tuple, self.pools)))
+        if not isinstance(self.dynamics, Iterable) or not isinstance(self.gates, Iterable):
+            raise InputError("A market's `dynamics` and `gates` are lists of parts.")
+        vars(self).update(
+            services=services,
+            pools=tuple(map(tuple, self.pools)),
+            dynamics=tuple(self.dynamics),
+            gates=tuple(self.gates),
+        )
         check_part(self.choice, Users)
         check_type("The stakes", self.stakes, Stakes)
-        if self.arrivals is not None:
-            check_type("Arrivals", self.arrivals, Arrivals)
         check_number("The holdout share", self.holdout, 0, 1, below=True)
         check_number("The tolerance", self.tolerance, 1e-7, 1e-2)
-        for member in (member for pool in self.pools for member in pool):
-            check_count("A pool's member", member, 0)
-            if member >= len(services):
-                raise InputError(
-                    f"A pool names service {member}, but they run from 0 to {len(services) - 1}."
-                )
+        for pool in self.pools:
+            check_services("pool", pool, len(services))
         check_cells("Users × services", len(self.population) * len(services), MOST_USAGE_CELLS)
         for service in {id(service): service for service in services}.values():
             self._check_service(service)
+        for protocol, parts in (Dynamics, self.movers), (Gate, self.shared_gates):
+            for part in parts:
+                check_part(part, protocol)
+                part.check(self.setup)
+        if self.periods is not None:
+            self._check_replay()
 
     @cached_property
     def learners(self) -> tuple[Learner, ...]:
@@ -143,17 +110,66 @@ class Market:
             for j in range(len(self.services))
         )
 
-    def check_fits(self, rounds: int, copies: int = 1) -> None:
-        """Refuse at once if this many runs of this length cannot be in memory together."""
-        users, services = len(self.population), len(self.services)
-        columns = 0.0
-        for service in self.services:
-            window = min(service.memory.k, rounds) if isinstance(service.memory, Window) else 0
-            columns += 7 + service.delay + (3 + window if service.learner.weighted else 0)
-        needed = 8 * (users * (columns + 6) + rounds * 2 * (services + 12) ** 2)
-        check_memory(
-            f"Playing {users:,} users × {services:,} services for {rounds:,} rounds", needed * copies
+    @cached_property
+    def movers(self) -> tuple[Dynamics, ...]:
+        """Every part that moves the population, in the order in which they act."""
+        parts = self.arrivals, self.comeback, self.gaming, *self.dynamics
+        return tuple(part for part in parts if part is not None)
+
+    @cached_property
+    def own_gates(self) -> tuple[Gate, ...]:
+        """The gates that services' own settings make."""
+        gates: list[Gate] = []
+        if any(service.approval_rate for service in self.services):
+            gates.append(ApprovalRates(self.setup.approval_rates))
+        if self.choice.audits_are_loans and any(service.audit for service in self.services):
+            gates.append(RandomApprovals(tuple(service.audit for service in self.services)))
+        return tuple(gates)
+
+    @cached_property
+    def shared_gates(self) -> tuple[Gate, ...]:
+        """The gates that come after those."""
+        return tuple(gate for gate in (self.register, *self.gates) if gate is not None)
+
+    @cached_property
+    def periods(self) -> int | None:
+        """The number of rounds, if this is a replay."""
+        return min(filter(None, (part.periods(self.population) for part in self.movers)), default=None)
+
+    @cached_property
+    def setup(self) -> Setup:
+        return Setup(
+            population=self.population,
+            tolerance=self.tolerance,
+            learners=self.learners,
+            sizes=tuple(service.size for service in self.services),
+            delays=tuple(service.delay for service in self.services),
+            approval_rates=tuple(service.approval_rate for service in self.services),
+            valuation=self.choice.valuation,
         )
+
+    def rounds(self, asked: int | None = None) -> int:
+        """The length of a run: as asked, or else 50, but a replay is played to its end and no further."""
+        if self.periods is None:
+            return _USUAL_ROUNDS if asked is None else asked
+        return self.periods if asked is None else min(asked, self.periods)
+
+    def worth_threads(self, cells: int) -> bool:
+        """Whether to work on several services at once, for rows with this many features in all."""
+        return cells >= _CELLS_WORTH_THREADS and all(learner.thread_safe for learner in self.learners)
+
+    def check_fits(self, rounds: int | None, copies: int = 1) -> None:
+        """Refuse at once if this many runs of this length cannot be in memory together."""
+        users, services, rounds = len(self.population), len(self.services), self.rounds(rounds)
+        numbers_a_user = 8 if self.periods is None else 8 + 3 * self.population.x.shape[1]
+        for service in self.services:
+            weighted = service.learner.weighted
+            waiting = service.delay + (service.memory.rounds_stored(rounds) if weighted else 0)
+            # A replay sees each user once, so all its stored rounds together are no longer than one.
+            numbers_a_user += (11 if weighted else 7) + 2 * (waiting if self.periods is None else 1)
+        numbers_a_round = 2 * (services + 12) ** 2
+        needed = 8 * (users * numbers_a_user + rounds * numbers_a_round)
+        check_memory(f"Playing {users:,} users × {services:,} services for {rounds:,} rounds", needed * copies)
 
     def _check_service(self, service: Service) -> None:
         check_type("Each service", service, Service)
@@ -164,3 +180,9 @@ class Market:
         if service.first_model is not None:
             service.first_model.decision_function(self.population.x[:1])
         service.learner.check(self.population, service.first_model)
+
+    def _check_replay(self) -> None:
+        if self.holdout:
+            raise InputError("A replay takes no holdout, as everyone is scored before anyone learns from them.")
+        if any(service.keep_start and service.start is None for service in self.services):
+            raise InputError("In a replay a service starts by approving everyone, with no starting rows to keep.")

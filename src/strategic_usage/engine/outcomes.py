@@ -1,20 +1,29 @@
-"""How a run ends. Outcomes that differ only in `proved` are equal."""
+"""How a run ends. Outcomes that differ only in `proved` or `collapsed` are equal."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any, ClassVar
+
+from strategic_usage.core.english import counted
 
 
 @dataclass(frozen=True, repr=False)
 class Outcome:
-    """`proved` says that the pattern holds for ever, and not just to the last round played."""
+    """How a run ends.
+
+    Attributes:
+        kind: "zero_loss", "fixed_point", "cycle" or "unsettled".
+        proved: Whether the pattern holds for ever, and not just to the last round played.
+        collapsed: Whether the market ends up serving none of its good users. The paper calls that zero loss too.
+    """
 
     kind: ClassVar[str]
     proved: bool = field(default=True, compare=False, kw_only=True)
+    collapsed: bool = field(default=False, compare=False, kw_only=True)
 
     def __repr__(self) -> str:
-        shown = [f"{name}={value}" for name, value in asdict(self).items() if name != "proved"]
-        unproved = ["proved=False"] * (self.proved != type(self).proved)
-        return f"{type(self).__name__}({', '.join(shown + unproved)})"
+        values = {known.name: getattr(self, known.name) for known in sorted(fields(self), key=lambda f: f.kw_only)}
+        shown = [f"{name}={value}" for name, value in values.items() if value != getattr(type(self), name, None)]
+        return f"{type(self).__name__}({', '.join(shown)})"
 
     def to_dict(self) -> dict[str, Any]:
         return {"kind": self.kind, **asdict(self)}
@@ -33,6 +42,8 @@ class ZeroLoss(Outcome):
     round: int
 
     def __str__(self) -> str:
+        if self.collapsed:
+            return self._sentence(f"The market has collapsed: it serves nobody from round {self.round} on")
         return self._sentence(
             f"The market has zero loss, and approves no bad user, from round {self.round} on"
         )
@@ -70,4 +81,4 @@ class Unsettled(Outcome):
     proved: bool = field(default=False, compare=False, kw_only=True)
 
     def __str__(self) -> str:
-        return f"The market is still unsettled after {self.rounds} round{'s' * (self.rounds != 1)}."
+        return f"The market is still unsettled after {counted(self.rounds, 'round{s}')}."

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from strategic_usage.core.arrays import Floats
+from strategic_usage.core.arrays import Floats, frozen
 from strategic_usage.engine.outcomes import Cycle, FixedPoint, Outcome, Unsettled, ZeroLoss
 from strategic_usage.engine.repeats import Repeats
 from strategic_usage.engine.round import step
 from strategic_usage.engine.state import State
+from strategic_usage.engine.training import training_rows
 
 
 class Referee:
@@ -14,18 +15,18 @@ class Referee:
 
     def __init__(self) -> None:
         self.proved: Outcome | None = None
-        self.relapses: list[int] = []
+        self.period = 0  # Of the whole state, if a repeat gave the proof.
         self._zero_loss_since: int | None = None
         self._repeats: Repeats | None = None
 
     def see(self, state: State) -> None:
-        if not state.zero_loss and self._zero_loss_since is not None:
-            self.relapses.append(state.round)
-            self._zero_loss_since = None
-        elif state.zero_loss and self._zero_loss_since is None:
-            self._zero_loss_since = state.round
-        if self.proved:
+        market = state.market
+        if self.proved or market.periods is not None:  # A history has no pattern that lasts.
             return
+        if not state.zero_loss:
+            self._zero_loss_since = None
+        elif self._zero_loss_since is None:
+            self._zero_loss_since = state.round
         if self._zero_loss_since is not None and _stays_zero_loss(state):
             self.proved, self._repeats = ZeroLoss(self._zero_loss_since), None
         elif state.random:
@@ -33,13 +34,12 @@ class Referee:
         else:
             repeats = self._repeats = self._repeats or Repeats(state)
             repeats.see(state)
-            # A decaying weight can wake a model dozens of rounds later, so weights prove nothing.
-            if repeats.period and not any(learner.weighted for learner in state.market.learners):
+            if repeats.period and repeats.is_proof:
                 if self._zero_loss_since is not None and self._zero_loss_since <= repeats.start:
                     self.proved = ZeroLoss(self._zero_loss_since)
                 else:
                     self.proved = _pattern(state, repeats, proved=True)
-                self._repeats = None
+                self.period, self._repeats = repeats.period, None
 
     def verdict(self, last: State) -> Outcome:
         """The proved outcome, or else the pattern that lasted to the end."""
@@ -57,15 +57,24 @@ class Referee:
 def _stays_zero_loss(state: State) -> bool:
     """Whether every model would be kept for everyone remembered, on the way, or yet to be seen."""
     market, possible = state.market, state.choice.possible
-    if possible is None:
+    may_change = state.gate_carries or not all(part.settled for part in market.movers)
+    if possible is None or may_change:
         return False
     for j, (service, own) in enumerate(zip(market.services, state.services, strict=True)):
-        anyone = own.training(service, own.held).seen.copy()
-        for usage in (*own.pending, *(possible[:, peer] for peer in market.peers[j])):
-            anyone |= usage > 0
+        users = np.full(len(state.roster), service.sees_everyone)
+        for peer in market.peers[j]:
+            users |= possible[:, peer] > 0
         if service.audit:
-            anyone |= own.fit.scores <= market.tolerance
-        if not service.learner.keeps(own.fit, anyone & state.returning, state.context(j, {})):
+            users |= ~state.approved[:, j]
+        users &= state.roster.pick(state.returning)
+        rows = training_rows(service, own).seen.copy()
+        if state.rows is None:
+            rows |= users
+        else:
+            rows[state.rows[users]] = True
+        for sighting in own.pending:
+            rows[sighting.rows] = True
+        if not service.learner.keeps(own.fit, frozen(rows), state.context(j, state.chance())):
             return False
     return True
 

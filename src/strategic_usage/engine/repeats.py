@@ -6,15 +6,19 @@ rounds or, for a longer period, against a second play of the same market.
 
 from collections import defaultdict, deque
 from collections.abc import Iterator
+from dataclasses import fields, is_dataclass
 from itertools import islice
 from typing import Any
+from uuid import uuid4
 from zlib import crc32
 
+import cloudpickle
 import numpy as np
 from numpy.typing import NDArray
 
 from strategic_usage.engine.round import play
 from strategic_usage.engine.state import State
+from strategic_usage.learners.models import KernelModel, LinearModel
 
 _PROBES = 16
 _MOST_KEPT = 8
@@ -29,15 +33,19 @@ class Repeats:
     def __init__(self, first: State) -> None:
         self.start = self.period = 0
         self._market, self._seed = first.market, first.seed
+        # A decaying weight can wake a model dozens of rounds later, so weights prove nothing.
+        self.is_proof = not any(learner.weighted for learner in self._market.learners) and all(
+            part.settled for part in self._market.movers
+        )
         self._recent: deque[Snapshot] = deque(
-            maxlen=min(1 + _MOST_KEPT_CELLS // first.scores.size, _MOST_KEPT)
+            maxlen=min(1 + _MOST_KEPT_CELLS // max(first.offers.final.size, 1), _MOST_KEPT)
         )
         self._rounds: defaultdict[int, _Lookalikes] = defaultdict(_Lookalikes)
         self._replay: Iterator[State] = iter(())
         self._replayed = np.inf
 
     def see(self, state: State) -> None:
-        snapshot, now, tolerance = _snapshot(state), state.round, self._market.tolerance
+        snapshot, now, tolerance = self._snapshot(state), state.round, self._market.tolerance
         exact, probes = _fingerprint(snapshot, state)
         alike = self._rounds[exact]
 
@@ -63,7 +71,26 @@ class Repeats:
             self._replay, self._replayed = play(self._market, self._seed), -1
         state = next(islice(self._replay, int(round - self._replayed - 1), None))
         self._replayed = round
-        return _snapshot(state)
+        return self._snapshot(state)
+
+    def _snapshot(self, state: State) -> Snapshot:
+        """All that the future depends on, as a flat list. The first entry is the scores."""
+        market, roster = self._market, state.roster
+        parts: list[Any] = [state.offers.final, state.choice.usage, state.choice.carry]
+        if state.gate_carries:
+            parts += [state.raw_scores, state.gate_carries]
+        if market.movers:
+            parts += [state.mover_carries, state.rows, roster.person, roster.identity, roster.active]
+            parts.append(None if state.rows is None else roster.x)
+        for service, own in zip(market.services, state.services, strict=True):
+            parts += [service.memory.still_used(own.held, own.fit), own.fit.carry]
+            parts += own.pending if service.learner.weighted else [sighting.rows for sighting in own.pending]
+            # Our own models are told apart by their scores. Another's may hold more, such as a count of its fits.
+            if self.is_proof and type(own.fit.model) not in (LinearModel, KernelModel):
+                parts.append(own.fit.model)
+            elif state.rows is not None:
+                parts.append(own.fit.model.decision_function(state.everyone.x))
+        return _flatten(parts, [])
 
 
 class _Lookalikes:
@@ -89,27 +116,33 @@ class _Lookalikes:
         self._rounds.append(round)
 
 
-def _snapshot(state: State) -> Snapshot:
-    """All that the future depends on, as a flat list. The first entry is the scores."""
-    parts: list[Any] = [state.scores, state.choice.usage, state.choice.carry]
-    for service, own in zip(state.market.services, state.services, strict=True):
-        parts.append(service.memory.still_used(own.held, own.fit))
-        parts.extend(own.pending if service.learner.weighted else (usage > 0 for usage in own.pending))
-    return _flatten(parts, [])
-
-
 def _flatten(parts: Any, leaves: Snapshot) -> Snapshot:
     for part in parts:
-        if isinstance(part, tuple | list | dict):
+        if part is None or (isinstance(part, np.ndarray) and part.dtype != object):
+            leaves.append(part)
+        elif isinstance(part, tuple | list | dict):
             _flatten(part.items() if isinstance(part, dict) else part, leaves)
+        elif isinstance(part, int | float | str | np.generic):
+            leaves.append(np.asarray(part))
+        elif is_dataclass(part) and not isinstance(part, type):
+            members = {known.name: getattr(part, known.name) for known in fields(part)}
+            _flatten((members | getattr(part, "__dict__", {})).values(), leaves)
         else:
-            leaves.append(None if part is None else np.asarray(part))
+            leaves.append(_as_bytes(part))
     return leaves
+
+
+def _as_bytes(part: object) -> NDArray[np.uint8]:
+    """Any other object is compared by its pickle. One that has none is never equal to anything."""
+    try:
+        return np.frombuffer(cloudpickle.dumps(part), np.uint8)
+    except Exception:
+        return np.frombuffer(uuid4().bytes, np.uint8)
 
 
 def _fingerprint(snapshot: Snapshot, state: State) -> tuple[int, NDArray[np.float64]]:
     """A hash of what must be equal, and a few of the numbers that must be within ε."""
-    exact: list[Any] = [state.round % service.schedule.every for service in state.market.services]
+    exact: list[Any] = [service.schedule.phase(state.round) for service in state.market.services]
     probes = []
     for leaf in snapshot:
         if leaf is None:

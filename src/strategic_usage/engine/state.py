@@ -1,134 +1,226 @@
 """One round of a market, as a value."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from strategic_usage.core.answers import Choice, Fit, Held, Model, checked_scores
 from strategic_usage.core.arrays import Floats, Indices, Mask, frozen
-from strategic_usage.core.context import Context
-from strategic_usage.core.parts import Choice, Fit, Held, Model
-from strategic_usage.engine.market import Market, Service
+from strategic_usage.core.context import Chance, Context
+from strategic_usage.core.roster import Offers, Roster
+from strategic_usage.core.sightings import Sighting
+from strategic_usage.core.threads import each
+from strategic_usage.engine import checks
+from strategic_usage.engine.archive import Archive
+from strategic_usage.engine.market import Market
 from strategic_usage.solvers.jit import jit
 
-Streams = dict[tuple[str, int], np.random.Generator]
+
+NEW_PART = ...
+"""In place of the carry of a part that joins a run midway, and so has no past."""
 
 
 class ServiceState(NamedTuple):
-    fit: Fit
-    held: Held
-    pending: tuple[Floats, ...]  # Observations on their way to the memory, oldest first.
-    start: tuple[Indices, Floats] | None  # The first model's rows and weights.
-    unconverged: int
-
-    def training(self, service: Service, held: Held) -> Held:
-        """`held`, and the starting rows if the service keeps them."""
-        if not service.keep_start or self.start is None:
-            return held
-        rows, start_weights = self.start
-        seen, weights = held.seen.copy(), None if held.weights is None else held.weights.copy()
-        seen[rows] = True
-        if weights is not None:
-            weights[rows] += start_weights
-        return Held(frozen(seen), weights, held.carry)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Position:
-    """A market just before its users choose.
+    """What one service has. Its rows are those of the state's `archive`.
 
     Attributes:
-        returning: Everyone but the newcomers.
-        active: The returning users who are in the market this round.
+        fit: Its model.
+        held: What its memory holds, with the weights as the memory gave them.
+        pending: Observations whose labels are still on their way, oldest first.
+        start: The rows and weights that its first model was fitted to; in a replay, only if it keeps them.
+        unconverged: How many of its fits the solver has given up on.
+        skipped: How often it was due to retrain and its learner could not, as with a single class.
     """
+
+    fit: Fit
+    held: Held
+    pending: tuple[Sighting, ...]
+    start: tuple[Indices, Floats] | None
+    unconverged: int = 0
+    skipped: int = 0
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Position:
+    """A market between rounds: its services have retrained, and no user has moved yet."""
 
     market: Market
     seed: int
     round: int
     services: tuple[ServiceState, ...]
-    returning: Mask
-    active: Mask
-    cache: dict[Any, Any]
+    archive: Archive
+    everyone: Roster  # The population as it truly is. The newcomers are the inactive.
+    gate_carries: tuple[Any, ...]
 
     @cached_property
     def fits(self) -> tuple[Fit, ...]:
         return tuple(own.fit for own in self.services)
 
-    def context(self, service: int | None, streams: Streams) -> Context:
-        market, people = self.market, self.market.population
-        due = service is not None and market.services[service].schedule.due(self.round)
+    def chance(self) -> Chance:
+        return Chance(self.seed, self.round)
+
+    def context(self, about: int | Roster, chance: Chance) -> Context:
+        """For a call about one service and the records, or about a roster's users."""
+        market, rows = self.market, about if isinstance(about, Roster) else self.archive
+        j = None if isinstance(about, Roster) else about
+        service = None if j is None else market.services[j]
         return Context(
-            people.x,
-            people.y,
-            market.tolerance,
-            market.stakes,
-            self.cache,
-            market.learners,
-            self.fits,
-            service,
-            due,
-            self.seed,
-            self.round,
-            streams,
+            x=rows.x,
+            y=rows.y,
+            person=rows.person,
+            stakes=(service and service.stakes) or market.stakes,
+            cache=self.archive.cache,
+            fits=self.fits,
+            service=j,
+            retrains=service is not None and service.schedule.due(self.round),
+            setup=market.setup,
+            offers=partial(self.offers_to, chance=chance),
+            _round=self.round,
+            _chance=chance,
         )
 
+    def model_scores(self, x: Floats) -> Floats:
+        """Users × services, before any gate. A service's column is contiguous."""
+        scores = np.empty((len(self.fits), len(x)))
 
-@dataclass(frozen=True, eq=False, repr=False)
+        def score(j: int) -> None:
+            fit = self.fits[j]
+            on_file = x is self.archive.x
+            scores[j] = fit.scores if on_file else checked_scores(fit.model.decision_function(x), len(x))
+
+        if len(x):
+            each(score, range(len(self.fits)), threads=self.market.worth_threads(x.size))
+        return frozen(scores).T
+
+    def offers_to(self, roster: Roster, chance: Chance, scores: Floats | None = None) -> Offers:
+        """The scores that these users get. Gates draw alike however often they are asked in a round."""
+        market = self.market
+        own = scores = self.model_scores(roster.x) if scores is None else scores
+        if self.gate_carries and len(roster):
+            draws = self.chance()
+            context = self.context(roster, draws)
+            for k, gate in enumerate(market.own_gates + market.shared_gates):
+                scores = checks.gated(gate, gate.apply(scores, roster, self.gate_carries[k], context), own.shape)
+                own = scores if k < len(market.own_gates) else own
+            chance.used |= draws.used
+        return Offers(own, scores)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class State(Position):
     """A round: the models that users faced, and what the users chose. Safe to keep, and to fork.
 
+    `scores`, `usage`, `presented` and `active` cover the whole population. In a replay, `roster`, `offers` and
+    `choice` cover only the round's applicants, and so are much cheaper to read.
+
     Attributes:
         round: Counted from 0.
-        scores: Users × services, read-only.
-        choice: The response of the whole population, active or not.
-        random: Whether the market has drawn random numbers since its start.
+        services: For each service, its `fit`, what it has `held`, and the labels that are `pending`.
+        archive: The records that services' memories refer to: their `x`, `y` and `person`.
+        roster: Who faced the services.
+        offers: The scores that the roster's users got.
+        choice: Their response, whether they are active or not.
+        random: Whether the market has drawn random numbers, or read the round's number, since its start.
     """
 
-    scores: Floats
+    roster: Roster
+    rows: Indices | None  # Each user's row in the archive; None if the archive is just these users.
+    raw_scores: Floats
+    offers: Offers
     choice: Choice
+    mover_carries: tuple[Any, ...]
     random: bool
 
     def __repr__(self) -> str:
-        return f"State(round={self.round}, users={len(self.scores)}, services={len(self.services)})"
+        return f"State(round={self.round}, users={len(self.roster)}, services={len(self.services)})"
+
+    @cached_property
+    def scores(self) -> Floats:
+        """Users × services, read-only. For anyone who did not apply, it is what the models would give them."""
+        if self.roster.whole:
+            return self.offers.final
+        return self._with_roster(self.model_scores(self.everyone.x), self.offers.final)
 
     @cached_property
     def usage(self) -> Floats:
         """Users × services, read-only. It is 0 for inactive users, and includes the newcomers."""
-        if self.active is self.returning:
-            return self.choice.usage
-        return frozen(self.choice.usage.T * (self.active | ~self.returning)).T
+        usage, roster = self.choice.usage, self.roster
+        if roster.active is not self.returning:
+            usage = frozen(usage.T * (roster.active | ~roster.pick(self.returning))).T
+        if roster.whole:
+            return usage
+        everyones = np.zeros((len(self.everyone), len(self.services)))
+        np.add.at(everyones, roster.person, usage)
+        return frozen(everyones)
+
+    @cached_property
+    def presented(self) -> Floats:
+        """Users × features, read-only: what each showed the services in this round."""
+        return self.roster.x if self.roster.whole else self._with_roster(self.everyone.x, self.roster.x)
+
+    @cached_property
+    def active(self) -> Mask:
+        """The users who are in the market this round, newcomers aside."""
+        roster = self.roster
+        return roster.active if roster.whole else self._with_roster(np.zeros_like(self.returning), roster.active)
+
+    @property
+    def returning(self) -> Mask:
+        """Everyone but the newcomers."""
+        return self.everyone.active
 
     @property
     def models(self) -> tuple[Model, ...]:
+        """Each service's model."""
         return tuple(fit.model for fit in self.fits)
 
+    @cached_property
+    def approved(self) -> Mask:
+        """The roster's users × services."""
+        return self.market.setup.approves(self.offers.final)
+
     @property
-    def records(self) -> list[int]:
-        """How many users' records each service stores as it enters the round."""
-        counts = []
+    def records(self) -> list[float]:
+        """How many records each service stores as it enters the round.
+
+        In a replay, that includes the applications whose outcomes it is waiting for.
+        """
+        weights, counts = self.market.population.weights, []
         for service, own in zip(self.market.services, self.services, strict=True):
             stored = service.memory.stored(own.held, own.fit)
-            if service.keep_start:
-                stored = own.training(service, Held(stored)).seen
-            counts.append(int(np.count_nonzero(stored)))
+            others = [sighting.rows for sighting in own.pending] if self.market.periods else []
+            if service.keep_start and own.start:
+                others.append(own.start[0])
+            if others:
+                stored = stored.copy()
+                stored[np.concatenate(others)] = True
+            count = np.count_nonzero(stored) if weights is None else weights[self.archive.person[stored]].sum()
+            counts.append(int(count) if weights is None else float(count))
         return counts
+
+    def loss(self, j: int) -> Floats:
+        """Service j's loss on each of the roster's users."""
+        learner, y = self.market.learners[j], self.roster.y
+        return checks.loss(learner, learner.loss(self.offers.final[:, j], y, self.market.tolerance), len(y))
 
     @cached_property
     def zero_loss(self) -> bool:
         """No used service has loss on its user, and none approves a bad user; newcomers aside."""
-        y, tolerance = self.market.population.y, self.market.tolerance
-        return not any(
-            _errs(scores, usage, learner.loss(scores, y, tolerance), y, self.returning, tolerance)
-            for learner, scores, usage in zip(
-                self.market.learners, self.scores.T, self.choice.usage.T, strict=True
-            )
-        )
+        y, counted = self.roster.y, self.roster.pick(self.returning)
+        approved, usage = self.approved.T, self.choice.usage.T
+        return not any(_errs(approved[j], usage[j], self.loss(j), y, counted) for j in range(len(usage)))
+
+    def _with_roster(self, everyones: Any, theirs: Any) -> Any:
+        merged = everyones.copy()
+        merged[self.roster.person] = theirs
+        return frozen(merged)
 
 
 @jit
-def _errs(scores: Floats, usage: Floats, loss: Floats, y: Floats, counted: Mask, tolerance: float) -> bool:
+def _errs(approved: Mask, usage: Floats, loss: Floats, y: Floats, counted: Mask) -> bool:
     errors = 0
     for i in range(len(y)):
-        errors += counted[i] & (((usage[i] > 0) & (loss[i] > 0)) | ((y[i] < 0) & (scores[i] > tolerance)))
+        errors += counted[i] & (((usage[i] > 0) & (loss[i] > 0)) | ((y[i] < 0) & approved[i]))
     return errors > 0

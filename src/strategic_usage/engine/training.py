@@ -1,52 +1,129 @@
-"""Calls to a service's memory and learner, with their answers checked and made read-only."""
+"""Retraining: what each service trains on, and the calls to its learner."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from strategic_usage.core.arrays import Floats, all_finite, as_floats, frozen
-from strategic_usage.core.context import Context
-from strategic_usage.core.errors import InputError, check_type
-from strategic_usage.core.parts import Fit, Held, Learner, Memory
+from strategic_usage.core.answers import FLOOR, Fit, Held
+from strategic_usage.core.arrays import Floats, Mask, frozen
+from strategic_usage.core.context import Chance, Context
+from strategic_usage.core.errors import InputError
+from strategic_usage.core.threads import each
+from strategic_usage.engine import checks
+from strategic_usage.engine.market import Market
+from strategic_usage.engine.service import Service
 from strategic_usage.engine.state import Position, ServiceState
+from strategic_usage.solvers.jit import jit
 
 
-def remember(memory: Memory, own: ServiceState, observed: Floats, context: Context) -> Held:
-    held = memory.update(own.held, observed, own.fit, context)
-    check_type("What a memory's `update` returns", held, Held)
-    if held.seen.dtype != bool or held.seen.shape != observed.shape:
-        raise InputError(f"{memory!r} must give `seen` as one True or False for each user.")
-    frozen(held.seen)
-    if held.weights is not None:
-        return Held(held.seen, as_floats("Weights", held.weights), held.carry)
-    if context.weighted:
-        raise InputError(
-            f"{type(memory).__name__} gives no weights, which every learner but a hard margin needs."
-        )
-    return held
+def retrain(position: Position, services: Sequence[ServiceState], chance: Chance) -> tuple[ServiceState, ...]:
+    """The services with their next models. Equal problems are solved once, and the others side by side."""
+    market = position.market
+    due = [j for j, service in enumerate(market.services) if service.schedule.due(position.round)]
+    leaders = _leaders(market, services, due)
+
+    def refit(j: int) -> Fit | None:
+        """None if the learner is content, or has nobody to train on."""
+        service, own, context = market.services[j], services[j], position.context(j, chance)
+        held, learner = training_rows(service, own), service.learner
+        if learner.keeps(own.fit, held.seen, context) or not (learner.fits_nobody or held.seen.any()):
+            return None
+        return train(position, held, own.fit, context)
+
+    # The largest first, so that the threads finish together.
+    threads = market.worth_threads(position.archive.x.size)
+    first = [j for j in due if leaders[j] == j]
+    if threads:
+        first.sort(key=lambda j: -np.count_nonzero(services[j].held.seen))
+    fits = dict(zip(first, each(refit, first, threads=threads), strict=True))
+    retrained = list(services)
+    for j in due:
+        own, leader = services[j], leaders[j]
+        fit = fits[leader]
+        if leader != j and (fit is None or fit is services[leader].fit):  # What it kept is its own.
+            fit = refit(j)
+        if fit is own.fit:
+            retrained[j] = own._replace(skipped=own.skipped + 1)
+        elif fit is not None:
+            unconverged = own.unconverged + (not fit.converged)
+            retrained[j] = ServiceState(fit, own.held, own.pending, own.start, unconverged, own.skipped)
+    return tuple(retrained)
 
 
-def retrain(position: Position, learner: Learner, held: Held, fit: Fit, context: Context) -> Fit:
-    """The model stays if no retraining is due, if the learner is content, or if nobody is remembered."""
-    if not context.retrains or learner.keeps(fit, held.seen, context) or not np.count_nonzero(held.seen):
-        return fit
-    return train(position, learner, held, fit, context)
+def training_rows(service: Service, own: ServiceState) -> Held:
+    """What the memory holds, with its weights rescaled, and then the starting rows if the service keeps them."""
+    held, seen, weights = own.held, own.held.seen, own.held.weights
+    if weights is not None and service.learner.weighted and service.learner.scaled:
+        weights = as_records(weights, seen)
+    if service.keep_start and own.start:
+        rows, start_weights = own.start
+        seen, weights = seen.copy(), None if weights is None else weights.copy()
+        seen[rows] = True
+        if weights is not None:
+            weights[rows] += start_weights
+            frozen(weights)
+    return held if seen is held.seen and weights is held.weights else Held(frozen(seen), weights, held.carry)
 
 
-def train(position: Position, learner: Learner, held: Held, last: Fit | None, context: Context) -> Fit:
+def as_records(weights: Floats, seen: Mask) -> Floats:
+    """The weights, rescaled to add up to their effective number (Kish), so that only their proportions matter."""
+    scaled = np.empty(len(weights))
+    if not _rescale(weights, seen, scaled):
+        raise InputError("A memory's weights must be finite, and not negative.")
+    return frozen(scaled)
+
+
+def train(position: Position, held: Held, last: Fit | None, context: Context) -> Fit:
     """Fit a model. An error names the service and the round."""
+    assert context.service is not None
     try:
-        fit = learner.fit(held, last, context)
-        return fit if last and fit is last else checked(fit, len(context.y))
+        fit = position.market.learners[context.service].fit(held, last, context)
+        return fit if last and fit is last else checks.fit(fit, context.x)
     except InputError as error:
-        who = f"Service {position.market.names[context.service or 0]}"
+        who = f"Service {position.market.names[context.service]}"
         when = "at its start" if last is None else f"in round {position.round}"
         cause = str(error)
         error.args = (f"{who} failed {when}: {cause[:1].lower()}{cause[1:]}",)
         raise
 
 
-def checked(fit: Fit, users: int) -> Fit:
-    check_type("What a learner's `fit` returns", fit, Fit)
-    scores = as_floats("Scores", fit.scores)
-    if scores.shape != (users,) or not all_finite(scores):
-        raise InputError(f"A model must give one finite score for each of the {users:,} users.")
-    return Fit(fit.model, scores, fit.support, fit.warm, fit.converged)
+def _leaders(market: Market, services: Sequence[ServiceState], due: list[int]) -> dict[int, int]:
+    """For each service that is due, the first with the same problem to solve."""
+
+    def same_problem(j: int, k: int) -> bool:
+        ours, theirs, a, b = market.services[j], market.services[k], services[j].held, services[k].held
+        return (
+            ours.learner == theirs.learner
+            and ours.stakes == theirs.stakes
+            and np.array_equal(a.seen, b.seen)
+            and (a.weights is None or b.weights is None or np.array_equal(a.weights, b.weights))
+        )
+
+    leaders, by_count = dict(zip(due, due, strict=True)), dict[int, list[int]]()
+    for j in due:
+        if market.learners[j].self_contained and not market.services[j].keep_start:
+            alike = by_count.setdefault(int(np.count_nonzero(services[j].held.seen)), [])
+            leaders[j] = next((k for k in alike if same_problem(j, k)), j)
+            if leaders[j] == j:
+                alike.append(j)
+    return leaders
+
+
+@jit
+def _rescale(weights: Floats, seen: Mask, scaled: Floats) -> bool:
+    """Returns whether the weights are sound. Dividing by their mean first keeps their squares in range."""
+    mean, unsound, share = 0.0, 0, 1 / max(len(weights), 1)
+    for i in range(len(weights)):
+        scaled[i] = max(weights[i], FLOOR) if seen[i] else 0.0
+        mean += scaled[i] * share
+        unsound += not 0 <= weights[i] < np.inf
+    unit, total, squares = 1 / max(mean, FLOOR), 0.0, 0.0
+    for i in range(len(weights)):
+        scaled[i] *= unit
+    for i in range(len(weights)):
+        total += scaled[i]
+        squares += scaled[i] * scaled[i]
+    factor = total / max(squares, FLOOR)
+    for i in range(len(weights)):
+        scaled[i] = max(scaled[i] * factor, FLOOR) if seen[i] else 0.0
+    return not unsound

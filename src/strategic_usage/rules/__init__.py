@@ -1,1 +1,1 @@
-"""How users choose and arrive, and what services remember."""
+"""How users arrive, change and choose, and what services remember and overrule."""

@@ -1,16 +1,19 @@
-"""Who is in the market at all: arrivals, and the newcomers who are held out."""
+"""Who is in the market in each round."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from strategic_usage.core.arrays import Floats, Mask, frozen
-from strategic_usage.core.context import Context, random_stream
-from strategic_usage.core.errors import check_number
+from strategic_usage.core.arrays import Mask
+from strategic_usage.core.context import Context, Setup
+from strategic_usage.core.errors import InputError, check_number
+from strategic_usage.core.parts import Dynamics
+from strategic_usage.core.population import Population
+from strategic_usage.core.roster import Past, Roster
 
 
 @dataclass(frozen=True)
-class Arrivals:
+class Arrivals(Dynamics):
     """Only a `share` of the users is active, and each round a share of those, the `turnover`, leaves.
 
     Their places go to a random draw from everyone who did not stay, so a turnover of 1 is a fresh
@@ -24,31 +27,48 @@ class Arrivals:
         check_number("The share of active users", self.share, 0, 1, above=True)
         check_number("The turnover", self.turnover, 0, 1)
 
-    def first(self, returning: Mask, seed: int) -> Mask:
-        active, everyone = np.zeros_like(returning), np.flatnonzero(returning)
-        size = max(1, round(self.share * len(everyone)))
-        active[random_stream(seed, "first arrivals").choice(everyone, size, replace=False)] = True
-        return frozen(active)
+    @property
+    def settled(self) -> bool:
+        return True  # The inactive respond to the models too, so whoever arrives has been judged already.
 
-    def next(self, active: Mask, returning: Mask, context: Context) -> Mask:
-        if self.share == 1 or not self.turnover:
+    def move(self, roster: Roster, last: Past | None, context: Context) -> Roster:
+        if self.share == 1:
+            return roster
+        active = self._next(last.carry, roster.active, context) if last else self._first(roster.active, context)
+        return replace(roster, active=active, carry=active)
+
+    def _first(self, eligible: Mask, context: Context) -> Mask:
+        active, everyone = np.zeros_like(eligible), np.flatnonzero(eligible)
+        size = max(1, round(self.share * len(everyone)))
+        active[context.rng("arrivals").choice(everyone, size, replace=False)] = True
+        return active
+
+    def _next(self, active: Mask, eligible: Mask, context: Context) -> Mask:
+        if not self.turnover:
             return active
         rng, inside, active = context.rng("arrivals"), np.flatnonzero(active), active.copy()
         # Rounded at random, so that a small turnover in a small market is not rounded away.
         leaving = int(self.turnover * len(inside) + rng.random())
         active[rng.choice(inside, leaving, replace=False)] = False
-        active[rng.choice(np.flatnonzero(returning & ~active), leaving, replace=False)] = True
-        return frozen(active)
+        active[rng.choice(np.flatnonzero(eligible & ~active), leaving, replace=False)] = True
+        return active
 
 
-def draw_returning(y: Floats, holdout: float, needed: list[int], seed: int) -> Mask:
-    """Everyone but the newcomers: a share of each class, which spares the `needed` rows and one more."""
-    returning = np.ones(len(y), dtype=bool)
-    if holdout:
-        rng, free = random_stream(seed, "newcomers"), returning.copy()
-        free[needed] = False
-        for members in (y > 0, y < 0):
-            candidates = np.flatnonzero(members & free)
-            size = min(round(holdout * np.count_nonzero(members)), max(len(candidates) - 1, 0))
-            returning[rng.choice(candidates, size, replace=False)] = False
-    return frozen(returning)
+@dataclass(frozen=True)
+class Replay(Dynamics):
+    """A round is one of the population's `periods`, and each user applies in their own period only.
+
+    Everyone is scored before any service has learnt from them, so a replay needs no newcomers. A service
+    that is given no `start` begins by approving everyone.
+    """
+
+    def move(self, roster: Roster, last: Past | None, context: Context) -> Roster:
+        by_period = context.population.applicants
+        return Roster.of(context.population, by_period[context.round] if context.round < len(by_period) else [])
+
+    def periods(self, population: Population) -> int:
+        return len(population.applicants)
+
+    def check(self, setup: Setup) -> None:
+        if setup.population.periods is None:
+            raise InputError("A replay needs each user's period: read the table with `date`, or give `periods`.")

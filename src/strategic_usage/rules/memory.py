@@ -13,7 +13,9 @@ from numpy.typing import NDArray
 from strategic_usage.core.arrays import Floats, Mask, frozen
 from strategic_usage.core.context import Context
 from strategic_usage.core.errors import InputError, check_count, check_number
-from strategic_usage.core.parts import FLOOR, Fit, Held, Learner, Memory
+from strategic_usage.core.answers import FLOOR, Fit, Held
+from strategic_usage.core.parts import Learner, Memory
+from strategic_usage.core.sightings import Sighting, total_usage
 from strategic_usage.solvers.jit import jit_allocating
 
 
@@ -51,12 +53,17 @@ class Everything(Memory):
         return Held(seen, weights, _Rounds(rounds) if context.weighted else None)
 
 
+class _Ages(NamedTuple):
+    """For each row, 1 if it was seen in the last round, 2 if in the one before, …; 0 if not in the window."""
+
+    rounds: NDArray[np.int32]
+
+
 class _Recent(NamedTuple):
-    age: NDArray[np.int32]  # Rounds since last seen; _NEVER once that no longer matters.
-    usage: tuple[Floats, ...]
+    sightings: tuple[Sighting, ...]
 
 
-_NEVER = 2**30
+_LONGEST = 2**30
 
 
 @dataclass(frozen=True)
@@ -69,28 +76,32 @@ class Window(Memory):
         check_count("The window", self.k, 1)
 
     def update(self, held: Held, observed: Floats, fit: Fit, context: Context) -> Held:
-        recent = self._recent(held)
-        age = np.empty_like(recent.age)
-        seen = _grow_older(recent.age, observed, min(self.k, _NEVER), age)
         if not context.weighted:
-            return Held(seen, None, _Recent(frozen(age), ()))
-        earlier = recent.usage or ((_weights(held),) if held.seen.any() else ())
-        # A copy, as a view would keep every other service's usage alive too.
-        usage = (*earlier, frozen(observed.copy()))[-self.k :]
-        total = np.zeros(len(observed))
-        for past in usage:
-            total += past
-        weights = _mix(frozen(total), 1 / len(usage), observed, 0.0, frozen(seen))
-        return Held(seen, weights, _Recent(frozen(age), usage))
+            ages = _grow_older(_ages(held), observed, min(self.k, _LONGEST))
+            return Held(ages > 0, None, _Ages(frozen(ages)))
+        recent = (*_sightings(held), Sighting.of(observed))[-self.k :]
+        total = total_usage(recent, len(observed))
+        seen = frozen(total > 0)
+        return Held(seen, _mix(total, 1 / len(recent), total, 0.0, seen), _Recent(recent))
 
     def still_used(self, held: Held, fit: Fit) -> Any:
-        recent = self._recent(held)
-        return recent.age, recent.usage[max(0, len(recent.usage) - self.k + 1) :]
+        if held.weights is None:
+            return _ages(held) % min(self.k, _LONGEST)  # Rows of age k are about to be forgotten.
+        recent = _sightings(held)
+        return recent[max(0, len(recent) - self.k + 1) :]
 
-    def _recent(self, held: Held) -> _Recent:
-        if isinstance(held.carry, _Recent):
-            return held.carry
-        return _Recent(frozen(np.where(held.seen, 0, _NEVER).astype(np.int32)), ())
+    def rounds_stored(self, rounds: int) -> int:
+        return min(self.k, rounds)
+
+
+def _ages(held: Held) -> NDArray[np.int32]:
+    return held.carry.rounds if isinstance(held.carry, _Ages) else frozen(held.seen.astype(np.int32))
+
+
+def _sightings(held: Held) -> tuple[Sighting, ...]:
+    if isinstance(held.carry, _Recent):
+        return held.carry.sightings
+    return (Sighting.of(_weights(held)),) if held.seen.any() else ()
 
 
 class _Waiting(NamedTuple):
@@ -144,10 +155,8 @@ def _mix(a: Floats, share_a: float, b: Floats, share_b: float, seen: Mask) -> Fl
 
 
 @jit_allocating
-def _grow_older(before: NDArray[np.int32], observed: Floats, k: int, after: NDArray[np.int32]) -> Mask:
-    seen = np.empty(len(observed), np.bool_)
+def _grow_older(before: NDArray[np.int32], observed: Floats, k: int) -> NDArray[np.int32]:
+    after = np.empty(len(observed), np.int32)
     for i in range(len(observed)):
-        age = 0 if observed[i] > 0 else before[i] + 1
-        seen[i] = age < k
-        after[i] = age if age < k - 1 else _NEVER
-    return seen
+        after[i] = 1 if observed[i] > 0 else before[i] + 1 if 0 < before[i] < k else 0
+    return after

@@ -6,9 +6,10 @@ from typing import Literal
 import numpy as np
 
 from strategic_usage.core.arrays import Floats
-from strategic_usage.core.context import Context
+from strategic_usage.core.context import Context, Valuation
 from strategic_usage.core.errors import InputError, check_choice, check_number
-from strategic_usage.core.parts import FLOOR, Choice, Users
+from strategic_usage.core.answers import FLOOR, Choice
+from strategic_usage.core.parts import Users
 from strategic_usage.solvers.jit import jit, jit_allocating, span
 
 _BLOCK = 1024
@@ -35,9 +36,12 @@ class BestResponse(Users):
         check_choice("utility", self.utility, ("capped", "binary", "linear"))
         check_choice("tie rule", self.ties, ("even", "random"))
 
+    @property
+    def valuation(self) -> Valuation:
+        return Valuation(self.q, self.utility)
+
     def choose(self, scores: Floats, last: Choice | None, context: Context) -> Choice:
-        tolerance = context.tolerance
-        full = {"capped": 1 - tolerance, "binary": 0.0, "linear": np.inf}[self.utility]
+        tolerance, full = context.tolerance, full_score(self.utility, context.tolerance)
         usage = np.empty(scores.shape[::-1])
         _split_evenly(scores.T, tolerance, full, 1 / (self.q - 1), usage)
         if self.utility == "linear" and usage.max() == np.inf:
@@ -47,6 +51,9 @@ class BestResponse(Users):
         possible = usage > 0
         _give_to_one(usage, context.rng("ties").random(len(scores)))
         return Choice(usage.T, possible.T)
+
+    def welfare(self, scores: Floats, usage: Floats, context: Context) -> Floats:
+        return (1 - 1 / self.q) * usage.sum(axis=1) ** self.q
 
 
 @dataclass(frozen=True)
@@ -62,9 +69,19 @@ class AccuracySeeking(Users):
         return Choice(usage.T, possible=usage.T)
 
 
+def full_score(utility: str, tolerance: float) -> float:
+    """The score from which an approval has a utility of 1."""
+    return {"capped": 1 - tolerance, "binary": 0.0, "linear": np.inf}[utility]
+
+
+@jit
+def utility_of(score: float, tolerance: float, full: float) -> float:
+    return (1.0 if score >= full else score) if score > tolerance else 0.0
+
+
 @jit_allocating
 def _split_evenly(scores: Floats, tolerance: float, full: float, power: float, usage: Floats) -> None:
-    """Arrays are services × users, and an approving score from `full` up has utility 1."""
+    """Arrays are services × users. A block of users at a time stays in the cache."""
     services, users = scores.shape
     top, ties = np.empty(_BLOCK), np.empty(_BLOCK)
     for start in range(0, users, _BLOCK):
@@ -73,8 +90,7 @@ def _split_evenly(scores: Floats, tolerance: float, full: float, power: float, u
             top[i] = ties[i] = 0.0
         for j in range(services):
             for i in span(0, size):
-                score = scores[j, first + i]
-                utility = (1.0 if score >= full else score) if score > tolerance else 0.0
+                utility = utility_of(scores[j, first + i], tolerance, full)
                 usage[j, first + i] = utility
                 top[i] = max(top[i], utility)
         for j in range(services):

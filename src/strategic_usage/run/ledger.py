@@ -7,131 +7,142 @@ import numpy as np
 
 from strategic_usage.core.arrays import Floats, Indices, Mask, frozen
 from strategic_usage.core.errors import InputError
-from strategic_usage.core.parts import FLOOR
 from strategic_usage.engine.state import State
-from strategic_usage.solvers.jit import jit, jit_allocating
+from strategic_usage.run.flows import flows_between
+from strategic_usage.run.further_tallies import further_tallies
+from strategic_usage.solvers.jit import jit, span
 
-SUMS = ("good_usage", "bad_usage", "good_amount", "bad_amount", "loss", "good_approved", "bad_approved")
+BY_SERVICE = ("good_usage", "bad_usage", "good_amount", "bad_amount", "loss", "good_shut_out", "bad_in")
 """What is summed for each service, over one cohort's users."""
 
-_BLOCK = 2048
-_NONE, _NOBODY = frozen(np.empty(0)), frozen(np.empty(0, np.int64))
+BY_GROUP = ("good_users", "bad_users", "good_shut_out", "bad_in", "rows")
+"""What is always summed for each group. `rows` counts rows of the table, whatever their weights."""
+
+_ONES, _ONE_GROUP = frozen(np.empty(0)), frozen(np.empty(0, np.int64))  # As the compiled sums take them.
 
 
 class Entry(NamedTuple):
     """One round. A cohort is the active returning users, or the newcomers."""
 
-    sums: Floats  # cohorts × services × SUMS
-    heads: Floats  # cohorts × groups × (good, bad, good who get in, bad who get in)
+    by_service: Floats  # cohorts × services × BY_SERVICE
+    by_group: Floats  # cohorts × groups × BY_GROUP
+    further: dict[str, Floats]  # Each is cohorts × groups.
     flows: Floats  # From × to, with one more place for using no service.
-    records: list[int]
+    records: list[float]
     zero_loss: bool
+    unconverged: int  # Fits since the last round.
+    skipped: int
 
 
 class Ledger:
-    def __init__(self) -> None:
+    """`last` is the round before the first that it will record, if there is one."""
+
+    def __init__(self, last: State | None = None) -> None:
         self.entries: list[Entry] = []
-        self._last: tuple[Floats, Mask] | None = None  # Usage, and who was active.
+        self._last = None if last is None else _Earlier.of(last)
 
     def record(self, state: State) -> None:
-        market, people = state.market, state.market.population
-        cohorts = [state.active, frozen(~state.returning)] if market.holdout else [state.active]
-        services, usage = len(market.services), state.choice.usage.T
-        amount = _NONE if people.amount is None else people.amount
-        sums, inside = np.empty((len(cohorts), services, len(SUMS))), np.zeros(len(people), bool)
-        for j, (learner, fit) in enumerate(zip(market.learners, state.fits, strict=True)):
-            loss = learner.loss(fit.scores, people.y, market.tolerance)
+        market, roster = state.market, state.roster
+        people = market.population
+        cohorts = [roster.active, frozen(~roster.pick(state.returning))] if market.holdout else [roster.active]
+        amount, weights = (_ONES if v is None else roster.pick(v) for v in (people.amount, people.weights))
+        codes = roster.pick(people.groups.codes) if people.groups else _ONE_GROUP
+        approved, usage = state.approved.T, state.choice.usage.T
+
+        by_service, inside = np.empty((len(cohorts), len(usage), len(BY_SERVICE))), np.zeros(len(roster), bool)
+        for j in range(len(usage)):
+            loss = state.loss(j)
             for c, members in enumerate(cohorts):
-                _sum(
-                    fit.scores,
-                    usage[j],
-                    loss,
-                    people.y,
-                    amount,
-                    members,
-                    market.tolerance,
-                    inside,
-                    sums[c, j],
-                )
-        if not math.isfinite(sums.sum()):
+                _sum(approved[j], usage[j], loss, roster.y, amount, weights, members, inside, by_service[c, j])
+        if not math.isfinite(by_service.sum()):
             raise InputError(f"Usage or loss is not finite in round {state.round}.")
-
-        heads = np.zeros((len(cohorts), len(people.groups.names) if people.groups else 1, 4))
+        by_group = np.zeros((len(cohorts), len(people.groups.names) if people.groups else 1, len(BY_GROUP)))
         for c, members in enumerate(cohorts):
-            _count(people.y, members, inside, people.groups.codes if people.groups else _NOBODY, heads[c])
+            _count(roster.y, weights, members, inside, codes, by_group[c])
 
-        before, were_active = self._last or (usage, None)
-        followed = (
-            _NOBODY if were_active is None else ((people.y < 0) & were_active & state.active).nonzero()[0]
+        last, now = self._last, _Earlier.of(state)
+        self.entries.append(
+            Entry(
+                by_service,
+                by_group,
+                further_tallies(state, inside, cohorts),
+                flows_between(last and last.usage, last and last.active, state),
+                state.records,
+                state.zero_loss,
+                now.unconverged - (last.unconverged if last else 0),
+                now.skipped - (last.skipped if last else 0),
+            )
         )
-        flows, self._last = _flows(before, usage, followed), (usage, state.active)
-        self.entries.append(Entry(sums, heads, flows, state.records, state.zero_loss))
+        self._last = now
+
+
+class _Earlier(NamedTuple):
+    """As much of a round as the next entry needs. A whole state would keep much more alive."""
+
+    usage: Floats
+    active: Mask | None  # None unless the roster is the whole population.
+    unconverged: int
+    skipped: int
+
+    @classmethod
+    def of(cls, state: State) -> "_Earlier":
+        return cls(
+            state.choice.usage,
+            state.roster.active if state.roster.whole else None,
+            sum([own.unconverged for own in state.services]),
+            sum([own.skipped for own in state.services]),
+        )
 
 
 @jit
 def _sum(
-    scores: Floats,
+    approved: Mask,
     usage: Floats,
     loss: Floats,
     y: Floats,
     amount: Floats,
+    weights: Floats,
     members: Mask,
-    tolerance: float,
     inside: Mask,
     out: Floats,
 ) -> None:
-    """One service's SUMS; it also marks whom it approves. An empty `amount` is 1."""
-    good_usage = bad_usage = good_amount = bad_amount = total_loss = good_approved = bad_approved = 0.0
+    """One service's BY_SERVICE. It also marks as `inside` whoever it approves or serves."""
+    good_usage = bad_usage = good_amount = bad_amount = total_loss = good_shut_out = bad_in = 0.0
     for i in range(len(y)):
-        good, bad = members[i] & (y[i] > 0), members[i] & (y[i] < 0)
-        by_good, by_bad = usage[i] if good else 0.0, usage[i] if bad else 0.0
-        approved, size = scores[i] > tolerance, amount[i] if len(amount) else 1.0
-        good_usage += by_good
-        bad_usage += by_bad
-        good_amount += by_good * size
-        bad_amount += by_bad * size
-        total_loss += (by_good + by_bad) * loss[i]
-        good_approved += 1.0 if approved & good else 0.0
-        bad_approved += 1.0 if approved & bad else 0.0
-        inside[i] |= approved
-    for k, total in enumerate(
-        (good_usage, bad_usage, good_amount, bad_amount, total_loss, good_approved, bad_approved)
-    ):
+        weight, size = weights[i] if len(weights) else 1.0, amount[i] if len(amount) else 1.0
+        good = weight if members[i] & (y[i] > 0) else 0.0
+        bad = weight if members[i] & (y[i] < 0) else 0.0
+        gets_in = approved[i] | (usage[i] > 0)
+        good_usage += good * usage[i]
+        bad_usage += bad * usage[i]
+        good_amount += good * usage[i] * size
+        bad_amount += bad * usage[i] * size
+        total_loss += (good + bad) * usage[i] * loss[i]
+        good_shut_out += 0.0 if gets_in else good
+        bad_in += bad if gets_in else 0.0
+        inside[i] |= gets_in
+    for k, total in enumerate((good_usage, bad_usage, good_amount, bad_amount, total_loss, good_shut_out, bad_in)):
         out[k] = total
 
 
 @jit
-def _count(y: Floats, members: Mask, inside: Mask, codes: Indices, heads: Floats) -> None:
-    """Empty `codes` put everyone in one group."""
-    for i in range(len(y)):
-        group, bad = codes[i] if len(codes) else 0, int(y[i] < 0)
-        heads[group, bad] += members[i]
-        heads[group, 2 + bad] += members[i] & inside[i]
-
-
-def _flows(before: Floats, after: Floats, followed: Indices) -> Floats:
-    """Each followed user is one unit, split by their shares of usage before and after."""
-    flows = np.zeros((len(after) + 1,) * 2)
-    for start in range(0, len(followed), _BLOCK):
-        users = followed[start : start + _BLOCK]
-        flows += _shares(before, users) @ _shares(after, users).T
-    flows[-1, -1] = 0
-    return flows
-
-
-@jit_allocating
-def _shares(usage: Floats, users: Indices) -> Floats:
-    """(Services, and then none) × users."""
-    services = len(usage)
-    shares, totals = np.empty((services + 1, len(users))), np.zeros(len(users))
-    for j in range(services):
-        for k in range(len(users)):
-            shares[j, k] = usage[j, np.uint64(users[k])]
-            totals[k] += shares[j, k]
-    for k in range(len(users)):
-        shares[services, k] = 0.0 if totals[k] > 0 else 1.0
-        totals[k] = 1 / max(totals[k], FLOOR)
-    for j in range(services):
-        for k in range(len(users)):
-            shares[j, k] *= totals[k]
-    return shares
+def _count(y: Floats, weights: Floats, members: Mask, inside: Mask, codes: Indices, out: Floats) -> None:
+    """Each group's BY_GROUP. Users of one group who stand together are summed together, which vectorises."""
+    start = 0
+    while start < len(y):
+        stop = start + 1 if len(codes) else len(y)
+        while stop < len(y) and codes[stop] == codes[start]:
+            stop += 1
+        good_users = bad_users = good_shut_out = bad_in = rows = 0.0
+        for i in span(start, stop):
+            weight = weights[i] if len(weights) else 1.0
+            good = weight if members[i] & (y[i] > 0) else 0.0
+            bad = weight if members[i] & (y[i] < 0) else 0.0
+            good_users += good
+            bad_users += bad
+            good_shut_out += 0.0 if inside[i] else good
+            bad_in += bad if inside[i] else 0.0
+            rows += 1.0 if members[i] else 0.0
+        for k, total in enumerate((good_users, bad_users, good_shut_out, bad_in, rows)):
+            out[codes[start] if len(codes) else 0, k] += total
+        start = stop

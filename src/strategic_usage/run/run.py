@@ -1,21 +1,25 @@
 """The record of a finished run."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
-from strategic_usage.core.errors import InputError, check_choice
-from strategic_usage.core.parts import Model
+import numpy as np
+
+from strategic_usage.core.answers import Model
+from strategic_usage.core.figures import YARDSTICK
 from strategic_usage.engine.market import Market
-from strategic_usage.engine.outcomes import Cycle, Outcome
-from strategic_usage.engine.round import fully_informed, play
+from strategic_usage.engine.outcomes import Outcome
+from strategic_usage.engine.round import play
 from strategic_usage.engine.state import State
-from strategic_usage.run import frames
-from strategic_usage.run.figures import Figures, Named, yardstick_figures
+from strategic_usage.run import frames, privacy
 from strategic_usage.run.ledger import Entry
+from strategic_usage.run.playing_on import AllRounds, all_rounds
 from strategic_usage.run.summary import Spreads, Summary
+from strategic_usage.run.tallies import Tallies, tallies_by_scope
+from strategic_usage.run.yardstick import informed_round, yardstick_tallies
 
 if TYPE_CHECKING:
     import polars as pl
@@ -30,19 +34,21 @@ class Run:
     Attributes:
         state: The last round played, from which `step` can go on.
         outcome: How the run ended.
-        relapses: Rounds that were not zero-loss after one that was.
     """
 
     state: State
     outcome: Outcome
-    relapses: tuple[int, ...]
     _entries: tuple[Entry, ...]
+    _rounds_asked: int
+    _period: int  # Of the whole state, if the outcome was proved by a repeat.
+    _private: bool = False
 
     def __repr__(self) -> str:
         return f"Run({self.outcome!r}, rounds={self.rounds})"
 
     @property
     def market(self) -> Market:
+        """The market that was played."""
         return self.state.market
 
     @property
@@ -56,100 +62,136 @@ class Run:
         return self.state.models
 
     @property
+    def relapses(self) -> tuple[int, ...]:
+        """The rounds played that were not zero-loss after one that was."""
+        return self._relapses([entry.zero_loss for entry in self._entries])
+
+    @property
     def unconverged(self) -> int:
         """How many fits their solver gave up on."""
         return sum(own.unconverged for own in self.state.services)
 
+    @property
+    def skipped(self) -> int:
+        """How often a service kept its model because its learner could not train, as on a single class."""
+        return sum(own.skipped for own in self.state.services)
+
+    @cached_property
+    def informed(self) -> State | None:
+        """The yardstick's round: each learner, trained on everyone but the newcomers. Some markets have none."""
+        return informed_round(self.state)
+
     @cached_property
     def history(self) -> "pl.DataFrame":
         """A row for each round and service."""
-        return frames.by_round(self._figures.by_service, self._entries, service=range(len(self.models)))
+        return self._by_round("service")
 
     @cached_property
     def totals(self) -> "pl.DataFrame":
         """A row for each round, for the market as a whole."""
-        return frames.by_round(self._figures.market, self._entries)
+        return self._by_round("market")
 
     @cached_property
     def flows(self) -> "pl.DataFrame":
         """Bad users who went from `source` to `target` in each round; null is no service."""
-        return frames.flows(self._figures.flows)
+        return frames.flows(np.array([entry.flows for entry in self._entries]))
 
     @cached_property
     def summary(self) -> Summary:
         """Who gets in, who is shut out and what is earned, late in the run."""
-        if self.outcome.proved:
-            first = self.rounds - (self.outcome.period if isinstance(self.outcome, Cycle) else 1)
-        else:
-            first = self.rounds // 2
-        late, figures, groups = range(first, self.rounds), self._figures, self.market.population.groups
-        scopes = {"market": Spreads.over(late, [""], figures.market)}
-        if yardstick := self._yardstick():
-            scopes["yardstick"] = Spreads.over(range(1), [""], yardstick)
-        scopes["service"] = Spreads.over(late, self.market.names, figures.by_service)
-        if groups:
-            scopes["group"] = Spreads.over(late, groups.names, figures.by_group)
-        return Summary(self.outcome, late, self.relapses, self.unconverged, scopes, figures.newcomers)
+        entries, places = self._all_rounds
+        late = self._late_rounds()
+        scopes = {
+            scope: self._spreads(scope, tallies.map(lambda values: values[places[late.start :]]))
+            for scope, tallies in tallies_by_scope(entries, self.market).items()
+        }
+        if self.informed:
+            scopes = {"market": scopes["market"], "yardstick": Spreads.of(yardstick_tallies(self.informed))} | scopes
+        zero_loss, unconverged, skipped = np.array([(e.zero_loss, e.unconverged, e.skipped) for e in entries])[places].T
+        times_in_late = np.bincount(places[late.start :], minlength=len(entries))
+        return Summary(
+            outcome=self.outcome,
+            rounds=late,
+            relapses=self._relapses(zero_loss),
+            unconverged=int(unconverged.sum()),
+            skipped=int(skipped.sum()),
+            _market=self.market,
+            _scopes=scopes,
+            _flows=np.average([entry.flows for entry in entries], axis=0, weights=times_in_late),
+        )
+
+    def published(self) -> "Run":
+        """This run as it may be printed or stored: nothing in it describes under 10 rows of a private table.
+
+        Small groups are merged into one. In `history` and `totals`, a replay's thin periods are added to the next.
+        """
+        market = self.market
+        if market.population.origin.public or self._private or not (market.population.groups or market.periods):
+            return self
+        return replace(self, _private=True)
 
     def row(self) -> dict[str, Any]:
         """This run as a row of a sweep's `runs`."""
         outcome, summary = self.outcome.to_dict(), self.summary
         return {
             "seed": self.state.seed,
-            "outcome": outcome["kind"],
+            "outcome": "collapse" if outcome["collapsed"] else outcome["kind"],
             "outcome_round": outcome.get("round"),
             "period": outcome.get("period"),
             "proved": outcome["proved"],
             "played": self.rounds,
-            "relapses": len(self.relapses),
-            "unconverged": self.unconverged,
+            "relapses": len(summary.relapses),
+            "unconverged": summary.unconverged,
+            "skipped": summary.skipped,
             **summary.market,
-            **{f"yardstick_{figure}": value for figure, value in summary.yardstick.items()},
+            **{YARDSTICK + figure: value for figure, value in summary.yardstick.items()},
         }
 
     def states(self) -> Iterator[State]:
         """Every round in full, played again."""
         return islice(play(self.market, self.state.seed), self.rounds)
 
-    def plot(
-        self,
-        kind: Literal["usage", "loss", "flows", "users", "boundaries"] = "usage",
-        round: int | None = None,
-    ) -> "Chart":
+    def plot(self, kind: str = "usage", round: int | None = None) -> "Chart":
         """An Altair chart, which shows in a notebook and saves as SVG, PNG, PDF or HTML.
 
         Args:
-            kind: "usage" and "loss" are by round and service; "flows" is of bad users between
-                services; "users" is usage by user, for small markets; "boundaries" is for two features.
-            round: The one round whose boundaries to draw, in place of a slider.
+            kind: What to draw, such as "usage", "loss", "flows" or "boundaries". The page on charts lists them.
+            round: For pictures of two features, the one round to draw, in place of a slider.
         """
-        from strategic_usage.report import charts
         from strategic_usage.run import pictures
 
-        check_choice("chart", kind, ("usage", "loss", "flows", "users", "boundaries"))
-        names, outcome, people = self.market.names, self.outcome.to_dict(), self.market.population
-        match kind:
-            case "usage":
-                return charts.usage(self.history, names, outcome)
-            case "loss":
-                return charts.loss(self.history, names, outcome)
-            case "flows":
-                return charts.flows(frames.mean_flows(self.flows, self.summary.rounds), names)
-            case "users":
-                return charts.usage_by_user(pictures.usage_by_user(self.states()), names)
-        lines = pictures.boundaries(self.states())
-        if round is not None and round not in lines["round"]:
-            raise InputError(f"Boundaries are drawn for rounds 0 to {lines['round'][-1]}, not {round!r}.")
-        return charts.boundaries(pictures.users(people), lines, names, people.feature_names, round)
+        return pictures.plot(self, kind, round)
 
     @cached_property
-    def _figures(self) -> Figures:
-        return Figures(self._entries, self.market.stakes)
+    def _all_rounds(self) -> AllRounds:
+        return all_rounds(self._entries, self.state, self._period, self._rounds_asked)
 
-    def _yardstick(self) -> Named:
-        if not (self.market.holdout or any(learner.weighted for learner in self.market.learners)):
-            return {}  # A hard margin is right about everyone that it is trained on.
-        try:
-            return yardstick_figures(fully_informed(self.state))
-        except InputError:  # The whole population can be inseparable, or of one class.
-            return {}
+    def _late_rounds(self) -> range:
+        end, outcome = self._rounds_asked, self.outcome.to_dict()
+        if not self.outcome.proved:
+            return range(end // 2, end)
+        period = outcome.get("period", 1)
+        periods = max(1, (end - max(end // 2, outcome["round"])) // period)
+        return range(end - periods * period, end)
+
+    def _relapses(self, zero_loss: Any) -> tuple[int, ...]:
+        """A replay has none: its zero-loss rounds are just those with few applicants."""
+        ends = np.flatnonzero(np.diff(np.array(zero_loss, int)) < 0) + 1
+        return () if self.market.periods else tuple(ends.tolist())
+
+    def _spreads(self, scope: str, tallies: Tallies) -> Spreads:
+        groups, replay = self.market.population.groups, self.market.periods is not None
+        if not (self._private and (replay or scope == "group")):
+            return Spreads.of(tallies, pooled=replay)
+        if scope == "group" and groups:
+            tallies = privacy.with_merged_groups(tallies, groups)
+        averaged, ranged = privacy.enough_rows(tallies, each_round_is_new=replay)
+        return Spreads.of(tallies, pooled=replay, averaged=averaged, ranged=ranged)
+
+    def _by_round(self, scope: str) -> "pl.DataFrame":
+        tallies = tallies_by_scope(self._entries, self.market)[scope]
+        rounds, zero_loss = np.arange(self.rounds), np.array([entry.zero_loss for entry in self._entries])
+        if self._private and self.market.periods:
+            rounds, tallies = privacy.with_merged_periods(tallies)
+            zero_loss = np.logical_and.reduceat(zero_loss, rounds)
+        return frames.by_round(tallies, rounds, zero_loss, self.market, services=scope == "service")

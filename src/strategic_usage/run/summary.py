@@ -7,66 +7,81 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from strategic_usage.core.arrays import Floats
-from strategic_usage.engine.outcomes import Outcome, ZeroLoss
-from strategic_usage.run.figures import Named, share
+from strategic_usage.core.arrays import Floats, Mask
+from strategic_usage.engine.market import Market
+from strategic_usage.engine.outcomes import Outcome
+from strategic_usage.run import frames
+from strategic_usage.run.sentences import Means, summary_sentences
+from strategic_usage.run.tallies import Tallies, share
 
 if TYPE_CHECKING:
     import polars as pl
 
 
-_FEW = 30
-
-Means = dict[str, float | None]
-
-
 class Spreads(NamedTuple):
-    """The mean, least and greatest value of each figure, for each of some names."""
+    """Each figure over some rounds together, and its least and greatest value in one of them."""
 
     names: Sequence[str]
     figures: list[str]
     values: Floats  # (mean, low, high) × names × figures
 
     @classmethod
-    def over(cls, rounds: range, names: Sequence[str], figures: Named) -> "Spreads":
-        """A round in which a figure has no value is left out of it."""
-        values = np.array([by_round[rounds.start : rounds.stop] for by_round in figures.values()], np.float64)
-        values = values.reshape(len(figures), len(rounds), len(names)).T
-        known = values == values
+    def of(
+        cls, tallies: Tallies, *, pooled: bool = False, averaged: Mask | None = None, ranged: Mask | None = None
+    ) -> "Spreads":
+        """A round in which a figure has no value is left out of it.
+
+        Args:
+            tallies: Those of the rounds.
+            pooled: Whether a share is of all the rounds' users together, and not a mean of the rounds' shares.
+            averaged: Cohorts × names: where a mean may be shown, if not everywhere.
+            ranged: Rounds × cohorts × names: the values that a range may show.
+        """
+        together = tallies.map(lambda values: values.mean(axis=0, keepdims=True)) if pooled else tallies
+        figures = together.figures(averaged)
+        values = np.array(list(figures.values()), np.float64).T
+        known = ~np.isnan(values)
         mean = share(values.sum(axis=1, where=known), known.sum(axis=1))
-        return cls(
-            names, list(figures), np.array([mean, np.fmin.reduce(values, 1), np.fmax.reduce(values, 1)])
-        )
+        if pooled or ranged is not None:
+            values = np.array(list(tallies.figures(ranged).values()), np.float64).T
+        return cls(tallies.names, list(figures), np.array([mean, np.fmin.reduce(values, 1), np.fmax.reduce(values, 1)]))
 
     def means(self) -> list[Means]:
         rows = self.values[0].tolist()
         return [{f: v if v == v else None for f, v in zip(self.figures, row, strict=True)} for row in rows]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Summary:
-    """Where a run ends up. `summary["bad_in"]` is the market's mean of that figure.
+    """Where a run ends up. `summary["bad_in"]` is the market's value of that figure.
+
+    It is what playing all the rounds gives, even if the run stopped early. Figures are means over the rounds
+    summarised. A replay's periods differ in size, so there a share is of all those periods' users together.
 
     Attributes:
         outcome: How the run ended.
-        rounds: The rounds summarised: one period of a proved pattern, or else the last half.
+        rounds: The rounds summarised: the last half. With a proved outcome, only those in which it holds,
+            and whole periods of a cycle.
         relapses: Rounds that were not zero-loss after one that was.
         unconverged: How many fits their solver gave up on.
+        skipped: How often a service kept its model because its learner could not train, as on a single class.
     """
 
     outcome: Outcome
     rounds: range
     relapses: tuple[int, ...]
     unconverged: int
+    skipped: int
+    _market: Market
     _scopes: dict[str, Spreads]
-    _newcomers: tuple[int, ...]  # How many are good and bad; empty without a holdout.
+    _flows: Floats
 
     def __getitem__(self, figure: str) -> float | None:
         return self.market[figure]
 
     @cached_property
     def market(self) -> Means:
-        """The mean of each figure."""
+        """Each figure, for the market as a whole."""
         return self._scopes["market"].means()[0]
 
     @property
@@ -81,13 +96,18 @@ class Summary:
 
     @property
     def groups(self) -> dict[str, Means]:
-        """Who gets in and who is shut out, in each group."""
+        """Who gets in, who is shut out, and their usage and welfare, in each group."""
         groups = self._scopes.get("group")
         return dict(zip(groups.names, groups.means(), strict=True)) if groups else {}
 
+    @property
+    def flows(self) -> "pl.DataFrame":
+        """The `bad_users` who go from `source` to `target` in an average round; null is no service."""
+        return frames.flows(self._flows[None]).drop("round")
+
     @cached_property
     def table(self) -> "pl.DataFrame":
-        """Everything above with its range: `scope`, `name`, `figure`, `mean`, `low` and `high`."""
+        """Every figure with its range over the rounds: `scope`, `name`, `figure`, `mean`, `low` and `high`."""
         import polars as pl
 
         parts = []
@@ -102,26 +122,8 @@ class Summary:
         return pl.concat(parts)
 
     def sentences(self) -> list[str]:
-        """A proved outcome leads; otherwise who gets in says more."""
-        ending = [str(self.outcome)]
-        if self.relapses:
-            listed = ", ".join(map(str, self.relapses[:8])) + ", …" * (len(self.relapses) > 8)
-            ending.append(f"It relapsed from zero loss in round{'s' * (len(self.relapses) > 1)} {listed}.")
-        first, last = self.rounds[0], self.rounds[-1]
-        when = f"In round {last}" if first == last else f"On average over rounds {first} to {last}"
-        shares = [f"{when}, {_who_gets_in(self.market, '')}."]
-        if self._newcomers:
-            shares = [
-                f"{when}, among newcomers, {_who_gets_in(self.market, 'newcomer_')}.",
-                f"Among returning users, {_who_gets_in(self.market, '')}.",
-            ]
-            if min(self._newcomers) < _FEW:
-                shares.append(
-                    "With only {} good and {} bad newcomers, these shares are rough.".format(*self._newcomers)
-                )
-            if isinstance(self.outcome, ZeroLoss):
-                ending.append("Zero loss is judged on the returning users.")
-        return ending + shares if self.outcome.proved else shares + ending
+        """The summary in words."""
+        return summary_sentences(self._market, self.outcome, self.rounds, self.relapses, self.market)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -129,6 +131,7 @@ class Summary:
             "last_round": self.rounds[-1],
             "relapses": list(self.relapses),
             "unconverged": self.unconverged,
+            "skipped": self.skipped,
             "market": self.market,
             "yardstick": self.yardstick,
             "figures": self.table.to_dicts(),
@@ -136,13 +139,3 @@ class Summary:
 
     def __repr__(self) -> str:
         return "\n".join(self.sentences())
-
-
-def _who_gets_in(figures: Means, prefix: str) -> str:
-    bad, good = figures[f"{prefix}bad_in"], figures[f"{prefix}good_shut_out"]
-    return " and ".join(
-        [
-            "there are no bad users" if bad is None else f"{bad:.1%} of bad users get in somewhere",
-            "there are no good users" if good is None else f"{good:.1%} of good users are shut out",
-        ]
-    )

@@ -1,0 +1,96 @@
+"""Who faces the services in one round."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from strategic_usage.core.arrays import Floats, Indices, Mask, frozen
+from strategic_usage.core.errors import InputError
+from strategic_usage.core.population import Population
+from strategic_usage.solvers.rows import packed
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Roster:
+    """The users who face the services in a round. Change it with `dataclasses.replace`.
+
+    Attributes:
+        person: Each user's row in the population.
+        x: The features that each presents.
+        y: Their true labels.
+        identity: The number by which a register knows each.
+        active: Who is in the market. The others respond to the models, but no service sees them.
+        effort: What changing features cost each user; None if that is nothing.
+        disguised: Who would be declined everywhere with their true features, and has changed them.
+        carry: Anything that the part which made this roster needs next round.
+        whole: Whether these are the whole population, in its order.
+    """
+
+    person: Indices
+    x: Floats
+    y: Floats
+    identity: Indices
+    active: Mask
+    effort: Floats | None = None
+    disguised: Mask | None = None
+    carry: Any = None
+    whole: bool = field(default=False, repr=False)
+
+    @classmethod
+    def of(cls, population: Population, person: Any = None) -> "Roster":
+        """These rows of the population, or all of them, active and as they truly are."""
+        whole, identities = person is None, population.identities
+        person = frozen(np.arange(len(population)) if whole else _rows(person, population))
+        return cls(
+            person=person,
+            x=population.x if whole else packed(population.x, person),
+            y=population.y if whole else frozen(population.y[person]),
+            identity=person if identities is None else frozen(identities[person]),
+            active=frozen(np.ones(len(person), bool)),
+            whole=whole,
+        )
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def same_users_as(self, other: "Roster") -> bool:
+        return (self.whole and other.whole) or np.array_equal(self.person, other.person)
+
+    def pick(self, values: Any) -> Any:
+        """From an array with an entry for each row of the population, these users' entries. None stays None."""
+        return values if values is None or self.whole else frozen(values[self.person])
+
+
+class Past(NamedTuple):
+    """The last round, as a part that moves the population sees it.
+
+    Attributes:
+        roster: Who faced the services, as every part had left them.
+        usage: Their response, users × services.
+        carry: This part's own carry.
+    """
+
+    roster: Roster
+    usage: Floats
+    carry: Any
+
+
+class Offers(NamedTuple):
+    """The scores of a roster's users, each users × services.
+
+    Attributes:
+        own: As each service would decide alone.
+        final: After the market's gates, such as a register. Users respond to these.
+    """
+
+    own: Floats
+    final: Floats
+
+
+def _rows(person: Any, population: Population) -> Indices:
+    rows = np.array(person)
+    in_range = not rows.size or (rows.dtype.kind in "iu" and 0 <= rows.min() <= rows.max() < len(population))
+    if rows.ndim != 1 or not in_range:
+        raise InputError(f"A roster lists rows of the population, from 0 to {len(population) - 1}.")
+    return rows.astype(np.int64, copy=False)

@@ -1,0 +1,40 @@
+"""Spreading a round's independent work over the cores. Each piece is serial, so no result depends on it."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import TypeVar
+
+_Item = TypeVar("_Item")
+_Answer = TypeVar("_Answer")
+
+_alone = ContextVar("alone", default=False)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For workers that already have a core each."""
+    token = _alone.set(True)
+    try:
+        yield
+    finally:
+        _alone.reset(token)
+
+
+def each(work: Callable[[_Item], _Answer], items: Sequence[_Item], *, threads: bool) -> list[_Answer]:
+    """`work` for every item, in order. `threads` says that it is safe, and worth it, to do several at once."""
+    pool = _pool(os.getpid()) if threads and len(items) > 1 and not _alone.get() else None
+    return list(pool.map(work, items) if pool else map(work, items))
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor | None:
+    """One for each process, as threads do not survive a fork. OMP_NUM_THREADS limits it, as it does BLAS."""
+    from joblib import cpu_count
+
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    cores = min(cpu_count(), int(limit)) if limit.isdecimal() else cpu_count()
+    return ThreadPoolExecutor(cores, "strategic-usage") if cores > 1 else None

@@ -1,0 +1,50 @@
+"""Putting what users present on file."""
+
+import numpy as np
+
+from strategic_usage.core.answers import Fit, Held
+from strategic_usage.core.arrays import Indices, Mask, frozen
+from strategic_usage.core.roster import Roster
+from strategic_usage.engine.archive import Archive, refitted
+from strategic_usage.engine.state import Position, ServiceState, State
+
+
+def file_records(
+    position: Position, roster: Roster, last: State | None
+) -> tuple[Archive, Indices | None, tuple[ServiceState, ...]]:
+    """The archive with a row for every user, those rows, and the services as they refer to that archive."""
+    archive, services = position.archive, position.services
+    if roster.x is archive.x:
+        return archive, None, services
+    rows = archive.find(roster, last.rows if last and roster.same_users_as(last.roster) else None)
+    if not len(new := np.flatnonzero(rows < 0)):
+        return archive, frozen(rows), services
+    if len(new) > len(archive.free):
+        held = _held_rows(position, rows[rows >= 0])
+        archive = archive.with_room(len(new), held)
+        refit = refitted(held, len(archive))
+        services = tuple(
+            own._replace(
+                fit=rebound(own.fit, archive, refit(own.fit.carry)),
+                held=Held(*refit((own.held.seen, own.held.weights, own.held.carry))),
+            )
+            for own in services
+        )
+    archive, rows[new] = archive.filing(roster, new)
+    return archive, frozen(rows), tuple(s._replace(fit=rebound(s.fit, archive, s.fit.carry)) for s in services)
+
+
+def rebound(fit: Fit, archive: Archive, carry: object) -> Fit:
+    """The same model, which scores the rows of this archive if it is asked to."""
+    return Fit(fit.model, None, fit.support, fit.warm, fit.converged, carry, x=archive.x)
+
+
+def _held_rows(position: Position, in_use: Indices) -> Mask:
+    held = np.arange(len(position.archive)) < position.archive.permanent
+    held[in_use] = True
+    for service, own in zip(position.market.services, position.services, strict=True):
+        held |= own.held.seen | service.memory.stored(own.held, own.fit)
+        for rows in (*(sighting.rows for sighting in own.pending), own.fit.support, own.start and own.start[0]):
+            if rows is not None:
+                held[rows] = True
+    return held

@@ -1,0 +1,57 @@
+"""What services see of a round, and what they then remember."""
+
+from typing import Any
+
+import numpy as np
+
+from strategic_usage.core.arrays import Floats, frozen
+from strategic_usage.core.context import Chance
+from strategic_usage.core.sightings import Sighting, total_usage
+from strategic_usage.core.threads import each
+from strategic_usage.engine import checks
+from strategic_usage.engine.state import ServiceState, State
+
+
+def observe(state: State, chance: Chance) -> list[Floats]:
+    """For each service, the usage that it sees of each of the roster's users."""
+    market, roster = state.market, state.roster
+    pooled = {peers: _pooled_usage(state, peers) for peers in set(market.peers)}
+    weights, observed = roster.pick(market.population.weights), []
+    for j, service in enumerate(market.services):
+        seen = frozen(roster.active.astype(np.float64)) if service.sees_everyone else pooled[market.peers[j]]
+        if service.audit and not market.choice.audits_are_loans:
+            drawn = chance.stream("audit", j).random(len(roster)) < service.audit
+            seen = frozen(np.maximum(seen, drawn & roster.active & ~state.approved[:, j]))
+        observed.append(seen if weights is None else frozen(seen * weights))
+    return observed
+
+
+def remember(state: State, observed: list[Floats], chance: Chance) -> list[ServiceState]:
+    """Each service, once its memory has taken in the labels that arrive in this round."""
+
+    def update(j: int) -> ServiceState:
+        service, own, context = state.market.services[j], state.services[j], state.context(j, chance)
+        arrived, pending = observed[j], own.pending
+        if service.delay or pending or state.rows is not None:
+            queue = *pending, Sighting.of(observed[j], state.rows)
+            due = len(queue) - service.delay  # More than one only when the delay has just been cut.
+            arrived, pending = total_usage(queue[:due], len(state.archive)), queue[due:]
+        held = checks.held(service.memory, service.memory.update(own.held, arrived, own.fit, context), context)
+        return ServiceState(own.fit, held, pending, own.start, own.unconverged, own.skipped)
+
+    return each(update, range(len(observed)), threads=state.market.worth_threads(len(state.archive)))
+
+
+def update_gates(state: State, observed: list[Floats], chance: Chance) -> tuple[Any, ...]:
+    gates = state.market.own_gates + state.market.shared_gates
+    return tuple(
+        gate.update(carry, state.roster, observed, state.context(state.roster, chance))
+        for gate, carry in zip(gates, state.gate_carries, strict=True)
+    )
+
+
+def _pooled_usage(state: State, peers: tuple[int, ...]) -> Floats:
+    usage, active = state.choice.usage, state.roster.active
+    total = sum((usage[:, j] for j in peers[1:]), usage[:, peers[0]])
+    everyone_is_active = active is state.returning and not state.market.holdout
+    return frozen(total if everyone_is_active else total * active)

@@ -1,0 +1,155 @@
+"""Users who change their features by just as much as pays (Hardt et al. 2016, with the paper's usage).
+
+A user maximises V(top utility) − (κ/2)·‖move‖², where V(u) = (1 − 1/q)·u^(q/(q−1)). The cheapest way to a
+score z at one linear service is along its movable weights w, and costs (c/2)·(z − s)² with c = κ/‖w‖². So
+the best move is the best of each service's best z.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from strategic_usage.core.answers import Model
+from strategic_usage.core.arrays import Floats, Indices
+from strategic_usage.core.context import Context, Setup
+from strategic_usage.core.errors import InputError, check_choice, check_number
+from strategic_usage.core.parts import Dynamics
+from strategic_usage.core.roster import Past, Roster
+from strategic_usage.rules.users import full_score, utility_of
+from strategic_usage.solvers.jit import jit, jit_allocating
+
+_NEWTON_STEPS, _NEWTON_ERROR = 100, 1e-14
+
+
+@dataclass(frozen=True)
+class Gaming(Dynamics):
+    """Each user presents the features that serve them best, given what changing them costs.
+
+    It needs linear models and plain numbers as features; `Mimicry` works with anything. Every round's move
+    starts from the user's true features.
+
+    Args:
+        cost: κ. Moving a distance d costs κ·d²/2.
+        columns: What can be changed: names of the table's columns, or features' places from 0. All by default.
+        who: Who changes them: "bad" users, "good" ones or "all".
+    """
+
+    cost: float = 1.0
+    columns: Sequence[str | int] | None = None
+    who: Literal["bad", "good", "all"] = "bad"
+
+    def __post_init__(self) -> None:
+        if self.cost != math.inf:
+            check_number("The cost of gaming", self.cost, 0, above=True)
+        check_choice("kind of user", self.who, ("bad", "good", "all"))
+
+    @property
+    def settled(self) -> bool:
+        return True  # The same models get the same moves.
+
+    def check(self, setup: Setup) -> None:
+        if any(learner.linear is False for learner in setup.learners):
+            raise _refusal("linear models")
+        if not setup.population.origin.linear:
+            raise _refusal('plain numbers, so read the table with prepare="standard"')
+        if setup.valuation is None or setup.valuation.utility == "linear":
+            raise _refusal("users with one utility, capped or binary")
+        if any(rate is not None for rate in setup.approval_rates):
+            raise _refusal("cut-offs that users can know, which an approval rate is not")
+        setup.population.features_of(self.columns)
+
+    def move(self, roster: Roster, last: Past | None, context: Context) -> Roster:
+        if self.cost == math.inf:
+            return roster
+        movable = context.population.features_of(self.columns)
+        directions = np.zeros((len(context.fits), roster.x.shape[1]))
+        directions[:, movable] = [_weights(fit.model)[movable] for fit in context.fits]
+        squares, offers = (directions**2).sum(axis=1), context.offers(roster)
+        assert context.setup.valuation is not None
+        q, utility = context.setup.valuation
+        tolerance = context.tolerance
+        service, rise, effort = _best_moves(
+            np.flatnonzero(roster.y * {"bad": -1, "good": 1, "all": 0}[self.who] >= 0),
+            offers.own.T,
+            offers.final.T,
+            squares / self.cost,
+            1 / (q - 1),
+            tolerance,
+            full_score(utility, tolerance),
+        )
+        if not len(movers := rise.nonzero()[0]):
+            return roster
+        x, chosen = roster.x.copy(), service[movers]
+        x[movers] += (rise[movers] / squares[chosen])[:, None] * directions[chosen]
+        disguised = (rise > 0) & ~context.setup.approves(offers.final).any(axis=1)
+        return replace(roster, x=x, effort=effort, disguised=disguised)
+
+
+def _weights(model: Model) -> Floats:
+    if not hasattr(model, "weights") or getattr(model, "feature_map", None) is not None:
+        raise _refusal("linear models")
+    return model.weights
+
+
+def _refusal(need: str) -> InputError:
+    return InputError(f"Gaming needs {need}. Mimicry works with any model and any table.")
+
+
+@jit_allocating
+def _best_moves(
+    users: Indices, own: Floats, final: Floats, ease: Floats, power: float, tolerance: float, full: float
+) -> tuple[Indices, Floats, Floats]:
+    """For each user: the service to aim at, the rise in its score, and the cost. Scores are services × users.
+
+    `ease` is 1/c for each service, and `power` is 1/(q − 1).
+    """
+    services, everyone = own.shape
+    service, rise, effort = np.zeros(everyone, np.int64), np.zeros(everyone), np.zeros(everyone)
+    for i in users:
+        top = 0.0
+        for j in range(services):
+            top = max(top, utility_of(final[j, i], tolerance, full))
+        best = _value(top, power)
+        for j in range(services):
+            score = own[j, i]
+            if top == 1 or ease[j] == 0 or final[j, i] < score:  # No move gets past a gate.
+                continue
+            ends = (1.0, _turning_point(score, 1 / ease[j], power)) if full else (2 * tolerance, score)
+            for end in ends:
+                cost = (end - score) ** 2 / (2 * ease[j])
+                value = _value(utility_of(end, tolerance, full), power) - cost
+                if end > score and value > best:
+                    best, service[i], rise[i], effort[i] = value, j, end - score, cost
+    return service, rise, effort
+
+
+@jit
+def _value(utility: float, power: float) -> float:
+    return (utility if utility == 0 or utility == 1 else utility ** (power + 1)) / (power + 1)
+
+
+@jit
+def _turning_point(score: float, c: float, power: float) -> float:
+    """The z below 1 at which the marginal gain, z^power − c·(z − score), falls through 0; else `score`.
+
+    That gain is concave or convex, so it falls on one side of its extreme, and Newton's method is monotone.
+    """
+    low, high = max(score, 0.0), 1.0
+    if power < 1:
+        low = max(low, (c / power) ** (1 / (power - 1)))
+    elif score <= 0:
+        return score
+    elif power > 1:
+        high = min(high, (c / power) ** (1 / (power - 1)))
+    if low >= high or low**power <= c * (low - score) or high**power >= c * (high - score):
+        return score
+    z = high if power < 1 else low
+    for _ in range(_NEWTON_STEPS):
+        step = (z**power - c * (z - score)) / (c - power * z ** (power - 1))
+        z += step
+        if abs(step) < _NEWTON_ERROR:
+            break
+    return z

@@ -1,0 +1,80 @@
+"""A list of bad identities that services share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from strategic_usage.core.arrays import Floats, Indices, Mask
+from strategic_usage.core.context import Context, Setup, random_stream
+from strategic_usage.core.errors import check_count, check_number, check_services
+from strategic_usage.core.parts import Gate
+from strategic_usage.core.roster import Roster
+
+_DECLINED = -1.0
+
+
+class _Entries(NamedTuple):
+    identity: Indices
+    age: Indices  # Rounds in force; negative while the label is still on its way.
+    mistaken: Mask  # For each identity of the population, whether a good user who has it is matched.
+
+
+@dataclass(frozen=True)
+class Register(Gate):
+    """Once a member learns that an identity is bad, after its delay, every member declines it.
+
+    A register shares no features, so it teaches no model.
+
+    Args:
+        members: The services that take part, counted from 0; all by default.
+        expiry: The rounds for which an entry stands; for ever by default.
+        false_matches: The share of good users whom it matches by mistake. They are the same in every round.
+    """
+
+    members: Sequence[int] | None = None
+    expiry: int | None = None
+    false_matches: float = 0.0
+
+    def __post_init__(self) -> None:
+        if self.expiry is not None:
+            check_count("A register's expiry", self.expiry, 1)
+        check_number("The share of false matches", self.false_matches, 0, 1)
+
+    def check(self, setup: Setup) -> None:
+        check_services("register", self._members(setup), len(setup.learners))
+
+    def apply(self, scores: Floats, roster: Roster, carry: _Entries | None, context: Context) -> Floats:
+        entries = carry or self._empty(context)
+        matched = np.isin(roster.identity, entries.identity[entries.age >= 0])
+        if self.false_matches:
+            matched |= (roster.y > 0) & entries.mistaken.take(roster.identity, mode="wrap")
+        gated, places = scores.copy(order="F"), np.ix_(matched, list(self._members(context.setup)))
+        gated[places] = np.minimum(gated[places], _DECLINED)
+        return gated
+
+    def update(
+        self, carry: _Entries | None, roster: Roster, observed: Sequence[Floats], context: Context
+    ) -> _Entries:
+        entries = carry or self._empty(context)
+        identities, ages = [entries.identity], [entries.age + 1]
+        for j in self._members(context.setup):
+            identities.append(roster.identity[(observed[j] > 0) & (roster.y < 0)])
+            ages.append(np.full(len(identities[-1]), -context.setup.delays[j]))
+        identity, age = np.concatenate(identities), np.concatenate(ages)
+        if self.expiry is None:  # Age no longer matters, and states can then repeat.
+            age = np.minimum(age, 0)
+        order = np.lexsort((age, identity))
+        identity, age = identity[order], age[order]
+        new = (np.diff(identity, prepend=-1) != 0) | (np.diff(age, prepend=0) != 0)
+        kept = new & (age < (self.expiry or 1))
+        return _Entries(identity[kept], age[kept], entries.mistaken)
+
+    def _members(self, setup: Setup) -> Sequence[int]:
+        return range(len(setup.learners)) if self.members is None else self.members
+
+    def _empty(self, context: Context) -> _Entries:
+        users, nobody = len(context.population) if self.false_matches else 0, np.empty(0, np.int64)
+        mistaken = random_stream(context.seed, "false matches").random(users) < self.false_matches
+        return _Entries(nobody, nobody, mistaken)
