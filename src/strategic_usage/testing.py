@@ -14,8 +14,9 @@ from strategic_usage.core.answers import Held
 from strategic_usage.core.context import Chance
 from strategic_usage.core.parts import Learner, Memory, Users
 from strategic_usage.core.population import Population
-from strategic_usage.engine.market import Market, Service
+from strategic_usage.engine.market import Market
 from strategic_usage.engine.round import play, step
+from strategic_usage.engine.service import Service
 from strategic_usage.engine.starts import Sample
 from strategic_usage.engine.state import State
 from strategic_usage.learners.hard_margin import HardMargin
@@ -93,7 +94,9 @@ def check_users(users: Users) -> None:
                 _require(
                     not outside.any(), "usage must stay within `possible` while the scores stay the same"
                 )
-                choice = users.choose(state.scores, choice, state.context(state.roster, Chance(state.seed, later)))
+                choice = users.choose(
+                    state.scores, choice, state.context(state.roster, Chance(state.seed, later))
+                )
 
 
 def _check_market(market: Market) -> list[State]:

@@ -53,7 +53,9 @@ class Archive:
         """Each user's row, if they present their true features or those of their last row; else a negative number."""
         if not self.permanent:  # Every application is a record of its own.
             return np.full(len(roster), _NOT_ON_FILE)
-        return _find(self.x, roster.x, roster.person, roster.person if last_rows is None else frozen(last_rows))
+        return _find(
+            self.x, roster.x, roster.person, roster.person if last_rows is None else frozen(last_rows)
+        )
 
     def with_room(self, rows: int, held: Mask) -> "Archive":
         """The same `held` rows in the same places, with at least this many others free.

@@ -103,7 +103,9 @@ def _whole_numbers(part: object, name: str, values: Any, users: int, below: floa
     numbers = np.ascontiguousarray(values)
     in_range = not users or (numbers.dtype.kind in "iu" and numbers.min() >= 0 and numbers.max() < below)
     if numbers.shape != (users,) or not in_range:
-        raise InputError(f"{_name(part)} must give `{name}` as one whole number for each user, counted from 0.")
+        raise InputError(
+            f"{_name(part)} must give `{name}` as one whole number for each user, counted from 0."
+        )
     return frozen(numbers.astype(np.int64, copy=False))
 
 

@@ -39,4 +39,6 @@ def choose(position: Position, roster: Roster, offers: Offers, last: State | Non
         return Choice(frozen(np.empty(offers.final.shape[::-1])).T)
     rule = position.market.choice
     earlier = last.choice if last and roster.same_users_as(last.roster) else None
-    return checks.choice(rule, rule.choose(offers.final, earlier, position.context(roster, chance)), offers.final.shape)
+    return checks.choice(
+        rule, rule.choose(offers.final, earlier, position.context(roster, chance)), offers.final.shape
+    )

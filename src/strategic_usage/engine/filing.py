@@ -31,7 +31,11 @@ def file_records(
             for own in services
         )
     archive, rows[new] = archive.filing(roster, new)
-    return archive, frozen(rows), tuple(s._replace(fit=rebound(s.fit, archive, s.fit.carry)) for s in services)
+    return (
+        archive,
+        frozen(rows),
+        tuple(s._replace(fit=rebound(s.fit, archive, s.fit.carry)) for s in services),
+    )
 
 
 def rebound(fit: Fit, archive: Archive, carry: object) -> Fit:
@@ -44,7 +48,11 @@ def _held_rows(position: Position, in_use: Indices) -> Mask:
     held[in_use] = True
     for service, own in zip(position.market.services, position.services, strict=True):
         held |= own.held.seen | service.memory.stored(own.held, own.fit)
-        for rows in (*(sighting.rows for sighting in own.pending), own.fit.support, own.start and own.start[0]):
+        for rows in (
+            *(sighting.rows for sighting in own.pending),
+            own.fit.support,
+            own.start and own.start[0],
+        ):
             if rows is not None:
                 held[rows] = True
     return held

@@ -17,7 +17,9 @@ from strategic_usage.rules.cut_offs import ApprovalRates, RandomApprovals
 from strategic_usage.rules.users import BestResponse
 
 _USUAL_ROUNDS = 50
-_CELLS_WORTH_THREADS = 50_000  # With fewer features in all, handing work to a thread takes longer than doing it.
+_CELLS_WORTH_THREADS = (
+    50_000  # With fewer features in all, handing work to a thread takes longer than doing it.
+)
 
 
 @dataclass(frozen=True)
@@ -169,7 +171,9 @@ class Market:
             numbers_a_user += (11 if weighted else 7) + 2 * (waiting if self.periods is None else 1)
         numbers_a_round = 2 * (services + 12) ** 2
         needed = 8 * (users * numbers_a_user + rounds * numbers_a_round)
-        check_memory(f"Playing {users:,} users × {services:,} services for {rounds:,} rounds", needed * copies)
+        check_memory(
+            f"Playing {users:,} users × {services:,} services for {rounds:,} rounds", needed * copies
+        )
 
     def _check_service(self, service: Service) -> None:
         check_type("Each service", service, Service)
@@ -183,6 +187,10 @@ class Market:
 
     def _check_replay(self) -> None:
         if self.holdout:
-            raise InputError("A replay takes no holdout, as everyone is scored before anyone learns from them.")
+            raise InputError(
+                "A replay takes no holdout, as everyone is scored before anyone learns from them."
+            )
         if any(service.keep_start and service.start is None for service in self.services):
-            raise InputError("In a replay a service starts by approving everyone, with no starting rows to keep.")
+            raise InputError(
+                "In a replay a service starts by approving everyone, with no starting rows to keep."
+            )

@@ -36,7 +36,9 @@ def remember(state: State, observed: list[Floats], chance: Chance) -> list[Servi
             queue = *pending, Sighting.of(observed[j], state.rows)
             due = len(queue) - service.delay  # More than one only when the delay has just been cut.
             arrived, pending = total_usage(queue[:due], len(state.archive)), queue[due:]
-        held = checks.held(service.memory, service.memory.update(own.held, arrived, own.fit, context), context)
+        held = checks.held(
+            service.memory, service.memory.update(own.held, arrived, own.fit, context), context
+        )
         return ServiceState(own.fit, held, pending, own.start, own.unconverged, own.skipped)
 
     return each(update, range(len(observed)), threads=state.market.worth_threads(len(state.archive)))

@@ -69,7 +69,9 @@ def hand_over(market: Market, state: State) -> State:
         np.array_equal(people.y, old.population.y) and np.array_equal(people.x, old.population.x)
     )
     if not same_people or len(market.services) != len(old.services) or market.holdout != old.holdout:
-        raise InputError("A state can only move to a market with the same users, holdout and number of services.")
+        raise InputError(
+            "A state can only move to a market with the same users, holdout and number of services."
+        )
     if market.periods != old.periods or _active_share(market) != _active_share(old):
         raise InputError("A state can only move to a market with the same periods and share of active users.")
     services = tuple(
@@ -86,7 +88,9 @@ def hand_over(market: Market, state: State) -> State:
     )
 
 
-def _carried_over(parts: Sequence[Any], old: Sequence[Any], carries: Sequence[Any], fresh: Any) -> tuple[Any, ...]:
+def _carried_over(
+    parts: Sequence[Any], old: Sequence[Any], carries: Sequence[Any], fresh: Any
+) -> tuple[Any, ...]:
     """Each part takes the carry of the next old part of its own class."""
     left = [(type(part), carry) for part, carry in zip(old, carries, strict=True)]
     taken = []
@@ -138,7 +142,9 @@ def _first_fit(position: Position, j: int, start: Start | None) -> Fit:
 
 def _kept_rows_only(market: Market, starts: list[Start | None]) -> tuple[Archive, list[Start | None]]:
     """A replay files its users as they apply, so its archive begins with just the starting rows that are kept."""
-    kept = [start if service.keep_start else None for service, start in zip(market.services, starts, strict=True)]
+    kept = [
+        start if service.keep_start else None for service, start in zip(market.services, starts, strict=True)
+    ]
     person = np.unique(np.concatenate([[0], *(start[0] for start in kept if start)]))  # Never quite empty.
     archive = Archive.of(Roster.of(market.population, person))
     return archive, [start and (person.searchsorted(start[0]), start[1]) for start in kept]

@@ -21,8 +21,12 @@ class Outcome:
     collapsed: bool = field(default=False, compare=False, kw_only=True)
 
     def __repr__(self) -> str:
-        values = {known.name: getattr(self, known.name) for known in sorted(fields(self), key=lambda f: f.kw_only)}
-        shown = [f"{name}={value}" for name, value in values.items() if value != getattr(type(self), name, None)]
+        values = {
+            known.name: getattr(self, known.name) for known in sorted(fields(self), key=lambda f: f.kw_only)
+        }
+        shown = [
+            f"{name}={value}" for name, value in values.items() if value != getattr(type(self), name, None)
+        ]
         return f"{type(self).__name__}({', '.join(shown)})"
 
     def to_dict(self) -> dict[str, Any]:

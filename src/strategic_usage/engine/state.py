@@ -17,7 +17,6 @@ from strategic_usage.engine.archive import Archive
 from strategic_usage.engine.market import Market
 from strategic_usage.solvers.jit import jit
 
-
 NEW_PART = ...
 """In place of the carry of a part that joins a run midway, and so has no past."""
 
@@ -102,7 +101,9 @@ class Position:
             draws = self.chance()
             context = self.context(roster, draws)
             for k, gate in enumerate(market.own_gates + market.shared_gates):
-                scores = checks.gated(gate, gate.apply(scores, roster, self.gate_carries[k], context), own.shape)
+                scores = checks.gated(
+                    gate, gate.apply(scores, roster, self.gate_carries[k], context), own.shape
+                )
                 own = scores if k < len(market.own_gates) else own
             chance.used |= draws.used
         return Offers(own, scores)
@@ -164,7 +165,9 @@ class State(Position):
     def active(self) -> Mask:
         """The users who are in the market this round, newcomers aside."""
         roster = self.roster
-        return roster.active if roster.whole else self._with_roster(np.zeros_like(self.returning), roster.active)
+        return (
+            roster.active if roster.whole else self._with_roster(np.zeros_like(self.returning), roster.active)
+        )
 
     @property
     def returning(self) -> Mask:
@@ -196,7 +199,9 @@ class State(Position):
             if others:
                 stored = stored.copy()
                 stored[np.concatenate(others)] = True
-            count = np.count_nonzero(stored) if weights is None else weights[self.archive.person[stored]].sum()
+            count = (
+                np.count_nonzero(stored) if weights is None else weights[self.archive.person[stored]].sum()
+            )
             counts.append(int(count) if weights is None else float(count))
         return counts
 

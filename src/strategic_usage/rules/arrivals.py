@@ -34,7 +34,9 @@ class Arrivals(Dynamics):
     def move(self, roster: Roster, last: Past | None, context: Context) -> Roster:
         if self.share == 1:
             return roster
-        active = self._next(last.carry, roster.active, context) if last else self._first(roster.active, context)
+        active = (
+            self._next(last.carry, roster.active, context) if last else self._first(roster.active, context)
+        )
         return replace(roster, active=active, carry=active)
 
     def _first(self, eligible: Mask, context: Context) -> Mask:
@@ -64,11 +66,15 @@ class Replay(Dynamics):
 
     def move(self, roster: Roster, last: Past | None, context: Context) -> Roster:
         by_period = context.population.applicants
-        return Roster.of(context.population, by_period[context.round] if context.round < len(by_period) else [])
+        return Roster.of(
+            context.population, by_period[context.round] if context.round < len(by_period) else []
+        )
 
     def periods(self, population: Population) -> int:
         return len(population.applicants)
 
     def check(self, setup: Setup) -> None:
         if setup.population.periods is None:
-            raise InputError("A replay needs each user's period: read the table with `date`, or give `periods`.")
+            raise InputError(
+                "A replay needs each user's period: read the table with `date`, or give `periods`."
+            )

@@ -49,5 +49,5 @@ class RandomApprovals(Gate):
     shares: tuple[float, ...]
 
     def apply(self, scores: Floats, roster: Roster, carry: Any, context: Context) -> Floats:
-        drawn = context.rng("audits").random(scores.shape[::-1]).T < self.shares
+        drawn = self.shares > context.rng("audits").random(scores.shape[::-1]).T
         return np.where(drawn & ~context.setup.approves(scores), 1.0, scores)

@@ -5,10 +5,10 @@ from typing import Literal
 
 import numpy as np
 
+from strategic_usage.core.answers import FLOOR, Choice
 from strategic_usage.core.arrays import Floats
 from strategic_usage.core.context import Context, Valuation
 from strategic_usage.core.errors import InputError, check_choice, check_number
-from strategic_usage.core.answers import FLOOR, Choice
 from strategic_usage.core.parts import Users
 from strategic_usage.solvers.jit import jit, jit_allocating, span
 

@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     import polars as pl
 
 
-def by_round(tallies: Tallies, rounds: Indices, zero_loss: Mask, market: Market, *, services: bool) -> "pl.DataFrame":
+def by_round(
+    tallies: Tallies, rounds: Indices, zero_loss: Mask, market: Market, *, services: bool
+) -> "pl.DataFrame":
     """A row for each of `rounds`, or for each of those and each service."""
     import polars as pl
 

@@ -21,7 +21,11 @@ def further_tallies(state: State, inside: Mask, cohorts: list[Mask]) -> dict[str
         effort = np.zeros(len(roster)) if roster.effort is None else roster.effort
         by_class |= {"changed": _has_changed(state), "effort": effort}
     good, bad = roster.y > 0, roster.y < 0
-    values = {f"{who}_{name}": (among, v) for name, v in by_class.items() for who, among in (("good", good), ("bad", bad))}
+    values = {
+        f"{who}_{name}": (among, v)
+        for name, v in by_class.items()
+        for who, among in (("good", good), ("bad", bad))
+    }
     if fights_back:
         values |= {name: (bad & inside, who) for name, who in _ways_in(state).items()}
     if market.shared_gates:

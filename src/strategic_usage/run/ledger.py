@@ -44,16 +44,23 @@ class Ledger:
     def record(self, state: State) -> None:
         market, roster = state.market, state.roster
         people = market.population
-        cohorts = [roster.active, frozen(~roster.pick(state.returning))] if market.holdout else [roster.active]
+        cohorts = (
+            [roster.active, frozen(~roster.pick(state.returning))] if market.holdout else [roster.active]
+        )
         amount, weights = (_ONES if v is None else roster.pick(v) for v in (people.amount, people.weights))
         codes = roster.pick(people.groups.codes) if people.groups else _ONE_GROUP
         approved, usage = state.approved.T, state.choice.usage.T
 
-        by_service, inside = np.empty((len(cohorts), len(usage), len(BY_SERVICE))), np.zeros(len(roster), bool)
+        by_service, inside = (
+            np.empty((len(cohorts), len(usage), len(BY_SERVICE))),
+            np.zeros(len(roster), bool),
+        )
         for j in range(len(usage)):
             loss = state.loss(j)
             for c, members in enumerate(cohorts):
-                _sum(approved[j], usage[j], loss, roster.y, amount, weights, members, inside, by_service[c, j])
+                _sum(
+                    approved[j], usage[j], loss, roster.y, amount, weights, members, inside, by_service[c, j]
+                )
         if not math.isfinite(by_service.sum()):
             raise InputError(f"Usage or loss is not finite in round {state.round}.")
         by_group = np.zeros((len(cohorts), len(people.groups.names) if people.groups else 1, len(BY_GROUP)))
@@ -121,7 +128,9 @@ def _sum(
         good_shut_out += 0.0 if gets_in else good
         bad_in += bad if gets_in else 0.0
         inside[i] |= gets_in
-    for k, total in enumerate((good_usage, bad_usage, good_amount, bad_amount, total_loss, good_shut_out, bad_in)):
+    for k, total in enumerate(
+        (good_usage, bad_usage, good_amount, bad_amount, total_loss, good_shut_out, bad_in)
+    ):
         out[k] = total
 
 

@@ -16,7 +16,9 @@ def merged_groups(groups: Groups) -> Groups:
     if sizes.min() >= FEWEST_DESCRIBED:
         return groups
     order = np.argsort(sizes, kind="stable")
-    small = max(np.count_nonzero(sizes < FEWEST_DESCRIBED), 1 + sizes[order].cumsum().searchsorted(FEWEST_DESCRIBED))
+    small = max(
+        np.count_nonzero(sizes < FEWEST_DESCRIBED), 1 + sizes[order].cumsum().searchsorted(FEWEST_DESCRIBED)
+    )
     kept = np.sort(order[small:])
     places = np.full(len(sizes), len(kept))
     places[kept] = np.arange(len(kept))

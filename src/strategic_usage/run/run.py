@@ -106,8 +106,13 @@ class Run:
             for scope, tallies in tallies_by_scope(entries, self.market).items()
         }
         if self.informed:
-            scopes = {"market": scopes["market"], "yardstick": Spreads.of(yardstick_tallies(self.informed))} | scopes
-        zero_loss, unconverged, skipped = np.array([(e.zero_loss, e.unconverged, e.skipped) for e in entries])[places].T
+            scopes = {
+                "market": scopes["market"],
+                "yardstick": Spreads.of(yardstick_tallies(self.informed)),
+            } | scopes
+        zero_loss, unconverged, skipped = np.array(
+            [(e.zero_loss, e.unconverged, e.skipped) for e in entries]
+        )[places].T
         times_in_late = np.bincount(places[late.start :], minlength=len(entries))
         return Summary(
             outcome=self.outcome,
@@ -126,7 +131,11 @@ class Run:
         Small groups are merged into one. In `history` and `totals`, a replay's thin periods are added to the next.
         """
         market = self.market
-        if market.population.origin.public or self._private or not (market.population.groups or market.periods):
+        if (
+            market.population.origin.public
+            or self._private
+            or not (market.population.groups or market.periods)
+        ):
             return self
         return replace(self, _private=True)
 

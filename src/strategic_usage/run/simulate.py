@@ -66,7 +66,9 @@ def simulate(
         outcome = replace(outcome, collapsed=True)
     run = Run(state, outcome, tuple(ledger.entries), rounds, referee.period)
     if run.unconverged:
-        warnings.warn(f"{run.unconverged} of the run's fits did not converge.", UnconvergedWarning, stacklevel=2)
+        warnings.warn(
+            f"{run.unconverged} of the run's fits did not converge.", UnconvergedWarning, stacklevel=2
+        )
     return run
 
 

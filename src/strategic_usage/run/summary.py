@@ -27,7 +27,12 @@ class Spreads(NamedTuple):
 
     @classmethod
     def of(
-        cls, tallies: Tallies, *, pooled: bool = False, averaged: Mask | None = None, ranged: Mask | None = None
+        cls,
+        tallies: Tallies,
+        *,
+        pooled: bool = False,
+        averaged: Mask | None = None,
+        ranged: Mask | None = None,
     ) -> "Spreads":
         """A round in which a figure has no value is left out of it.
 
@@ -44,7 +49,11 @@ class Spreads(NamedTuple):
         mean = share(values.sum(axis=1, where=known), known.sum(axis=1))
         if pooled or ranged is not None:
             values = np.array(list(tallies.figures(ranged).values()), np.float64).T
-        return cls(tallies.names, list(figures), np.array([mean, np.fmin.reduce(values, 1), np.fmax.reduce(values, 1)]))
+        return cls(
+            tallies.names,
+            list(figures),
+            np.array([mean, np.fmin.reduce(values, 1), np.fmax.reduce(values, 1)]),
+        )
 
     def means(self) -> list[Means]:
         rows = self.values[0].tolist()

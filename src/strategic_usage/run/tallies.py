@@ -54,7 +54,9 @@ class Tallies:
 
 def tallies_by_scope(entries: Sequence[Entry], market: Market) -> dict[str, Tallies]:
     """For the "market", each "service" and, if there are any, each "group"."""
-    services = dict(zip(BY_SERVICE, np.moveaxis(np.array([e.by_service for e in entries]), -1, 0), strict=True))
+    services = dict(
+        zip(BY_SERVICE, np.moveaxis(np.array([e.by_service for e in entries]), -1, 0), strict=True)
+    )
     groups = dict(zip(BY_GROUP, np.moveaxis(np.array([e.by_group for e in entries]), -1, 0), strict=True))
     groups |= {name: np.array([entry.further[name] for entry in entries]) for name in entries[0].further}
     records = np.array([entry.records for entry in entries])

@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from strategic_usage.core.errors import InputError
 from strategic_usage.engine.market import Market
 from strategic_usage.engine.opening import open_market
