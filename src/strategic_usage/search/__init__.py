@@ -1,0 +1,1 @@
+"""Hunting for small markets that behave in a given way."""
