@@ -142,7 +142,7 @@ def test_a_mistake_in_a_study_is_refused_before_any_work(command, study, cause):
 
 
 def test_a_killed_sweep_resumes_without_redoing_what_it_finished(tmp_path, monkeypatch):
-    from strategic_usage.study import workers
+    from strategic_usage.study import playing
 
     study, out = tmp_path / "study.toml", tmp_path / "out"
     study.write_text(STUDY.format(seeds=300, vary='memory = ["none", "everything"]'))
@@ -160,8 +160,8 @@ def test_a_killed_sweep_resumes_without_redoing_what_it_finished(tmp_path, monke
             su.marketplace(100), su.Settings(services=2, rounds=6), vary=vary, seeds=300, jobs=1, **where
         )
 
-    unbroken, played, simulate = again(), [], workers.simulate
-    monkeypatch.setattr(workers, "simulate", lambda *arguments: played.append(1) or simulate(*arguments))
+    unbroken, played, simulate = again(), [], playing.simulate
+    monkeypatch.setattr(playing, "simulate", lambda *arguments: played.append(1) or simulate(*arguments))
     for _ in range(2):
         _assert_same(again(out=out), unbroken)
         assert len(played) == 600 - finished < 600
@@ -206,4 +206,4 @@ def test_a_plug_in_that_exits_is_a_failed_run_and_a_dead_worker_is_explained(mon
 )
 def test_cells_are_compared_on_a_cohort_that_they_all_have(vary, who):
     answer = su.sweep(su.marketplace(), SMALL, vary=vary, seeds=2, jobs=1).about["answer"][0]
-    assert "At worst" in answer and f"of bad {who} get in" in answer
+    assert f"of bad {who} get in" in answer

@@ -1,71 +1,108 @@
 """The tables of a sweep, for the terminal and the page alike."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import polars as pl
 
-from strategic_usage.report.section import Tables
-from strategic_usage.report.text_table import MOST_ROWS, Table, percent, with_range
+from strategic_usage.core.figures import NEWCOMER, Figure, figure_named
+from strategic_usage.report.section import About, Tables
+from strategic_usage.report.text_table import MOST_ROWS, Table, number, percent
 
 HEADLINES = {"bad_in": "Bad get in", "good_shut_out": "Good shut out", "profit_per_user": "Profit per user"}
-OUTCOMES = ("zero_loss", "fixed_point", "cycle", "unsettled", "error")
 
-
-def cell_labels(cells: pl.DataFrame, varied: Sequence[str]) -> list[str]:
-    return [", ".join(str(row[key]) for key in varied) or "all runs" for row in cells.iter_rows(named=True)]
-
-
-def deciding_cohort(cells: pl.DataFrame) -> tuple[str, str]:
-    """The prefix and name of those on whom cells are compared: newcomers, if every cell has them."""
-    everywhere = (
-        "newcomer_bad_in" in cells.columns and cells["newcomer_bad_in"].count() == cells["bad_in"].count()
+ENDINGS = {
+    figure.name: figure
+    for figure in (
+        Figure("share_zero_loss", "Zero loss", "Share of runs that reach zero loss", "share"),
+        Figure("share_collapse", "Collapse", "Share of runs that collapse", "share"),
+        Figure("share_fixed_point", "Fixed point", "Share of runs at a fixed point", "share"),
+        Figure("share_cycle", "Cycle", "Share of runs that cycle", "share"),
+        Figure("share_unsettled", "Unsettled", "Share of runs that are unsettled", "share"),
+        Figure("share_error", "Error", "Share of runs that fail", "share"),
     )
-    return ("newcomer_", "newcomers") if everywhere else ("", "users")
+}
+TIME = Figure("time_to_zero_loss", "Rounds to zero loss", "Median rounds to zero loss")
+NOT_REACHED = "not reached"
+
+_MOST_METRICS_IN_A_TABLE = 3
 
 
-def sweep_tables(varied: Sequence[str], tables: Tables) -> list[Table]:
+def cell_figure(name: str) -> Figure:
+    """A figure of the table `cells`, whose `meaning` can title an axis."""
+    if own := (ENDINGS | {TIME.name: TIME}).get(name):
+        return own
+    figure = figure_named(name)
+    title = f"{figure.words}, among newcomers" if name.startswith(NEWCOMER) else figure.words
+    return Figure(name, figure.words, title, figure.unit, figure.better)
+
+
+def cell_names(cells: pl.DataFrame, varied: Sequence[str]) -> list[str]:
+    """As in 'memory = none, pool = all'."""
+    rows = cells[["cell", *varied]].iter_rows(named=True)
+    return [", ".join(f"{key} = {label_text(row[key])}" for key in varied) or "all runs" for row in rows]
+
+
+def label_text(value: Any) -> str:
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def value_text(figure: Figure, value: float | None) -> str:
+    return percent(value) if figure.unit == "share" else number(value)
+
+
+def sweep_tables(about: About, tables: Tables) -> list[Table]:
     cells, differences = tables["cells"].head(MOST_ROWS), tables["differences"].head(MOST_ROWS)
-    labels, first = cell_labels(cells, varied), ", ".join(varied).capitalize()
-    cut = f" The first {MOST_ROWS} of {len(tables['cells']):,} cells." * (len(tables["cells"]) > MOST_ROWS)
-    kinds = [kind for kind in OUTCOMES if cells[f"share_{kind}"].sum()]
-    shares = [
-        [label, *(percent(row[f"share_{k}"]) for k in kinds)]
-        for label, row in zip(labels, cells.to_dicts(), strict=True)
-    ]
-    headers = [first, *(kind.replace("_", " ").capitalize() for kind in kinds)]
-    found = [Table("How the runs end", headers, shares, cells.select(*varied, pl.col("^share_.*$")), cut)]
-
-    def means(title: str, frame: pl.DataFrame, prefix: str, note: str) -> Table:
-        columns = {prefix + name: label for name, label in HEADLINES.items()} | (
-            {} if prefix else {"records": "Records"}
-        )
-        rows = [
-            [
-                label,
-                *(with_range(name, row[name], row[f"{name}_low"], row[f"{name}_high"]) for name in columns),
-            ]
-            for label, row in zip(labels, frame.to_dicts(), strict=True)
-        ]
-        return Table(title, [first, *columns.values()], rows, frame, note + cut)
-
-    cohorts = (
-        {"newcomer_": "Newcomers", "": "Returning users"}
-        if "newcomer_bad_in" in cells.columns
-        else {"": "Users"}
+    cut = (
+        f" The first {MOST_ROWS} of {len(tables['cells']):,} cells."
+        if len(tables["cells"]) > MOST_ROWS
+        else ""
     )
-    if "bad_in" in cells.columns:
-        found += [
-            means(who, cells, prefix, "Means over seeds, with 95% intervals.")
-            for prefix, who in cohorts.items()
+
+    def table(title: str, frame: pl.DataFrame, figures: Sequence[Figure], note: str) -> Table:
+        rows = [
+            [*(label_text(row[key]) for key in about["varied"]), *(_estimate(own, row) for own in figures)]
+            for row in frame.iter_rows(named=True)
         ]
-        if len(cells) > 1:
-            prefix, who = deciding_cohort(cells)
-            found.append(
-                means(
-                    f"{who.capitalize()}, less the first row",
-                    differences,
-                    prefix,
-                    "Paired by seed, with 95% intervals.",
-                )
-            )
+        columns = [figure.name + end for figure in figures for end in ("", "_low", "_high")]
+        headers = [*about["varied"], *(figure.words for figure in figures)]
+        return Table(
+            title, headers, rows, frame[[*about["varied"], *columns]], note + cut, len(about["varied"])
+        )
+
+    endings = [figure for name, figure in ENDINGS.items() if cells[name].sum()]
+    note = "Shares of the runs, with 95% intervals."
+    if cells["share_collapse"].sum():
+        note += " A collapse serves no good user."
+    if cells["share_zero_loss"].sum():
+        endings.append(TIME)
+        note += " Rounds are the median, in which a run that never got there counts as later than all others."
+    found = [table("How the runs end", cells, endings, note)]
+    if "bad_in" not in cells.columns:  # Every run failed.
+        return found
+
+    note = "Means over seeds, with 95% intervals."
+    cohorts = (
+        {NEWCOMER: "Newcomers", "": "Returning users"} if NEWCOMER + "bad_in" in cells else {"": "Users"}
+    )
+    for prefix, who in cohorts.items():
+        names = [prefix + name for name in HEADLINES] + ([] if prefix else ["records"])
+        found.append(table(who, cells, [*map(figure_named, names)], note))
+    metrics = [figure_named(name) for name in about["metrics"]]
+    for first in range(0, len(metrics), _MOST_METRICS_IN_A_TABLE):
+        found.append(table("Your metrics", cells, metrics[first : first + _MOST_METRICS_IN_A_TABLE], note))
+    if len(cells) > 1:
+        compared = [figure_named(about["cohort"] + name) for name in HEADLINES]
+        title = f"{cohorts[about['cohort']]}, less the first row"
+        found.append(table(title, differences, compared, "Paired by seed, with 95% intervals."))
     return found
+
+
+def _estimate(figure: Figure, row: Mapping[str, Any]) -> str:
+    value, low, high = (row[figure.name + end] for end in ("", "_low", "_high"))
+    if figure is TIME and value is None:
+        return NOT_REACHED
+    shown, least, most = (value_text(figure, own) for own in (value, low, high))
+    if figure is TIME and low is not None and high is None:
+        return f"{shown} ({least} or more)"
+    return shown if least == most else f"{shown} ({least.removesuffix('%')} to {most})"

@@ -1,1 +1,1 @@
-"""Settings, sweeps, advice and stored results."""
+"""Sweeps, the workers that play them, and stored results."""

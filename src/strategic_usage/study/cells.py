@@ -1,31 +1,33 @@
 """Playing every cell of a design with every seed, and resuming where a folder left off."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
-from strategic_usage.core.errors import check_count
 from strategic_usage.engine.market import Market
-from strategic_usage.study import workers
-from strategic_usage.study.results import in_order, runs_frame
-from strategic_usage.study.store import Folder
-from strategic_usage.study.workers import Batch
+from strategic_usage.study.columns import in_order, runs_frame
+from strategic_usage.study.folder import Folder
+from strategic_usage.study.grid import as_column
+from strategic_usage.study.playing import Batch, Metrics, Plan, play_batch
+from strategic_usage.study.workers import map_tasks, worker_count
 
 Progress = Callable[[int, int], None]
 
 _KEYS = ["cell", "seed"]
 _NESTED = ("services", "groups")
 _BATCH_SECONDS = 0.3
+_LARGEST_BATCH = 200
+_FASTEST_GROWTH = 8  # From one batch's size to the next.
 
 
 @dataclass(frozen=True)
 class Cell:
     labels: dict[str, Any]
     market: Market
-    rounds: int
+    rounds: int | None
 
 
 def play_cells(
@@ -35,54 +37,69 @@ def play_cells(
     jobs: int | None,
     dask: Any,
     progress: Progress | None,
+    metrics: Metrics | None = None,
 ) -> dict[str, pl.DataFrame]:
     """The tables `runs`, `services` and `groups`, in the order of the cells and then of the seeds."""
-    if jobs is not None:
-        check_count("The number of jobs", jobs, 1)
-    tables = _Tables(folder)
+    at_once = 1 if dask else min(worker_count(jobs), len(cells) * len(seeds))
+    for cell in cells:
+        cell.market.check_fits(cell.rounds, copies=at_once)
+    plans = [Plan(cell.market, cell.rounds, metrics or {}) for cell in cells]
+    return play_plans(
+        plans, label_table([cell.labels for cell in cells]), seeds, folder, jobs, dask, progress
+    )
+
+
+def play_plans(
+    plans: Sequence[Plan],
+    labels: pl.DataFrame,
+    seeds: Sequence[int],
+    folder: Folder | None,
+    jobs: int | None,
+    dask: Any,
+    progress: Progress | None,
+) -> dict[str, pl.DataFrame]:
+    """As `play_cells`, for markets that may be made anew for each seed."""
+    tables = _Tables(folder, varied=labels.drop("cell").columns)
     done = tables.finished_runs()
     # Seed by seed, so that progress is even however the cells differ in cost.
-    waiting = [(c, seed) for seed in seeds for c in range(len(cells)) if (c, seed) not in done]
-    count, total = len(done), len(cells) * len(seeds)
-    hands = min(workers.worker_count(jobs), max(len(waiting), 1))
-    for cell in cells:
-        cell.market.check_fits(cell.rounds, copies=1 if dask else hands)
+    waiting = [(c, seed) for seed in seeds for c in range(len(plans)) if (c, seed) not in done]
+    count, total = len(done), len(plans) * len(seeds)
+    workers = min(worker_count(jobs), max(len(waiting), 1))
+    queue = _Queue(waiting, workers)
 
-    queue, plans = _Queue(waiting, hands), {c: (cell.market, cell.rounds) for c, cell in enumerate(cells)}
-    with closing(workers.play_batches(plans, iter(queue), hands, dask)) as arriving:
-        for rows, seconds in arriving:
+    def needed(batch: Batch) -> Mapping[int, Plan]:
+        return {cell: plans[cell] for cell, _ in batch}
+
+    with closing(map_tasks(play_batch, dict(enumerate(plans)), queue, workers, dask, needed)) as arriving:
+        for _, (rows, seconds) in arriving:
             queue.timed(len(rows), seconds)
             tables.add(runs_frame(rows))
             count += len(rows)
             if progress:
                 progress(count, total)
-    return tables.labelled(labels(cells), seeds)
+    return tables.labelled(labels, seeds)
 
 
-def labels(cells: Sequence[Cell]) -> pl.DataFrame:
-    """A row for each cell. A setting whose values are not all of one plain kind becomes text."""
-    columns: dict[str, list[Any]] = {"cell": list(range(len(cells)))}
-    for key in cells[0].labels:
-        values = [cell.labels[key] for cell in cells]
-        kinds = {type(value) for value in values if value is not None}
-        plain = kinds <= {int, float} or kinds == {bool}
-        columns[key] = values if plain else [value if value is None else str(value) for value in values]
-    return pl.DataFrame(columns, strict=False)
+def label_table(labels: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
+    """A row for each cell."""
+    columns = {key: as_column([own[key] for own in labels]) for key in labels[0]}
+    return pl.DataFrame({"cell": list(range(len(labels)))} | columns, strict=False)
 
 
 class _Queue:
     """Hands out batches that take a moment each: long enough to pay for sending, short enough to lose."""
 
-    def __init__(self, waiting: Batch, hands: int) -> None:
-        self._waiting, self._hands, self._size = waiting, hands, 1
+    def __init__(self, waiting: Batch, workers: int) -> None:
+        self._waiting, self._workers, self._size = waiting, workers, 1
 
     def timed(self, runs: int, seconds: float) -> None:
-        self._size = max(1, min(int(_BATCH_SECONDS * runs / max(seconds, 1e-9)), 8 * runs, 200))
+        fitting = int(_BATCH_SECONDS * runs / seconds) if seconds else _LARGEST_BATCH
+        self._size = max(1, min(fitting, _FASTEST_GROWTH * runs, _LARGEST_BATCH))
 
     def __iter__(self) -> Iterator[Batch]:
         start = 0
         while left := len(self._waiting) - start:
-            size = min(self._size, 1 + left // (2 * self._hands))  # Smaller at the end, to finish together.
+            size = min(self._size, 1 + left // (2 * self._workers))  # Smaller at the end, to finish together.
             yield self._waiting[start : start + size]
             start += size
 
@@ -90,12 +107,11 @@ class _Queue:
 class _Tables:
     """Collects finished runs. One that failed is not stored for resuming, so it is tried again."""
 
-    def __init__(self, folder: Folder | None) -> None:
+    def __init__(self, folder: Folder | None, varied: list[str]) -> None:
         self._folder, self._parts = folder, {name: list[pl.DataFrame]() for name in ("runs", *_NESTED)}
         if folder and (stored := folder.finished()):
             for name in self._parts.keys() & stored.tables.keys():
-                table = stored.tables[name]
-                self._parts[name].append(table.select("cell", *table.columns[table.columns.index("seed") :]))
+                self._parts[name].append(stored.tables[name].drop(varied))
             self._parts["runs"] = [runs.filter(pl.col("error").is_null()) for runs in self._parts["runs"]]
         for part in folder.parts() if folder else ():
             self._unnest(part)

@@ -1,11 +1,13 @@
-"""Means over seeds, with 95% intervals from Student's t."""
+"""Means, shares and medians over seeds, with 95% intervals."""
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import bdtr, ndtri, stdtrit
 
 from strategic_usage.core.arrays import Floats
+
+_TAIL = 0.025
 
 
 class Interval(NamedTuple):
@@ -18,9 +20,41 @@ class Interval(NamedTuple):
 
 def interval(values: Floats) -> Interval:
     """NaNs are left out. For a paired interval, pass the differences seed by seed."""
-    values = values[~np.isnan(values)]
-    if len(values) < 2:
-        return Interval(float(values[0]) if len(values) else None, None, None)
-    mean = float(values.mean())
-    half = float(stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / len(values) ** 0.5)
-    return Interval(mean, mean - half, mean + half)
+    return Interval(*(None if np.isnan(bound) else float(bound) for bound in means(values[None])[:, 0]))
+
+
+def means(samples: Floats) -> Floats:
+    """The mean of each row without its NaNs, and the ends of Student's interval; NaN where there are none."""
+    samples = np.ascontiguousarray(samples, np.float64)
+    known = ~np.isnan(samples)
+    count = known.sum(axis=1)
+    with np.errstate(all="ignore"):
+        mean = np.where(known, samples, 0).sum(axis=1) / count
+        variance = (np.where(known, samples - mean[:, None], 0) ** 2).sum(axis=1) / (count - 1)
+        half = stdtrit(count - 1, 1 - _TAIL) * np.sqrt(variance / count)
+        return np.array([mean, mean - half, mean + half])
+
+
+def shares(hits: Floats, runs: int) -> Floats:
+    """Each share, and the ends of Wilson's interval, which has a width at 0% and 100% too."""
+    z, share = ndtri(1 - _TAIL), hits / runs
+    middle = (hits + z**2 / 2) / (runs + z**2)
+    half = z * np.sqrt(hits * (1 - share) + z**2 / 4) / (runs + z**2)
+    return np.array([share, np.where(hits == 0, 0, middle - half), np.where(hits == runs, 1, middle + half)])
+
+
+def medians(times: Floats) -> Floats:
+    """The time by which half of each row's events happened, and an interval from the order statistics.
+
+    Infinity is an event that had not happened when its run ended, and NaNs are left out. All runs of a row
+    have one limit, so this is Kaplan and Meier's median. A value beyond the limit is NaN, and so are the
+    bounds of under six runs.
+    """
+    count = np.count_nonzero(~np.isnan(times), axis=1)
+    outside = np.zeros_like(count)  # How many runs may lie at or beyond each end.
+    for runs in np.unique(count):
+        outside[count == runs] = np.count_nonzero(bdtr(np.arange(runs), runs, 0.5) <= _TAIL)
+    places = np.array([(count - 1) // 2, outside - 1, count - outside])
+    found = np.take_along_axis(np.sort(times), places.T.clip(0, times.shape[1] - 1), axis=1).T
+    found[1:, outside == 0] = np.nan
+    return np.where(np.isfinite(found), found, np.nan)

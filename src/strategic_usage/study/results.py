@@ -3,25 +3,18 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from strategic_usage.run import frames, pictures
+from strategic_usage.core.errors import InputError
+from strategic_usage.run import pictures
 from strategic_usage.run.run import Run
+from strategic_usage.study.columns import runs_frame
 from strategic_usage.study.provenance import about_market, provenance
 
-_RUN_COLUMNS: dict[Any, Any] = {
-    "seed": pl.Int64,
-    "outcome": pl.String,
-    "outcome_round": pl.Int64,
-    "period": pl.Int64,
-    "proved": pl.Boolean,
-    "played": pl.Int64,
-    "relapses": pl.Int64,
-    "unconverged": pl.Int64,
-    "error": pl.String,
-}
+if TYPE_CHECKING:
+    from strategic_usage.report.charts import Chart
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,17 +38,49 @@ class Results:
 
     @property
     def cells(self) -> pl.DataFrame:
-        """Of a sweep, a row for each cell: shares of each outcome, and means with 95% intervals."""
+        """Of a sweep, a row for each cell: outcomes, time to zero loss and means, with 95% intervals."""
         return self.tables["cells"]
+
+    def plot(self, x: str | None = None, y: str | None = None, figure: str | None = None) -> "Chart":
+        """A sweep's curve with its 95% interval, or its heat map, as wide as a paper's column.
+
+        The Altair chart shows in a notebook, and saves as SVG, PNG, PDF or HTML. Any other varied setting
+        gets a curve, or a heat map, for each of its values.
+
+        Args:
+            x: The varied setting that runs across; by default the first.
+            y: A second one, for a heat map. With neither `x` nor `y`, the second is used if there is one.
+            figure: A figure, a metric, a share such as "share_cycle", or "time_to_zero_loss". By default,
+                the one by which the cells were ranked.
+
+        >>> import strategic_usage as su
+        >>> vary = {"services": [1, 2]}
+        >>> results = su.sweep(su.marketplace(100), vary=vary, seeds=2, rounds=3, jobs=1)
+        >>> chart = results.plot(x="services", figure="bad_in")
+        """
+        from strategic_usage.study.plots import plot
+
+        if self.kind != "sweep":
+            raise InputError(f"Only a sweep's results can be plotted, and these are of the kind {self.kind}.")
+        return plot(self.about, self.cells, x, y, figure)
 
     def __repr__(self) -> str:
         return "\n".join([*self.about["answer"], f"Tables: {', '.join(self.tables)}."])
 
 
 def from_runs(
-    kind: str, runs: Mapping[str, Run], settings: Mapping[str, Any] | None = None, *, drawn: bool = True
+    kind: str,
+    runs: Mapping[str, Run],
+    settings: Mapping[str, Any] | None = None,
+    *,
+    drawn: bool = True,
+    about: Mapping[str, Any] | None = None,
 ) -> Results:
-    """The results of some runs, told apart by a `case` column. `drawn` adds the two-feature pictures."""
+    """The results of some runs, told apart by a `case` column.
+
+    `drawn` adds the two-feature pictures. `about` is the runs' provenance, if that is known already.
+    """
+    runs = {case: run.published() for case, run in runs.items()}
     markets, seeds = [run.market for run in runs.values()], sorted({run.state.seed for run in runs.values()})
     if settings is None:
         settings = {field.name: getattr(markets[0], field.name) for field in fields(markets[0])[1:]}
@@ -66,36 +91,22 @@ def from_runs(
         answer = next(iter(runs.values())).summary.sentences()
     else:
         answer = [f"{case}: {' '.join(run.summary.sentences())}" for case, run in runs.items()]
-    about = provenance(markets, settings, seeds) | {"answer": answer, "cases": cases}
-    return Results(kind, about, {"runs": runs_frame(rows)} | tables)
-
-
-def runs_frame(rows: list[dict[str, Any]]) -> pl.DataFrame:
-    blank = dict.fromkeys(_RUN_COLUMNS)
-    frame = pl.DataFrame(
-        [blank | row for row in rows] or {name: [] for name in blank}, infer_schema_length=None
-    )
-    return in_order(frame.cast(_RUN_COLUMNS).cast({pl.Null: pl.Float64}))
-
-
-def in_order(frame: pl.DataFrame) -> pl.DataFrame:
-    """Keys first, then figures by cohort and name, whichever runs happened to finish first."""
-    keys = [name for name in ("case", "cell", *_RUN_COLUMNS, "service", "group") if name in frame.columns]
-    figures = sorted(set(frame.columns) - set(keys), key=lambda n: ("yardstick_" in n, "newcomer_" in n, n))
-    return frame.select(*keys, *figures)
+    about = about or provenance(markets, settings, seeds)
+    return Results(kind, {**about, "answer": answer, "cases": cases}, {"runs": runs_frame(rows)} | tables)
 
 
 def tabulate(runs: Mapping[str, Run], *, drawn: bool) -> tuple[list[dict[str, Any]], dict[str, pl.DataFrame]]:
     """What a report needs in order to draw these runs."""
     cases, parts = [], defaultdict(list)
-    for case, run in runs.items():
+    for case, played in runs.items():
+        run = played.published()
         people, late = run.market.population, run.summary.rounds
         facts = {"case": case, "outcome": run.outcome.to_dict(), "late": [late[0], late[-1]]}
         tables = {
             "history": run.history,
             "totals": run.totals,
             "summary": run.summary.table,
-            "flows": frames.mean_flows(run.flows, late),
+            "flows": run.summary.flows,
         }
         if drawn and people.x.shape[1] == 2:
             facts["features"] = list(people.feature_names)

@@ -8,10 +8,15 @@ from typing import Any
 from strategic_usage.core.errors import InputError, check_choice
 from strategic_usage.core.population import Population
 from strategic_usage.data.generated import marketplace
+from strategic_usage.settings.build import build_markets, with_preparation
 from strategic_usage.settings.market import Settings
 from strategic_usage.settings.parts import look_for_plug_ins
 from strategic_usage.settings.reading import Reading
-from strategic_usage.study.sweep import grid, seed_list
+from strategic_usage.study.grid import Grid, seed_list
+from strategic_usage.study.sweep import check_ranking
+
+_AT_THE_TOP = ("seeds", "rank_by")
+_LISTS = ("pool", "register", "movable")  # One value of each of these settings can be a list.
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,7 @@ class Study:
     settings: Settings
     vary: dict[str, list[Any]]
     seeds: list[int]
+    rank_by: str | None
 
 
 def read_study(path: Path) -> Study:
@@ -29,26 +35,32 @@ def read_study(path: Path) -> Study:
     except (OSError, ValueError) as error:
         raise InputError(f"{path.name} cannot be read as a study file: {error}.") from None
     for key, value in content.items():
-        check_choice("key", key, ("seeds", "data", "market", "vary"))
-        if key != "seeds" and not isinstance(value, dict):
+        check_choice("key", key, (*_AT_THE_TOP, "data", "market", "vary"))
+        if key not in _AT_THE_TOP and not isinstance(value, dict):
             raise InputError(f"In {path.name}, {key} must be a table, headed [{key}].")
     data, vary = content.get("data", {}), _dotted(content.get("vary", {}))
     for key in data:
         check_choice("key of [data]", key, ["path", "marketplace", *asdict(Reading())])
     for key, value in content.get("market", {}).items():
-        if key == "seeds":
-            raise InputError(f"In {path.name}, seeds goes at the top, above [data].")
-        if isinstance(value, list) and key != "pool":
+        if key in _AT_THE_TOP:
+            raise InputError(f"In {path.name}, {key} goes at the top, above [data].")
+        if isinstance(value, list) and key not in _LISTS:
             raise InputError(f"In {path.name}, {key} has a list of values, which goes under [vary].")
     table, generated = data.pop("path", None), data.pop("marketplace", None)
     if not (isinstance(table, str) if generated is None else table is None and not data):
         raise InputError(f"The [data] of {path.name} needs either a path, or only marketplace = USERS.")
     reading, settings = Reading().changed(data), Settings().changed(content.get("market", {}))
-    grid(settings, vary)
-    seeds = seed_list(content.get("seeds", 30))
+    seeds, rank_by = seed_list(content.get("seeds", 30)), content.get("rank_by")
+    check_ranking(rank_by, metrics=())
+    cells = [settings.changed(values) for _, values in Grid(vary, len(seeds)).cells()]
     look_for_plug_ins(path.parent.resolve())
-    population = marketplace(generated) if table is None else reading.read(path.parent / table)
-    return Study(population, settings, vary, seeds)
+    if table is None:
+        population = marketplace(generated)
+    else:
+        population = with_preparation(reading, cells).read(path.parent / table)
+    # Only the file shows that a setting was spelled out with its default value.
+    build_markets(population, cells, stated=[*content.get("market", {}), *vary])
+    return Study(population, settings, vary, seeds, rank_by)
 
 
 def _dotted(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:

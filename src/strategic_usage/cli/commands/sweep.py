@@ -32,6 +32,7 @@ def sweep(
             study.settings,
             vary=study.vary,
             seeds=study.seeds,
+            rank_by=study.rank_by,
             jobs=jobs,
             dask=dask,
             out=out,
@@ -39,5 +40,5 @@ def sweep(
         )
     store(results, out)
     say(["", *results.about["answer"]])
-    show(sweep_tables(results.about["varied"], results.tables))
+    show(sweep_tables(results.about, results.tables))
     raise typer.Exit(int(results.runs["error"].count() > 0))

@@ -1,0 +1,190 @@
+"""A sweep's curve and heat map, sized for a column of a paper."""
+
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import altair as alt
+import numpy as np
+import polars as pl
+
+from strategic_usage.core.errors import InputError
+from strategic_usage.core.figures import Figure
+from strategic_usage.report.charts import COLOURS, Chart
+from strategic_usage.report.sweep_labels import short_names, short_values
+from strategic_usage.report.sweep_tables import NOT_REACHED, TIME
+
+# A pixel is a point in a PDF. With its axes a chart is about 240 wide, as a column of 3.3 inches is.
+_WIDTH, _HEIGHT = 180, 135
+_FONTS: dict[str, Any] = {"labelFontSize": 9, "titleFontSize": 10, "titleFontWeight": "normal"}
+_MOST_CELLS = 5000
+_MOST_TICKS = 8
+_MOST_WRITTEN_ACROSS = 7  # Squares in a row of a heat map that have room for their value.
+_LETTERS_ACROSS = 34
+_LOG_FROM = 16  # The ratio of the last value to the first.
+_DARK_FROM = 0.55  # Of the range of colours: where text turns white.
+_GREY = "#dddddd"
+
+
+def curve(cells: pl.DataFrame, x: str, others: Sequence[str], figure: Figure) -> Chart:
+    """One for each combination of the `others`. A time that was not reached is a triangle at the top."""
+    numeric = cells[x].dtype.is_numeric() and bool(cells[x].is_finite().fill_null(False).all())
+    frame = _estimates(cells, figure).with_columns(
+        x=cells[x] if numeric else pl.Series(short_values(cells[x])),
+        line=pl.Series(short_names(cells, others)),
+    )
+    lines = frame["line"].unique(maintain_order=True).to_list()
+    if len(lines) > len(COLOURS):
+        raise InputError(
+            f"That is {len(lines):,} curves, and at most {len(COLOURS)} can be told apart: give y too."
+        )
+    scale, style = _scale(frame, figure), _format(figure)
+    if figure is TIME:  # An interval that has no upper end runs to the top.
+        top = scale["domain"][1]
+        frame = frame.with_columns(
+            high=pl.when(pl.col("low").is_not_null()).then(pl.col("high").fill_null(top))
+        )
+    legend = alt.Legend(title=None, orient="bottom", columns=1 if max(map(len, lines)) > 16 else 2)
+    shown = legend if others else None
+    base = alt.Chart(frame).encode(
+        _number_axis(frame["x"], x) if numeric else _text_axis(frame["x"], x),
+        alt.Color("line:N", scale=alt.Scale(domain=lines, range=COLOURS), legend=shown),
+    )
+    if others and not numeric:
+        base = base.encode(alt.XOffset("line:N", sort=lines))
+
+    def up(field: str) -> alt.Y:
+        axis = alt.Axis(format=style, tickCount=5, tickMinStep=1 if figure is TIME else alt.Undefined)
+        return alt.Y(f"{field}:Q", title=_wrapped(figure.meaning), scale=scale, axis=axis)
+
+    shape = alt.Shape("line:N", scale=alt.Scale(domain=lines), legend=shown)
+    dots = base.mark_point(filled=True, size=28, opacity=1)
+    layers = [dots.encode(up("value"), shape, tooltip=_tooltip(x, figure))]
+    if numeric:
+        layers.insert(0, base.mark_line(strokeWidth=1.5).encode(up("value")))
+    if frame["low"].count():
+        joined = numeric and frame["x"].n_unique() > 1
+        interval = base.mark_area(opacity=0.2, clip=True) if joined else base.mark_rule(clip=True)
+        layers.insert(0, interval.encode(up("low"), y2="high:Q"))
+    if frame["unreached"].any():
+        beyond = base.transform_filter("datum.unreached")
+        layers.append(beyond.mark_point(shape="triangle-up", size=40, opacity=1).encode(y=alt.value(0)))
+    note = f"△ {NOT_REACHED} by half of the runs" if frame["unreached"].any() else None
+    return _for_a_paper(alt.layer(*layers, width=_WIDTH, height=_HEIGHT), note)
+
+
+def heat_map(cells: pl.DataFrame, x: str, y: str, others: Sequence[str], figure: Figure) -> Chart:
+    """One for each combination of the `others`. A square with no value is grey."""
+    frame = _estimates(cells, figure).with_columns(
+        x=pl.Series(short_values(cells[x])),
+        y=pl.Series(short_values(cells[y])),
+        panel=pl.Series(short_names(cells, others)),
+    )
+    across, up = (_in_order(cells[key], frame[axis]) for key, axis in ((x, "x"), (y, "y")))
+    low, high = (0, 1) if figure.unit == "share" and not figure.better else _extent(frame["value"])
+    style = _format(figure)
+    base = alt.Chart().encode(
+        _text_axis(pl.Series(across), x),
+        alt.Y(
+            "y:N", title=y, scale=alt.Scale(domain=up[::-1]), axis=alt.Axis(labelOverlap=True, ticks=False)
+        ),
+        tooltip=[alt.Tooltip("y:N", title=y), *_tooltip(x, figure)],
+    )
+    legend = alt.Legend(
+        title=figure.meaning,
+        orient="top",
+        format=style,
+        gradientLength=150,
+        gradientThickness=8,
+        titleLimit=0,
+    )
+    colour = alt.Color("value:Q", scale=alt.Scale(scheme="blues", domain=[low, high]), legend=legend)
+    known = base.transform_filter("isValid(datum.value)")
+    layers = [base.mark_rect(color=_GREY, stroke="white"), known.mark_rect(stroke="white").encode(colour)]
+    if len(across) <= _MOST_WRITTEN_ACROSS and len(up) <= 2 * _MOST_WRITTEN_ACROSS:
+        dark = alt.datum.value > low + _DARK_FROM * (high - low)
+        ink = alt.when(dark).then(alt.value("white")).otherwise(alt.value("black"))
+        layers.append(known.mark_text(fontSize=8).encode(alt.Text("value:Q", format=style), color=ink))
+    longest = max(map(len, up))
+    width = _WIDTH if longest <= 8 else _WIDTH - 4 * (longest - 8)  # A letter is about four points wide.
+    chart: Chart = alt.layer(*layers, data=frame, width=width, height=min(28 * len(up), _WIDTH))
+    if others:
+        header = alt.Header(title=None, labelOrient="top", labelAngle=0, labelFontSize=10)
+        chart = chart.facet(
+            row=alt.Row("panel:N", sort=frame["panel"].unique(maintain_order=True).to_list(), header=header)
+        )
+    missing = f"{NOT_REACHED} by half of the runs" if frame["unreached"].any() else "no value"
+    return _for_a_paper(chart, f"Grey: {missing}" if frame["value"].null_count() else None)
+
+
+def _estimates(cells: pl.DataFrame, figure: Figure) -> pl.DataFrame:
+    if len(cells) > _MOST_CELLS:
+        raise InputError(f"At most {_MOST_CELLS:,} cells can be plotted, not {len(cells):,}.")
+    ends = {"value": "", "low": "_low", "high": "_high"}
+    frame = pl.DataFrame({name: cells[figure.name + end] for name, end in ends.items()})
+    unreached = frame["value"].is_null() & (cells["share_error"] < 1) & (figure is TIME)
+    return frame.select(pl.when(pl.all().is_finite()).then(pl.all()), unreached=unreached)
+
+
+def _scale(frame: pl.DataFrame, figure: Figure) -> alt.Scale:
+    low, high = _extent(pl.concat([frame["value"], frame["low"], frame["high"]]))
+    if figure is TIME:
+        return alt.Scale(domain=[0, int(1.15 * high) + 1], nice=False)
+    if figure.unit == "share":  # Student's interval can reach beyond what a share can be.
+        return alt.Scale(domain=[0, min(high, 1)], nice=True)
+    return alt.Scale(domain=[low, high], zero=False, nice=True)
+
+
+def _extent(values: pl.Series) -> tuple[float, float]:
+    known = values.drop_nulls().to_numpy()
+    low, high = (float(known.min()), float(known.max())) if len(known) else (0.0, 0.0)
+    return low, high if high > low else low + 1
+
+
+def _number_axis(values: pl.Series, title: str) -> alt.X:
+    """Logarithmic if that spaces the values more evenly."""
+    ticks = values.unique().sort().to_numpy()
+    wide = len(ticks) > 2 and ticks[0] > 0 and ticks[-1] >= _LOG_FROM * ticks[0]
+    log = wide and _unevenness(np.log(ticks)) < _unevenness(ticks)
+    marked = ticks.tolist() if len(ticks) <= _MOST_TICKS else alt.Undefined
+    axis = alt.Axis(values=marked, format=",~g", labelOverlap="greedy", labelFlush=False, grid=False)
+    scale = alt.Scale(type="log" if log else "linear", zero=False, nice=False, padding=8)
+    return alt.X("x:Q", title=title, scale=scale, axis=axis)
+
+
+def _unevenness(ticks: Any) -> float:
+    return np.diff(ticks).max() / np.ptp(ticks)
+
+
+def _text_axis(values: pl.Series, title: str) -> alt.X:
+    names = values.unique(maintain_order=True).to_list()
+    level = len(names) * (max(map(len, names)) + 1) <= _LETTERS_ACROSS
+    axis = alt.Axis(labelAngle=0 if level else -40, labelOverlap=len(names) > 2 * _MOST_TICKS, ticks=False)
+    return alt.X("x:N", title=title, scale=alt.Scale(domain=names), axis=axis)
+
+
+def _in_order(values: pl.Series, texts: pl.Series) -> list[str]:
+    """Numbers rise, and anything else stays as it was given."""
+    ordered = texts.gather(values.arg_sort(nulls_last=True)) if values.dtype.is_numeric() else texts
+    return ordered.unique(maintain_order=True).to_list()
+
+
+def _format(figure: Figure) -> str:
+    return ".3~p" if figure.unit == "share" else ",.3~r"
+
+
+def _tooltip(x: str, figure: Figure) -> list[alt.Tooltip]:
+    titles = {"value": figure.meaning, "low": "95% interval from", "high": "to"}
+    values = [alt.Tooltip(f"{name}:Q", title=title, format=_format(figure)) for name, title in titles.items()]
+    return [alt.Tooltip("x:N", title=x), *values]
+
+
+def _wrapped(title: str) -> list[str]:
+    return textwrap.wrap(title, _LETTERS_ACROSS - 6)
+
+
+def _for_a_paper(chart: Chart, note: str | None) -> Chart:
+    if note:
+        chart = chart.properties(title=alt.Title(note, orient="bottom", fontSize=9, fontWeight="normal"))
+    chart = chart.configure_axis(**_FONTS, labelLimit=0, labelPadding=3)
+    return chart.configure_legend(**_FONTS, labelLimit=0, offset=6, symbolOpacity=1)

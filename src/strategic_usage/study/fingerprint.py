@@ -1,0 +1,224 @@
+"""A digest of any value and of all the code and values that it can reach, the same in every process.
+
+A pickle will not do: it names imported code without holding it, and its bytes depend on the order of sets
+and on which equal objects happen to be one.
+"""
+
+import copyreg
+import dis
+import sys
+import weakref
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cache, cached_property
+from hashlib import sha256
+from importlib import import_module
+from importlib.util import resolve_name
+from pathlib import Path
+from types import CellType, CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from strategic_usage.core.population import Population
+from strategic_usage.study.local_code import is_installed
+
+_PLAIN = {type(None), bool, int, float, complex, str, bytes}
+_KNOWN_BY_VERSION = {"numpy", "scipy", "numba", "sklearn", "polars", "pandas"}  # Too large to read.
+_TRANSPARENT_WRAPPERS = {"functools", "numba"}  # Caching and compiling change no answer.
+_READS_ANY_GLOBAL = {"globals", "eval", "exec"}
+_READS_ANY_ATTRIBUTE = {"getattr", "vars", "__dict__"}
+_PICKLE_PROTOCOL = 4
+
+
+class OpaqueError(Exception):
+    """Something that is reached cannot be looked into, such as a lock or an open file."""
+
+
+class Fingerprints:
+    """Remembers what it has digested, so that data which many markets share is read once."""
+
+    def __init__(self) -> None:
+        self._known: dict[int, tuple[weakref.ref[Any], str]] = {}
+
+    def of(self, value: Any) -> str:
+        try:
+            return self._digest(value, {})
+        except Exception as error:  # Any object's own methods run here.
+            raise OpaqueError(str(error)) from error
+
+    def _digest(self, value: Any, path: dict[int, int]) -> str:
+        """`path` has the depth of each value that this one is inside."""
+        if type(value) in _PLAIN:
+            return repr(value)
+        if (key := id(value)) in path:
+            return f"<{len(path) - path[key]} up>"
+        if key in self._known and self._known[key][0]() is value:
+            return self._known[key][1]
+        if type(value) in (np.ndarray, np.memmap) and value.dtype.kind not in "OVT":
+            digest = sha256(f"{value.dtype.str}{value.shape}".encode())
+            digest.update(np.ascontiguousarray(value).reshape(-1).view(np.uint8).data)
+        else:
+            path[key] = len(path)
+            parts = [self._digest(part, path) for part in _parts(value)]
+            del path[key]
+            if isinstance(value, set | frozenset):
+                parts.sort()
+            digest = sha256(repr((type(value).__name__, parts)).encode())
+        with suppress(TypeError):  # Lists and the like take no weak reference.
+            self._known[key] = weakref.ref(value), digest.hexdigest()
+        return digest.hexdigest()
+
+
+def _parts(value: Any) -> list[Any]:
+    """All that a value's behaviour depends on."""
+    if type(value) in (list, tuple, set, frozenset):
+        return list(value)
+    if type(value) in (dict, MappingProxyType):
+        return [part for item in value.items() for part in item]
+    match value:
+        case type():
+            return _class(value)
+        case FunctionType():
+            return _function(value)
+        case ModuleType():
+            return _module(value, None)
+        case CodeType():  # Without its file and line numbers.
+            signature = value.co_varnames, value.co_argcount, value.co_kwonlyargcount, value.co_flags
+            return [value.co_code, value.co_consts, value.co_names, value.co_exceptiontable, signature]
+        case MethodType():
+            return [value.__func__, value.__self__]
+        case property():
+            return [value.fget, value.fset]
+        case cached_property():
+            return [value.func]
+        case staticmethod() | classmethod():
+            return [value.__func__]
+        case np.ndarray() if value.dtype.names:  # Field by field, as the bytes between them are arbitrary.
+            return [{name: value[name] for name in value.dtype.names}]
+        case Population():  # How it was read and what was said of it change no run.
+            state = _without_caches(value, vars(value))
+            return [{name: state[name] for name in sorted(state.keys() - {"encoder", "notes"})}]
+    if _package(type(value).__module__) in _TRANSPARENT_WRAPPERS and hasattr(value, "__wrapped__"):
+        return [value.__wrapped__]
+    reduce = copyreg.dispatch_table.get(type(value))
+    recipe = reduce(value) if reduce else value.__reduce_ex__(_PICKLE_PROTOCOL)
+    if isinstance(recipe, str):  # It is pickled by its name.
+        return [type(value), getattr(value, "__module__", None), recipe]
+    parts = [list(part) if isinstance(part, Iterator) else part for part in recipe]
+    return [type(value), *(_without_caches(value, p) if type(p) is dict else p for p in parts)]
+
+
+def _without_caches(owner: object, state: dict[str, Any]) -> dict[str, Any]:
+    kind = type(owner)
+    return {k: v for k, v in state.items() if not isinstance(getattr(kind, str(k), None), cached_property)}
+
+
+def _class(kind: type) -> list[Any]:
+    compiled = "__module__" not in vars(kind)  # Such a class, like that of None, may have no name to import.
+    if compiled or (is_installed(kind.__module__) and _is_named(kind)):
+        return [kind.__module__, kind.__qualname__, _release(_package(kind.__module__))]
+    members = {
+        name: member
+        for name, member in vars(kind).items()
+        if isinstance(member, FunctionType) or not (name.startswith("_abc_") or _is_special(name))
+    }
+    return [kind.__name__, kind.__bases__, members, _source(kind.__module__)]
+
+
+def _function(function: FunctionType) -> list[Any]:
+    module = function.__globals__.get("__name__")
+    if is_installed(module) and is_installed(function.__module__) and _is_named(function):
+        return [function.__module__, function.__qualname__, _release(_package(function.__module__))]
+    read = {"closure": [_contents(cell) for cell in function.__closure__ or ()]}
+    instructions = list(_instructions(function.__code__))
+    names = {step.argval for step in instructions if step.opcode in dis.hasname}
+    if not is_installed(module):
+        loaded = {step.argval for step in instructions if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
+        if loaded & _READS_ANY_GLOBAL:
+            loaded = {name for name in function.__globals__ if not _is_special(name)}
+        read |= {name: [function.__globals__[name]] for name in sorted(loaded & function.__globals__.keys())}
+        read["imported modules"] = list(_imported(instructions, function.__globals__.get("__package__")))
+    reached = {
+        name: [_module(value, names) if isinstance(value, ModuleType) else value for value in values]
+        for name, values in read.items()
+    }
+    defaults = function.__defaults__, function.__kwdefaults__
+    return [function.__code__, defaults, vars(function), reached, _source(module)]
+
+
+def _module(module: ModuleType, names: set[str] | None, inside: tuple[ModuleType, ...] = ()) -> list[Any]:
+    """Of a local module, the members that go by these names; or all, if any may be read."""
+    if is_installed(module.__name__):
+        return [module.__name__, _release(_package(module.__name__))]
+    if module in inside:
+        return [module.__name__]
+    members = {
+        name: _module(member, names, (*inside, module)) if isinstance(member, ModuleType) else member
+        for name, member in sorted(vars(module).items())
+        if not _is_special(name) and (names is None or name in names or names & _READS_ANY_ATTRIBUTE)
+    }
+    return [module.__name__, members, _source(module.__name__)]
+
+
+def _imported(instructions: list[dis.Instruction], package: str | None) -> Iterator[ModuleType]:
+    """The modules that a function imports as it runs."""
+    steps = [step for step in instructions if step.opname != "EXTENDED_ARG"]
+    for level, members, step in zip(steps, steps[1:], steps[2:], strict=False):
+        if step.opname == "IMPORT_NAME":
+            name = "." * level.argval + step.argval
+            for target in (name, *(f"{name.removesuffix('.')}.{member}" for member in members.argval or ())):
+                with suppress(ImportError):  # A member need not be a module, and an import may be optional.
+                    yield import_module(resolve_name(target, package))
+
+
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _instructions(constant)
+
+
+def _contents(cell: CellType) -> Any:
+    with suppress(ValueError):  # The variable has no value yet.
+        return cell.cell_contents
+    return None
+
+
+def _is_named(code: type | FunctionType) -> bool:
+    """Whether importing its name gives this very thing, which was then not made on the fly."""
+    found: Any = sys.modules[code.__module__]
+    for name in code.__qualname__.split("."):
+        found = getattr(found, name, None)
+    return found is code
+
+
+def _is_special(name: str) -> bool:
+    return name.startswith("__") and name.endswith("__")
+
+
+def _package(module: str | None) -> str:
+    return (module or "").partition(".")[0]
+
+
+def _source(name: str | None) -> bytes | None:
+    """The file of a local module. A script is left out, since it also holds what is done with results."""
+    file = getattr(sys.modules.get(name or ""), "__file__", None)
+    if name == "__main__" or is_installed(name) or not (file and Path(file).is_file()):
+        return None
+    return sha256(Path(file).read_bytes()).digest()
+
+
+@cache
+def _release(package: str) -> str:
+    """Of installed code. A package is read whole, as it can be installed again under the same version."""
+    if package in sys.stdlib_module_names or package not in sys.modules:
+        return ""
+    members: Mapping[str, Any] = vars(sys.modules[package])
+    if package in _KNOWN_BY_VERSION:
+        return members["__version__"]
+    files = [file for folder in members.get("__path__", ()) for file in sorted(Path(folder).rglob("*.py"))]
+    digest = sha256()
+    for file in files or [Path(members["__file__"])]:
+        digest.update(file.read_bytes())
+    return digest.hexdigest()
