@@ -1,13 +1,13 @@
 """Our own parts pass the public checks, and broken ones do not."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pytest
 from sklearn.ensemble import RandomForestClassifier
 
 import strategic_usage as su
-from strategic_usage.testing import check_learner, check_memory, check_users
+from strategic_usage.testing import check_dynamics, check_gate, check_learner, check_memory, check_users
 
 OURS = {
     check_learner: [
@@ -19,7 +19,15 @@ OURS = {
         su.Estimator(RandomForestClassifier(2)),
     ],
     check_memory: [su.Discount(0), su.Discount(0.5), su.Window(3), su.Everything(), su.SupportOnly()],
-    check_users: [su.BestResponse(), su.BestResponse(3, "binary", "random"), su.AccuracySeeking()],
+    check_users: [
+        su.BestResponse(),
+        su.BestResponse(3, "binary", "random"),
+        su.AccuracySeeking(),
+        su.WholeLoans(2.5),
+        su.ByLabel(bad=su.AccuracySeeking()),
+    ],
+    check_dynamics: [su.Arrivals(0.5), su.Gaming(), su.Mimicry([0]), su.Comeback(new_identity=0.5)],
+    check_gate: [su.Register([0, 2], expiry=2, false_matches=0.1)],
 }
 
 
@@ -58,6 +66,13 @@ class Dicey(su.Users):
         return su.Choice(self.rng.random(scores.shape))
 
 
+class Drifting(su.Dynamics):
+    settled = True
+
+    def move(self, roster, last, context):
+        return replace(roster, x=roster.x + context.round)
+
+
 class Wandering(su.Users):
     def choose(self, scores, last, context):
         usage = 1.0 * (context.rng("whim").random(scores.shape) < 0.5)
@@ -71,6 +86,7 @@ class Wandering(su.Users):
         (check_memory, Weightless(), "positive where"),
         (check_learner, Peeking(), "does not remember"),
         (check_learner, Stubborn(), "must mean zero loss"),
+        (check_dynamics, Drifting(), "nothing new"),
         (check_users, Dicey(), "repeat exactly"),
         (check_users, Wandering(), "within `possible`"),
     ],

@@ -1,4 +1,4 @@
-"""Conformance checks for a learner, a memory rule or a user rule of your own.
+"""Conformance checks for a part of your own.
 
 Each plays your part in a small market, and raises an `AssertionError` that names the broken promise.
 """
@@ -12,11 +12,11 @@ import numpy as np
 
 from strategic_usage.core.answers import Held
 from strategic_usage.core.context import Chance
-from strategic_usage.core.parts import Learner, Memory, Users
+from strategic_usage.core.parts import Dynamics, Gate, Learner, Memory, Users
 from strategic_usage.core.population import Population
 from strategic_usage.engine.market import Market
 from strategic_usage.engine.round import play, step
-from strategic_usage.engine.service import Service
+from strategic_usage.engine.service import Schedule, Service
 from strategic_usage.engine.starts import Sample
 from strategic_usage.engine.state import State
 from strategic_usage.learners.hard_margin import HardMargin
@@ -97,6 +97,27 @@ def check_users(users: Users) -> None:
                 choice = users.choose(
                     state.scores, choice, state.context(state.roster, Chance(state.seed, later))
                 )
+
+
+def check_dynamics(dynamics: Dynamics, population: Population | None = None) -> None:
+    """With logistic services. Bring a `population` if separable users with two features do not suit."""
+    people = population or _separable()
+    market = Market(people, [Service(Logistic())] * 3, dynamics=[dynamics])
+    _check_market(market)
+    if dynamics.settled:
+        frozen = replace(market, services=[Service(Logistic(), schedule=Schedule(first=_ROUNDS))] * 3)
+        rosters = [state.roster for state in islice(play(frozen), _ROUNDS)]
+        shown = [(roster.person, roster.x, roster.identity) for roster in rosters]
+        _require(
+            all(np.array_equal(a, b) for now in shown for a, b in zip(now, shown[0], strict=True)),
+            "`settled` must mean that users present nothing new while the models stay the same",
+        )
+
+
+def check_gate(gate: Gate) -> None:
+    """With hard-margin services and with logistic ones."""
+    for learner in HardMargin(), Logistic():
+        _check_market(Market(_separable(), [Service(learner, start=Sample(3))] * 3, gates=[gate]))
 
 
 def _check_market(market: Market) -> list[State]:

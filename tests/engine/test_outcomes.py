@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -6,6 +7,7 @@ from helpers import FIVE, five_points, noisy, rounds, separable
 from threadpoolctl import threadpool_limits
 
 import strategic_usage as su
+from strategic_usage.core.threads import one_thread
 
 
 @dataclass(frozen=True)
@@ -162,6 +164,6 @@ def test_the_number_of_threads_changes_nothing(learner):
     market = su.Market((noisy if learner.weighted else separable)(0, 30_001, 23), [su.Service(learner)] * 3)
     usages = []
     for threads in 1, 2:
-        with threadpool_limits(threads):
+        with threadpool_limits(threads), one_thread() if threads == 1 else nullcontext():
             usages.append(rounds(market, 8)[-1].usage)
     np.testing.assert_array_equal(*usages)

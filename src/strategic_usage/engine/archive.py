@@ -13,7 +13,7 @@ import numpy as np
 from strategic_usage.core.arrays import Floats, Indices, Mask, frozen
 from strategic_usage.core.limits import check_memory
 from strategic_usage.core.roster import Roster
-from strategic_usage.solvers.jit import jit_allocating
+from strategic_usage.solvers.jit import jit
 
 _NO_ROWS = frozen(np.empty(0, np.int64))
 _NOT_ON_FILE = -1
@@ -114,7 +114,7 @@ def refitted(held: Mask, size: int) -> Callable[[Any], Any]:
     return refit
 
 
-@jit_allocating
+@jit
 def _find(on_file: Floats, x: Floats, true_rows: Indices, last_rows: Indices) -> Indices:
     rows = np.full(len(x), _NOT_ON_FILE)
     for i in range(len(x)):

@@ -46,7 +46,7 @@ class Repeats:
 
     def see(self, state: State) -> None:
         snapshot, now, tolerance = self._snapshot(state), state.round, self._market.tolerance
-        exact, probes = _fingerprint(snapshot, state)
+        exact, probes = _fingerprint(snapshot)
         alike = self._rounds[exact]
 
         def recurs(round: int) -> bool:
@@ -77,6 +77,7 @@ class Repeats:
         """All that the future depends on, as a flat list. The first entry is the scores."""
         market, roster = self._market, state.roster
         parts: list[Any] = [state.offers.final, state.choice.usage, state.choice.carry]
+        parts.append(np.array([service.schedule.phase(state.round) for service in market.services]))
         if state.gate_carries:
             parts += [state.raw_scores, state.gate_carries]
         if market.movers:
@@ -140,9 +141,9 @@ def _as_bytes(part: object) -> NDArray[np.uint8]:
         return np.frombuffer(uuid4().bytes, np.uint8)
 
 
-def _fingerprint(snapshot: Snapshot, state: State) -> tuple[int, NDArray[np.float64]]:
+def _fingerprint(snapshot: Snapshot) -> tuple[int, NDArray[np.float64]]:
     """A hash of what must be equal, and a few of the numbers that must be within ε."""
-    exact: list[Any] = [service.schedule.phase(state.round) for service in state.market.services]
+    exact: list[Any] = []
     probes = []
     for leaf in snapshot:
         if leaf is None:

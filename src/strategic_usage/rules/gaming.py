@@ -19,7 +19,7 @@ from strategic_usage.core.errors import InputError, check_choice, check_number
 from strategic_usage.core.parts import Dynamics
 from strategic_usage.core.roster import Past, Roster
 from strategic_usage.rules.users import full_score, utility_of
-from strategic_usage.solvers.jit import jit, jit_allocating
+from strategic_usage.solvers.jit import jit
 
 _NEWTON_STEPS, _NEWTON_ERROR = 100, 1e-14
 
@@ -98,7 +98,7 @@ def _refusal(need: str) -> InputError:
     return InputError(f"Gaming needs {need}. Mimicry works with any model and any table.")
 
 
-@jit_allocating
+@jit
 def _best_moves(
     users: Indices, own: Floats, final: Floats, ease: Floats, power: float, tolerance: float, full: float
 ) -> tuple[Indices, Floats, Floats]:

@@ -16,7 +16,7 @@ from strategic_usage.core.context import Context
 from strategic_usage.core.errors import InputError, check_count, check_number
 from strategic_usage.core.parts import Learner, Memory
 from strategic_usage.core.sightings import Sighting, total_usage
-from strategic_usage.solvers.jit import jit_allocating
+from strategic_usage.solvers.jit import jit
 
 
 @dataclass(frozen=True)
@@ -146,7 +146,7 @@ def _blend(held: Held, observed: Floats, share: float, seen: Mask, context: Cont
     return _mix(_weights(held), 1 - share, observed, share, frozen(seen)) if context.weighted else None
 
 
-@jit_allocating
+@jit
 def _mix(a: Floats, share_a: float, b: Floats, share_b: float, seen: Mask) -> Floats:
     weights = np.empty(len(seen))
     for i in range(len(seen)):
@@ -154,7 +154,7 @@ def _mix(a: Floats, share_a: float, b: Floats, share_b: float, seen: Mask) -> Fl
     return weights
 
 
-@jit_allocating
+@jit
 def _grow_older(before: NDArray[np.int32], observed: Floats, k: int) -> NDArray[np.int32]:
     after = np.empty(len(observed), np.int32)
     for i in range(len(observed)):

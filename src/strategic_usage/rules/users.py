@@ -10,7 +10,7 @@ from strategic_usage.core.arrays import Floats
 from strategic_usage.core.context import Context, Valuation
 from strategic_usage.core.errors import InputError, check_choice, check_number
 from strategic_usage.core.parts import Users
-from strategic_usage.solvers.jit import jit, jit_allocating, span
+from strategic_usage.solvers.jit import jit, jit_inner, span
 
 _BLOCK = 1024
 
@@ -74,12 +74,12 @@ def full_score(utility: str, tolerance: float) -> float:
     return {"capped": 1 - tolerance, "binary": 0.0, "linear": np.inf}[utility]
 
 
-@jit
+@jit_inner
 def utility_of(score: float, tolerance: float, full: float) -> float:
     return (1.0 if score >= full else score) if score > tolerance else 0.0
 
 
-@jit_allocating
+@jit
 def _split_evenly(scores: Floats, tolerance: float, full: float, power: float, usage: Floats) -> None:
     """Arrays are services × users. A block of users at a time stays in the cache."""
     services, users = scores.shape

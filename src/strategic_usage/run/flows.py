@@ -5,7 +5,7 @@ import numpy as np
 from strategic_usage.core.answers import FLOOR
 from strategic_usage.core.arrays import Floats, Indices, Mask
 from strategic_usage.engine.state import State
-from strategic_usage.solvers.jit import jit_allocating
+from strategic_usage.solvers.jit import jit
 
 _BLOCK = 2048
 
@@ -28,7 +28,7 @@ def flows_between(before: Floats | None, were_active: Mask | None, state: State)
     return flows
 
 
-@jit_allocating
+@jit
 def _shares(usage: Floats, users: Indices) -> Floats:
     """(Services, and then none) × users."""
     services = len(usage)

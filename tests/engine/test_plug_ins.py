@@ -1,0 +1,162 @@
+"""What the engine may and may not conclude from parts that it does not know."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pytest
+from helpers import noisy, rounds, separable
+
+import strategic_usage as su
+
+TWO = su.Population([0, 1], [1, -1])
+
+
+class CountingModel:
+    def __init__(self, fits):
+        self.fits = fits
+
+    def decision_function(self, x):
+        return np.full(len(x), 0.5 if self.fits < 6 else 0.7)
+
+
+@dataclass(frozen=True)
+class Counting(su.Learner):
+    """Changes its scores at the sixth fit, and counts in one of three places."""
+
+    place: str
+    weighted: bool = False
+
+    def fit(self, held, last, context):
+        match self.place:
+            case "model":
+                return su.Fit(CountingModel(min(last.model.fits + 1, 6)), x=context.x)
+            case "carry":
+                fits = min((last.carry or 0) + 1, 6)
+                return su.Fit(su.LinearModel([0], 0.5 if fits < 6 else 0.7), x=context.x, carry=fits)
+        return su.Fit(su.LinearModel([0], 0.5 if context.round < 5 else 0.7), x=context.x)
+
+
+@pytest.mark.parametrize(
+    ("place", "outcome"),
+    [("model", su.FixedPoint(6)), ("carry", su.FixedPoint(6)), ("round", su.Unsettled(50))],
+)
+def test_a_learner_that_counts_is_not_taken_for_settled(place, outcome):
+    service = su.Service(Counting(place), su.Discount(0), CountingModel(0))
+    assert su.simulate(su.Market(TWO, [service])).outcome == outcome
+
+
+@dataclass(frozen=True)
+class Shifts(su.Dynamics):
+    """One user of the two is in the market for four rounds, and then the other. It draws nothing."""
+
+    settled: bool = False
+
+    def move(self, roster, last, context):
+        turn = 0 if last is None else (last.carry + 1) % 8
+        return replace(roster, active=np.arange(2) == turn // 4, carry=turn)
+
+
+def test_nothing_is_proved_unless_the_population_says_that_it_has_settled():
+    service = su.Service(su.HardMargin(), su.Discount(0), su.LinearModel([-1], 0.5))
+    for settled in True, False:
+        outcome = su.simulate(su.Market(TWO, [service], dynamics=[Shifts(settled)])).outcome
+        assert (outcome.kind, outcome.proved) == ("zero_loss", settled)
+
+
+def test_a_fixed_point_is_not_claimed_while_the_active_users_take_turns():
+    service = su.Service(Counting("carry"), su.Discount(0), su.LinearModel([0], 0.7))
+    run = su.simulate(su.Market(TWO, [service], dynamics=[Shifts(True)]))
+    assert run.outcome == su.Cycle(6, 8)
+
+
+def _with(protocol, **methods):
+    return type("Careless", (protocol,), {name: lambda *_, f=f: f(*_[1:]) for name, f in methods.items()})()
+
+
+def _fit(**changes):
+    return lambda held, last, context: su.Fit(su.LinearModel([1, 0, 0, 0]), **{"x": context.x} | changes)
+
+
+@pytest.mark.parametrize(
+    ("service", "market", "cause"),
+    [
+        ({"learner": _with(su.Learner, fit=_fit(), loss=lambda *_: np.ones(1))}, {}, "`loss` the shape"),
+        ({"learner": _with(su.Learner, fit=_fit(), loss=lambda *_: 0.5)}, {}, "`loss` the shape"),
+        ({"learner": _with(su.Learner, fit=_fit(support=[400]))}, {}, "support"),
+        ({"learner": _with(su.Learner, fit=_fit(support=[-1]))}, {}, "support"),
+        ({"learner": _with(su.Learner, fit=_fit(scores=np.ones(3)))}, {}, "one finite score"),
+        (
+            {"memory": _with(su.Memory, update=lambda h, o, *_: su.Held(o > 0, o[:5]))},
+            {},
+            "`weights` the shape",
+        ),
+        ({"memory": _with(su.Memory, update=lambda h, o, *_: su.Held(o > 0, -o))}, {}, "not negative"),
+        ({"memory": _with(su.Memory, update=lambda h, o, *_: su.Held(o > 0, o * np.nan))}, {}, "finite"),
+        ({"memory": _with(su.Memory, update=lambda h, o, *_: su.Held([True], o))}, {}, "`seen`"),
+        ({}, {"choice": _with(su.Users, choose=lambda s, *_: su.Choice(s * 0, s[:2]))}, "`possible`"),
+        ({}, {"gates": [_with(su.Gate, apply=lambda s, *_: s[:2])]}, "`scores` the shape"),
+        (
+            {},
+            {"dynamics": [_with(su.Dynamics, move=lambda r, *_: replace(r, x=r.x[:, :2]))]},
+            "`x` the shape",
+        ),
+        ({}, {"dynamics": [_with(su.Dynamics, move=lambda r, *_: replace(r, y=-r.y))]}, "label as it is"),
+        (
+            {},
+            {"dynamics": [_with(su.Dynamics, move=lambda r, *_: replace(r, person=r.person + 1))]},
+            "`person`",
+        ),
+    ],
+)
+def test_what_a_part_hands_back_is_checked(service, market, cause):
+    with pytest.raises(su.InputError, match=cause):
+        su.simulate(su.Market(noisy(0), [su.Service(**{"learner": su.Logistic()} | service)], **market), 3)
+
+
+@pytest.mark.parametrize("learner", [su.HardMargin(), su.Logistic()], ids=repr)
+def test_a_longer_window_takes_over_alike_from_either_memory_of_one_round(learner):
+    def market(memory):
+        return su.Market(separable(1, 200), [su.Service(learner, memory)] * 3, arrivals=su.Arrivals(0.3, 1))
+
+    longer = market(su.Window(5))
+    one, other = (su.step(longer, rounds(market(memory), 4)[-1]) for memory in (su.Discount(0), su.Window(1)))
+    assert one.records == other.records
+
+
+def test_a_shut_out_service_may_act():
+    class Probing(su.Learner):
+        fits_nobody = True
+
+        def fit(self, held, last, context):
+            return su.Fit(su.LinearModel([0], last.model.bias + 1), x=context.x)
+
+    states = rounds(su.Market(TWO, [su.Service(Probing(), start=su.LinearModel([0], -1.5))]), 3)
+    assert [state.usage.sum() for state in states] == [0, 0, 1]
+
+
+def test_users_may_follow_a_rule_of_their_class_or_group():
+    group = np.arange(400) % 3
+    people, services = noisy(0, group=group), [su.Service(su.Logistic())] * 2
+    usual, binary = su.BestResponse(), su.BestResponse(3, "binary")
+    plain, keen = (next(su.play(su.Market(people, services, rule))).usage for rule in (usual, binary))
+    for rule, apart in (su.ByLabel(bad=binary), people.y < 0), (su.ByGroup({"1": binary}), group == 1):
+        run = su.simulate(su.Market(people, services, rule), 1)
+        np.testing.assert_array_equal(run.state.usage, np.where(apart[:, None], keen, plain))
+    good = (group == 1) & (people.y > 0)
+    assert run.summary.groups["1"]["good_usage"] == pytest.approx(keen[good].sum())
+    assert run.summary.groups["1"]["good_welfare"] == pytest.approx(keen[good].any(axis=1).mean() * 2 / 3)
+
+
+def test_a_customers_rows_are_held_out_together():
+    identity = np.arange(400) // 4
+    returning = next(
+        su.play(su.Market(noisy(0, identities=identity), [su.Service(su.Logistic())], holdout=0.3))
+    ).returning
+    assert set(np.bincount(identity, returning)) == {0, 4} and returning.mean() == pytest.approx(
+        0.7, abs=0.02
+    )
+
+
+def test_equal_problems_are_solved_once():
+    last = rounds(su.Market(noisy(0), [su.Service(su.Logistic())] * 4, pools=[[0, 1, 2]]), 3)[-1]
+    assert len(set(map(id, last.models))) == 2
