@@ -2,23 +2,21 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from functools import cache
 
-from strategic_usage.core.errors import InputError, check_count, check_type
+from strategic_usage.core.errors import check_count, check_type
 from strategic_usage.core.limits import MOST_USAGE_CELLS, check_cells
-from strategic_usage.core.parts import Learner
 from strategic_usage.core.population import Population
 from strategic_usage.core.stakes import Stakes
-from strategic_usage.engine.market import Market, Service
-from strategic_usage.engine.starts import Sample
-from strategic_usage.rules.arrivals import Arrivals
-from strategic_usage.settings import parts
+from strategic_usage.engine.market import Market
+from strategic_usage.rules.arrivals import Replay
+from strategic_usage.settings import fighting, parts
 from strategic_usage.settings.market import Settings
 from strategic_usage.settings.reading import Reading
+from strategic_usage.settings.replay import check_length
+from strategic_usage.settings.services import make_services
 from strategic_usage.settings.unused import refuse_unused, watched
 
 HOLDOUT = 0.3
-ROUNDS = 50
 
 
 def build_market(population: Population, settings: Settings | None = None) -> Market:
@@ -45,6 +43,8 @@ def build_markets(
     read: set[str] = set()
     markets = [_assemble(population, settings, read) for settings in cells]
     refuse_unused(cells, stated, read)
+    for market, settings in zip(markets, cells, strict=True):
+        check_length(market, settings)
     return markets
 
 
@@ -55,7 +55,7 @@ def assemble(population: Population, settings: Settings) -> Market:
 
 def rounds_of(market: Market, settings: Settings) -> int:
     """The most rounds to play."""
-    return settings.rounds or ROUNDS
+    return market.rounds(settings.rounds)
 
 
 def with_preparation(reading: Reading, cells: Sequence[Settings]) -> Reading:
@@ -81,40 +81,24 @@ def _assemble(population: Population, given: Settings, read: set[str]) -> Market
     if settings.rounds is not None:
         check_count("The number of rounds", settings.rounds, 1)
     check_cells("Users × services", len(population) * count, MOST_USAGE_CELLS)
-    for j in given.override or {}:
-        if not 0 <= j < count:
-            raise InputError(f"An override names service {j}, but they run from 0 to {count - 1}.")
-    stakes = Stakes.break_even(population, settings.gain, settings.cost)
-
-    @cache
-    def common() -> Learner:
-        return parts.learner(settings, population, stakes)
-
-    services = []
-    for j in range(count):
-        own, override = watched(given, read, j), given.overrides(j)
-        services.append(
-            Service(
-                parts.learner(own, population, stakes)
-                if override.keys() & {"model", "gamma", "C"}
-                else common(),
-                parts.memory(own.memory),
-                None if own.start is None else Sample(own.start),
-                name=override.get("name"),
-                schedule=parts.schedule(own.schedule, j, count),
-                delay=own.delay,
-                audit=own.audit,
-                keep_start=own.keep_start,
-            )
-        )
-    exact = all(getattr(service.learner, "exact", False) for service in services)
+    replay, stakes = (
+        population.periods is not None,
+        Stakes.break_even(population, settings.gain, settings.cost),
+    )
+    rule = settings.users or ("whole-loans" if replay else "best-response")
+    services = make_services(population, given, stakes, read, sized=parts.heeds_sizes(rule))
+    can_learn_from_others = count > 1 and not all(service.sees_everyone for service in services)
+    usual_holdout = 0.0 if replay or all(service.learner.exact for service in services) else HOLDOUT
     return Market(
         population,
         services,
-        parts.users(settings),
-        pools=parts.pools(settings.pool, count) if count > 1 else (),
-        arrivals=None if settings.active == 1 else Arrivals(settings.active, settings.turnover),
-        holdout=(0.0 if exact else HOLDOUT) if settings.holdout is None else settings.holdout,
+        parts.users(rule, settings, services),
+        pools=parts.pools(settings.pool, count) if can_learn_from_others else (),
+        arrivals=Replay() if replay else parts.arrivals(settings),
+        comeback=fighting.comeback(settings, population),
+        gaming=fighting.gaming(settings, population),
+        register=fighting.register(settings),
+        holdout=usual_holdout if settings.holdout is None else settings.holdout,
         stakes=stakes,
         tolerance=settings.tolerance,
     )

@@ -106,7 +106,7 @@ class Settings(Validated):
         "bad", "WHO", "Who pays to change features: bad, good or all.", needs="gaming_cost"
     )
     mimicry: int | None = setting(None, "TRIES", "Let a declined bad user copy up to this many good ones.")
-    movable: tuple[str, ...] | None = setting(
+    movable: tuple[int | str, ...] | None = setting(
         None,
         "COLUMNS",
         "The columns that can be changed or copied; all by default.",

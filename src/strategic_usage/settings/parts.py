@@ -2,6 +2,7 @@
 
 import pkgutil
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +10,16 @@ from strategic_usage.core.errors import InputError, check_choice
 from strategic_usage.core.parts import Learner, Memory, Users
 from strategic_usage.core.population import Population
 from strategic_usage.core.stakes import Stakes
-from strategic_usage.engine.market import Schedule
+from strategic_usage.engine.service import Schedule, Service
 from strategic_usage.learners.cross_validation import choose_C
 from strategic_usage.learners.estimator import Estimator
 from strategic_usage.learners.hard_margin import HardMargin
 from strategic_usage.learners.kernels import RBF
 from strategic_usage.learners.logistic import Logistic
+from strategic_usage.rules.arrivals import Arrivals
 from strategic_usage.rules.memory import Discount, Everything, SupportOnly, Window
 from strategic_usage.rules.users import AccuracySeeking, BestResponse
+from strategic_usage.rules.whole_loans import WholeLoans
 from strategic_usage.settings.market import Settings
 
 _MODELS = ("logistic", "hard-linear", "hard-rbf", "svm", "trees")
@@ -75,13 +78,25 @@ def memory(spelled: Any) -> Memory:
     return _plug_in("memory", spelled, ("none", "discount:P", "window:K", "everything", "support"))
 
 
-def users(settings: Settings) -> Users:
-    match settings.users:
-        case "best-response" | None:
+def users(rule: Any, settings: Settings, services: Sequence[Service]) -> Users:
+    match rule:
+        case "best-response":
             return BestResponse(settings.q, settings.utility, settings.ties)
         case "accuracy":
             return AccuracySeeking()
-    return _plug_in("user rule", settings.users, ("best-response", "accuracy"))
+        case "whole-loans":
+            own_book = sum(service.size for service in services) / services[0].size
+            return WholeLoans(own_book if settings.copies is None else settings.copies)
+    return _plug_in("user rule", rule, ("best-response", "whole-loans", "accuracy"))
+
+
+def heeds_sizes(rule: Any) -> bool:
+    """A plug-in may, as its context has them."""
+    return rule not in ("best-response", "accuracy") and type(rule) not in (BestResponse, AccuracySeeking)
+
+
+def arrivals(settings: Settings) -> Arrivals | None:
+    return None if settings.active == 1 else Arrivals(settings.active, settings.turnover)
 
 
 def schedule(spelled: str, service: int, services: int) -> Schedule:
