@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import date
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -132,7 +133,7 @@ def test_the_archive_grows_with_what_is_held_and_not_with_the_table():
 def test_a_fork_of_a_replay_is_not_disturbed():
     market = replay(PEOPLE, lenders([2, 3], start=su.Sample(5), keep_start=True))
     states, other = rounds(market, 12), replay(PEOPLE, lenders([1, None], delay=0), comeback=su.Comeback(1))
-    for state, following in zip(states, states[1:]):
+    for state, following in pairwise(states):
         su.step(other, su.step(other, state))
         np.testing.assert_array_equal(su.step(market, state).scores, following.scores)
 

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -90,7 +91,7 @@ def test_a_service_trains_on_what_was_presented_at_the_time(gaming):
 def test_a_fork_is_not_disturbed_and_old_records_are_let_go():
     market = su.Market(noisy(0, 200), [su.Service(su.Logistic(), su.Window(2))] * 3, gaming=su.Gaming(0.3))
     states, other = rounds(market, 60), replace(market, gaming=su.Gaming(1, who="all"))
-    for state, following in zip(states[:20], states[1:]):
+    for state, following in pairwise(states[:20]):
         su.step(other, su.step(other, state))
         np.testing.assert_array_equal(su.step(market, state).scores, following.scores)
     assert 200 < len(states[-1].archive) < 700

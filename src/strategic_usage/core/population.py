@@ -128,7 +128,7 @@ class Population:
         return tuple(frozen(rows[keys[rows].argsort()]) for rows in by_period)
 
     def features_of(self, columns: Sequence[str | int] | None) -> Indices:
-        """The features made from these columns of the table, or all. A number is a feature's place, from 0."""
+        """The features made from these columns of the table, or all. A number is a feature's index."""
         if columns is None:
             return np.arange(self.x.shape[1])
         named = {name: (k,) for k, name in enumerate(self.feature_names)} | dict(self.origin.columns)

@@ -58,7 +58,7 @@ class Roster:
         return (self.whole and other.whole) or np.array_equal(self.person, other.person)
 
     def pick(self, values: Any) -> Any:
-        """From an array with an entry for each row of the population, these users' entries. None stays None."""
+        """These users' entries of an array that covers the population. None stays None."""
         return values if values is None or self.whole else frozen(values[self.person])
 
 

@@ -25,7 +25,7 @@ def one_thread() -> Iterator[None]:
 
 
 def each(work: Callable[[_Item], _Answer], items: Sequence[_Item], *, threads: bool) -> list[_Answer]:
-    """`work` for every item, in order. `threads` says that it is safe, and worth it, to do several at once."""
+    """`work` for every item, in order. `threads` says that several at once is safe and worth it."""
     pool = _pool(os.getpid()) if threads and len(items) > 1 and not _alone.get() else None
     return list(pool.map(work, items) if pool else map(work, items))
 

@@ -45,7 +45,7 @@ def choice(rule: object, answer: Choice, shape: tuple[int, ...]) -> Choice:
     usage = as_floats("Usage", np.transpose(answer.usage)).T
     if usage.shape != shape or not usage.min() >= 0:
         raise InputError(f"{rule!r} must give a usage of 0 or more for each user and service.")
-    possible = None if answer.possible is None else np.asarray(answer.possible)
+    possible: Any = None if answer.possible is None else np.asarray(answer.possible)
     if possible is not None and possible.shape != shape:
         raise InputError(f"{_name(rule)} must give `possible` for each user and service, or not at all.")
     return Choice(usage, possible, answer.carry)

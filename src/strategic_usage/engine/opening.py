@@ -141,7 +141,7 @@ def _first_fit(position: Position, j: int, start: Start | None) -> Fit:
 
 
 def _kept_rows_only(market: Market, starts: list[Start | None]) -> tuple[Archive, list[Start | None]]:
-    """A replay files its users as they apply, so its archive begins with just the starting rows that are kept."""
+    """A replay files its users as they apply, so its archive begins with just the kept starting rows."""
     kept = [
         start if service.keep_start else None for service, start in zip(market.services, starts, strict=True)
     ]

@@ -13,7 +13,7 @@ class Outcome:
     Attributes:
         kind: "zero_loss", "fixed_point", "cycle" or "unsettled".
         proved: Whether the pattern holds for ever, and not just to the last round played.
-        collapsed: Whether the market ends up serving none of its good users. The paper calls that zero loss too.
+        collapsed: Whether the market ends up serving no good user, which can count as zero loss.
     """
 
     kind: ClassVar[str]
@@ -22,7 +22,8 @@ class Outcome:
 
     def __repr__(self) -> str:
         values = {
-            known.name: getattr(self, known.name) for known in sorted(fields(self), key=lambda f: f.kw_only)
+            known.name: getattr(self, known.name)
+            for known in sorted(fields(self), key=lambda f: bool(f.kw_only))
         }
         shown = [
             f"{name}={value}" for name, value in values.items() if value != getattr(type(self), name, None)

@@ -86,7 +86,7 @@ class Repeats:
         for service, own in zip(market.services, state.services, strict=True):
             parts += [service.memory.still_used(own.held, own.fit), own.fit.carry]
             parts += own.pending if service.learner.weighted else [sighting.rows for sighting in own.pending]
-            # Our own models are told apart by their scores. Another's may hold more, such as a count of its fits.
+            # Our models are told apart by their scores. Others may hold more, such as a count of fits.
             if self.is_proof and type(own.fit.model) not in (LinearModel, KernelModel):
                 parts.append(own.fit.model)
             elif state.rows is not None:

@@ -50,7 +50,8 @@ class Service:
         learner: How it fits its model.
         memory: Whom it remembers.
         start: Its first model, or the users to fit one to, who are not remembered. By default `Sample(1)`
-            for a hard margin and `Sample(50)` for a learner that uses weights; in a replay, it approves everyone.
+            for a hard margin and `Sample(50)` for a learner that uses weights. In a replay, the default
+            is to approve everyone.
         name: What charts and errors call it, in place of its number.
         schedule: When it retrains. Its memory moves every round.
         delay: Rounds until what it observes reaches its memory.

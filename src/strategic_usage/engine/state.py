@@ -113,8 +113,8 @@ class Position:
 class State(Position):
     """A round: the models that users faced, and what the users chose. Safe to keep, and to fork.
 
-    `scores`, `usage`, `presented` and `active` cover the whole population. In a replay, `roster`, `offers` and
-    `choice` cover only the round's applicants, and so are much cheaper to read.
+    `scores`, `usage`, `presented` and `active` cover the whole population. In a replay, `roster`, `offers`
+    and `choice` cover only the round's applicants, and so are much cheaper to read.
 
     Attributes:
         round: Counted from 0.
@@ -139,7 +139,7 @@ class State(Position):
 
     @cached_property
     def scores(self) -> Floats:
-        """Users × services, read-only. For anyone who did not apply, it is what the models would give them."""
+        """Users × services, read-only. Whoever did not apply has what the models would give them."""
         if self.roster.whole:
             return self.offers.final
         return self._with_roster(self.model_scores(self.everyone.x), self.offers.final)

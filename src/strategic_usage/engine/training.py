@@ -51,7 +51,7 @@ def retrain(position: Position, services: Sequence[ServiceState], chance: Chance
 
 
 def training_rows(service: Service, own: ServiceState) -> Held:
-    """What the memory holds, with its weights rescaled, and then the starting rows if the service keeps them."""
+    """What the memory holds, with its weights rescaled, and then any starting rows that are kept."""
     held, seen, weights = own.held, own.held.seen, own.held.weights
     if weights is not None and service.learner.weighted and service.learner.scaled:
         weights = as_records(weights, seen)
@@ -66,7 +66,7 @@ def training_rows(service: Service, own: ServiceState) -> Held:
 
 
 def as_records(weights: Floats, seen: Mask) -> Floats:
-    """The weights, rescaled to add up to their effective number (Kish), so that only their proportions matter."""
+    """The weights, rescaled to add up to their effective number (Kish): only proportions then matter."""
     scaled = np.empty(len(weights))
     if not _rescale(weights, seen, scaled):
         raise InputError("A memory's weights must be finite, and not negative.")

@@ -33,7 +33,7 @@ class Gaming(Dynamics):
 
     Args:
         cost: κ. Moving a distance d costs κ·d²/2.
-        columns: What can be changed: names of the table's columns, or features' places from 0. All by default.
+        columns: What can be changed: names of the table's columns, or features' indices. All by default.
         who: Who changes them: "bad" users, "good" ones or "all".
     """
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from strategic_usage.core.arrays import Floats, Mask
+from strategic_usage.core.arrays import Floats
 from strategic_usage.core.context import Context, Setup
 from strategic_usage.core.errors import check_count
 from strategic_usage.core.parts import Dynamics
@@ -14,12 +15,12 @@ from strategic_usage.core.roster import Past, Roster
 
 @dataclass(frozen=True)
 class Mimicry(Dynamics):
-    """A bad user whom everyone declines copies a random good user, and presents the first copy to be approved.
+    """A bad user whom everyone declines copies random good users, and presents the first copy that passes.
 
     It works with any model and any table.
 
     Args:
-        columns: What can be copied: names of the table's columns, or features' places from 0. All by default.
+        columns: What can be copied: names of the table's columns, or features' indices. All by default.
         tries: How many good users they may copy in a round.
     """
 
@@ -41,7 +42,7 @@ class Mimicry(Dynamics):
         if not (self.tries and len(good)):
             return roster
 
-        def declined(x: Floats) -> Mask:
+        def declined(x: Floats) -> Any:
             return ~context.setup.approves(context.offers(replace(roster, x=x)).final).any(axis=1)
 
         movable, x = context.population.features_of(self.columns), roster.x.copy()

@@ -50,7 +50,10 @@ class Register(Gate):
         matched = np.isin(roster.identity, entries.identity[entries.age >= 0])
         if self.false_matches:
             matched |= (roster.y > 0) & entries.mistaken.take(roster.identity, mode="wrap")
-        gated, places = scores.copy(order="F"), np.ix_(matched, list(self._members(context.setup)))
+        gated, places = (
+            scores.copy(order="F"),
+            np.ix_(matched, np.array(self._members(context.setup), np.int64)),
+        )
         gated[places] = np.minimum(gated[places], _DECLINED)
         return gated
 

@@ -43,8 +43,8 @@ class WholeLoans(Users):
     def choose(self, scores: Floats, last: Choice | None, context: Context) -> Choice:
         approved = np.ascontiguousarray(context.setup.approves(scores).T)
         services, users = approved.shape
-        if services == 1 and self.copies % 1 == 0:
-            return Choice(approved.T * float(self.copies), approved.T)
+        if services == 1 and self.copies % 1 == 0:  # There is nothing to draw.
+            return Choice(np.where(approved.T, float(self.copies), 0.0), approved.T)
         # Along a line, each service has a stretch for its size, and a row's copies stand 1 apart.
         sizes = np.cumsum(context.setup.sizes)
         ends, rng = sizes / sizes[-1] * self.copies, context.rng("first choices")

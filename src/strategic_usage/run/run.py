@@ -78,7 +78,7 @@ class Run:
 
     @cached_property
     def informed(self) -> State | None:
-        """The yardstick's round: each learner, trained on everyone but the newcomers. Some markets have none."""
+        """The yardstick's round, if there is one: each learner, trained on everyone but the newcomers."""
         return informed_round(self.state)
 
     @cached_property
@@ -128,7 +128,7 @@ class Run:
     def published(self) -> "Run":
         """This run as it may be printed or stored: nothing in it describes under 10 rows of a private table.
 
-        Small groups are merged into one. In `history` and `totals`, a replay's thin periods are added to the next.
+        Small groups become one. In `history` and `totals`, a replay's thin periods are added to the next.
         """
         market = self.market
         if (
@@ -164,7 +164,7 @@ class Run:
         """An Altair chart, which shows in a notebook and saves as SVG, PNG, PDF or HTML.
 
         Args:
-            kind: What to draw, such as "usage", "loss", "flows" or "boundaries". The page on charts lists them.
+            kind: What to draw, such as "usage", "loss", "flows" or "boundaries". The docs list them all.
             round: For pictures of two features, the one round to draw, in place of a slider.
         """
         from strategic_usage.run import pictures

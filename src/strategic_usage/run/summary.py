@@ -38,7 +38,7 @@ class Spreads(NamedTuple):
 
         Args:
             tallies: Those of the rounds.
-            pooled: Whether a share is of all the rounds' users together, and not a mean of the rounds' shares.
+            pooled: Whether a share is of all the rounds' users together, or a mean of the rounds' shares.
             averaged: Cohorts × names: where a mean may be shown, if not everywhere.
             ranged: Rounds × cohorts × names: the values that a range may show.
         """
@@ -116,7 +116,7 @@ class Summary:
 
     @cached_property
     def table(self) -> "pl.DataFrame":
-        """Every figure with its range over the rounds: `scope`, `name`, `figure`, `mean`, `low` and `high`."""
+        """Every figure with its range: `scope`, `name`, `figure`, `mean`, `low` and `high`."""
         import polars as pl
 
         parts = []

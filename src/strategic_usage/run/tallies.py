@@ -33,7 +33,7 @@ class Tallies:
     records: Floats | None
 
     def figures(self, shown: Mask | None = None) -> Named:
-        """Every figure that these sums give, each rounds × names. Where `shown` is false, they have no value."""
+        """Every figure that these sums give, each rounds × names. They are NaN where not `shown`."""
         found = {}
         for figure in FIGURES.values():
             if (tally := self.sums.get(figure.tally or figure.name)) is not None:

@@ -14,7 +14,7 @@ from strategic_usage.run.tallies import Tallies, tallies_by_scope
 
 
 def fully_informed(state: State) -> State:
-    """One round of each distinct learner, trained on everyone but the newcomers, and facing them as they are."""
+    """One round of each distinct learner, trained on everyone but the newcomers, with nobody gaming."""
     market, everyone = state.market, Sample(len(state.returning))
     distinct = {repr(learner): learner for learner in market.learners}.values()
     informed = Market(
