@@ -13,7 +13,7 @@ from strategic_usage.cli.commands.report import report
 from strategic_usage.cli.commands.reproduce import reproduce
 from strategic_usage.cli.commands.run import run
 from strategic_usage.cli.commands.sweep import sweep
-from strategic_usage.cli.terminal import notice, spell_out_missing_characters
+from strategic_usage.cli.terminal import announcing_compilation, notice, spell_out_missing_characters
 from strategic_usage.core.errors import InputError
 
 app = typer.Typer(
@@ -28,7 +28,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 for command in (demo, run, advise, sweep, reproduce, report):
-    app.command()(command)
+    app.command()(command if command is report else announcing_compilation(command))
 
 
 def main() -> None:

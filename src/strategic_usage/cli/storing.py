@@ -4,7 +4,6 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,9 +16,17 @@ if TYPE_CHECKING:
 
 def store(results: "Results", out: Path | None) -> None:
     if out:
+        su.save(results, out)
+    finish(out)
+
+
+def finish(out: Path | None) -> None:
+    """To results that are stored already, add the command that repeats them, and their page."""
+    from strategic_usage.study.store import note_command
+
+    if out:
         quote = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
-        command = quote(["strategic-usage", *sys.argv[1:]])
-        su.save(replace(results, about=results.about | {"command": command}), out)
+        note_command(out, quote(["strategic-usage", *sys.argv[1:]]))
         notice(f"Wrote {su.write_report(out)}")
 
 

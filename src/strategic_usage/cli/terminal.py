@@ -11,6 +11,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import wraps
 from typing import TYPE_CHECKING, Any, TextIO
 
 if TYPE_CHECKING:
@@ -110,6 +111,23 @@ def progress(unit: str) -> Iterator[Callable[[int, int], None]]:
     finally:
         if bar.live.is_started:
             bar.stop()
+
+
+def announcing_compilation(command: Callable[..., None]) -> Callable[..., None]:
+    """Tell whoever waits at a terminal why the first command after an install is slow."""
+
+    def announce() -> None:
+        if sys.stderr.isatty():
+            notice("Compiling the solvers. This happens once after installing, and takes a few seconds.")
+
+    @wraps(command)
+    def announcing(**options: Any) -> None:
+        from strategic_usage.solvers.compiling import on_compiling
+
+        with on_compiling(announce):
+            command(**options)
+
+    return announcing
 
 
 def _console() -> "Console":

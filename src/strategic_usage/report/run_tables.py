@@ -5,22 +5,25 @@ from typing import Any
 
 import polars as pl
 
+from strategic_usage.core.figures import FIGURES, NEWCOMER
+from strategic_usage.report import replay_tables
 from strategic_usage.report.text_table import MOST_ROWS, Table, figure, number, with_range
 
+Cohorts = dict[str, str]
+"""The prefix of each cohort's figures, and its heading."""
+
 _MOST_COLUMNS = 8
-_FIRST_ROUNDS, _LAST_ROUNDS = 6, 6
-_LEAD = {
-    "bad_in": "Bad users who get in",
-    "good_shut_out": "Good users shut out",
-    "bad_usage_per_user": "Usage per bad user",
-    "profit_per_user": "Profit per user",
-}
-_BY_SERVICE = {
-    "bad_in": "Bad approved",
+_MOST_ROUNDS, _ROUNDS_AT_EACH_END = 20, 6
+_OF_MARKET = ("bad_in", "good_shut_out", "bad_usage_per_user", "profit_per_user")
+_OF_FIGHTING_BACK = (
+    *("bad_in_as_is", "bad_in_disguised", "bad_in_renamed", "bad_changed", "bad_effort"),
+    *("good_changed", "good_effort", "good_blocked"),
+)
+_OF_GROUP = ("good_users", "good_shut_out", "bad_users", "bad_in")
+_OF_SERVICE = {
+    "bad_in": "Bad approved",  # One service's verdict lets nobody in, and shuts nobody out.
     "good_shut_out": "Good declined",
-    "bad_usage": "Bad usage",
-    "profit": "Profit",
-    "market_share": "Market share",
+    **{name: FIGURES[name].words for name in ("bad_usage", "profit", "market_share", "records")},
 }
 
 
@@ -30,96 +33,93 @@ def of_case(tables: Mapping[str, pl.DataFrame], name: str, case: Mapping[str, An
 
 def run_tables(case: Mapping[str, Any], tables: Mapping[str, pl.DataFrame]) -> list[Table]:
     summary, names = of_case(tables, "summary", case), case["names"]
-    cohorts = {"newcomer_": "newcomers", "": "returning"} if case["holdout"] else {"": "users"}
-    first, last = case["late"]
-    when = f"Round {last}." if first == last else f"Means over rounds {first} to {last}."
-    found = [_market(summary, cohorts, when), _services(summary.filter(scope="service"), cohorts)]
+    history, services = of_case(tables, "history", case), summary.filter(scope="service")
+    cohorts = {NEWCOMER: "newcomers", "": "returning"} if case["holdout"] else {"": "users"}
+    (first, last), replay = case["late"], case.get("replay")
+    when = f"round {last}" if first == last else f"rounds {first} to {last}"
+    when = "the later half of the periods" if replay else when
+    found = [_market(summary, cohorts, when, ranged=not replay)]
+    if fighting := _fighting_back(summary.filter(scope="market"), cohorts):
+        found.append(fighting)
+    if replay:
+        found.append(replay_tables.books(services, last - first + 1))
+    else:
+        found.append(_by_name("service", _OF_SERVICE, services, cohorts))
     if len(groups := summary.filter(scope="group")):
-        found.append(_groups(groups, cohorts))
+        found.append(_by_name("group", {name: FIGURES[name].words for name in _OF_GROUP}, groups, cohorts))
     if len(flows := of_case(tables, "flows", case)):
         found.append(_flows(flows, names))
-    return [*found, usage_table(of_case(tables, "history", case), names)]
+    return [*found, replay_tables.by_date(history, names) if replay else _usage(history, names)]
 
 
-def usage_table(history: pl.DataFrame, names: Sequence[str]) -> Table:
+def _usage(history: pl.DataFrame, names: Sequence[str]) -> Table:
     good, bad = (history[column].to_numpy().reshape(-1, len(names)) for column in ("good_usage", "bad_usage"))
     rounds, shown = len(good), range(min(len(names), _MOST_COLUMNS))
 
     def row(t: int) -> list[str]:
         return [str(t), *(f"{number(good[t, j])} / {number(bad[t, j])}" for j in shown)]
 
-    if rounds <= 20:
+    if rounds <= _MOST_ROUNDS:
         rows = [row(t) for t in range(rounds)]
     else:
         gap = ["…"] + [""] * len(shown)
-        rows = [*map(row, range(_FIRST_ROUNDS)), gap, *map(row, range(rounds - _LAST_ROUNDS, rounds))]
+        rows = [*map(row, range(_ROUNDS_AT_EACH_END)), gap, *map(row, range(rounds - _ROUNDS_AT_EACH_END, rounds))]
     headers = ["Round", *(names[j] for j in shown)]
     data = history.select("round", "service", "good_usage", "bad_usage")
     return Table("Good / bad usage by round and service", headers, rows, data, _first_of(names))
 
 
-def _market(summary: pl.DataFrame, cohorts: dict[str, str], when: str) -> Table:
+def _market(summary: pl.DataFrame, cohorts: Cohorts, when: str, *, ranged: bool) -> Table:
     data = summary.filter(pl.col("scope").is_in(["market", "yardstick"])).drop("name")
     spread = {(scope, name): values for scope, name, *values in data.rows()}
     scopes = data["scope"].unique(maintain_order=True)
     columns = [(scope, prefix) for prefix in cohorts for scope in scopes]
-    headers = [
-        "",
-        *(cohorts[prefix].capitalize() if scope == "market" else "Yardstick" for scope, prefix in columns),
-    ]
+
+    def cell(scope: str, name: str) -> str:
+        if (scope, name) not in spread:  # Records belong to no cohort.
+            return ""
+        return with_range(name, *spread[scope, name]) if ranged else figure(name, spread[scope, name][0])
+
+    headers = [cohorts[prefix].capitalize() if scope == "market" else "Yardstick" for scope, prefix in columns]
     rows = [
-        [label, *(with_range(name, *spread[scope, prefix + name]) for scope, prefix in columns)]
-        for name, label in _LEAD.items()
+        [FIGURES[name].words, *(cell(scope, prefix + name) for scope, prefix in columns)]
+        for name in (*_OF_MARKET, "records")
     ]
-    rows.append(
-        [
-            "Records held",
-            *("" if prefix else number(spread[scope, "records"][0]) for scope, prefix in columns),
-        ]
-    )
-    yardstick = " The yardstick is the same model, trained on everyone but the newcomers." * (len(scopes) > 1)
-    return Table("The market", headers, rows, data, when + yardstick)
+    note = f"Over {when}."
+    if any("(" in text for row in rows for text in row):
+        note = f"Means over {when}. In brackets are the lowest and highest round, not a margin of error."
+    if len(scopes) > 1:
+        note += " The yardstick is the same model, trained on everyone but the newcomers."
+    return Table("The market", ["", *headers], rows, data, note)
 
 
-def _services(services: pl.DataFrame, cohorts: dict[str, str]) -> Table:
+def _fighting_back(market: pl.DataFrame, cohorts: Cohorts) -> Table | None:
+    """Only a market with gaming, comebacks or a register has these figures."""
+    (means,) = _means(market).values()
+    if not (names := [name for name in _OF_FIGHTING_BACK if name in means]):
+        return None
+    rows = [[FIGURES[name].words, *(figure(name, means[prefix + name]) for prefix in cohorts)] for name in names]
+    shown = [prefix + name for prefix in cohorts for name in names]
+    data = market.filter(pl.col("figure").is_in(shown)).drop("scope", "name")
+    note = "Shares are of all bad users, or of all good ones, and costs are per user."
+    return Table("Fighting back", ["", *map(str.capitalize, cohorts.values())], rows, data, note)
+
+
+def _by_name(kind: str, headings: Mapping[str, str], data: pl.DataFrame, cohorts: Cohorts) -> Table:
+    """A row for each service or group, and each cohort. A single cohort needs no column."""
     rows = [
         [
             name,
-            who,
-            *(figure(f, means[prefix + f]) for f in _BY_SERVICE),
-            "" if prefix else number(means["records"]),
+            *([who] if len(cohorts) > 1 else []),
+            *(figure(f, means[prefix + f]) if prefix + f in means else "" for f in headings),
         ]
-        for name, means in _means(services).items()
+        for name, means in _means(data).items()
         for prefix, who in cohorts.items()
     ]
-    return _by_name(
-        "By service", ["Service", "Users", *_BY_SERVICE.values(), "Records"], rows, services, cohorts
-    )
-
-
-def _groups(groups: pl.DataFrame, cohorts: dict[str, str]) -> Table:
-    figures = {
-        "good_users": "Good users",
-        "good_shut_out": "Shut out",
-        "bad_users": "Bad users",
-        "bad_in": "Get in",
-    }
-    rows = [
-        [name, who, *(figure(f, means[prefix + f]) for f in figures)]
-        for name, means in _means(groups).items()
-        for prefix, who in cohorts.items()
-    ]
-    return _by_name("By group", ["Group", "Users", *figures.values()], rows, groups, cohorts)
-
-
-def _by_name(
-    title: str, headers: list[str], rows: list[list[str]], data: pl.DataFrame, cohorts: dict[str, str]
-) -> Table:
-    """With a single cohort, its column says nothing and is left out."""
-    if len(cohorts) == 1:
-        headers, *rows = (row[:1] + row[2:] for row in [headers, *rows])
-    note = f"The first {MOST_ROWS} of {len(rows):,} rows." * (len(rows) > MOST_ROWS)
-    return Table(title, headers, rows[:MOST_ROWS], data.drop("scope"), note, len(cohorts))
+    labels = [kind.capitalize(), "Users"][: len(cohorts)]
+    note = f"The first {MOST_ROWS} of {len(rows):,} rows." if len(rows) > MOST_ROWS else ""
+    headers = [*labels, *headings.values()]
+    return Table(f"By {kind}", headers, rows[:MOST_ROWS], data.drop("scope"), note, len(labels))
 
 
 def _flows(flows: pl.DataFrame, names: Sequence[str]) -> Table:
@@ -142,4 +142,4 @@ def _means(scope: pl.DataFrame) -> dict[str, dict[str, Any]]:
 
 
 def _first_of(names: Sequence[str]) -> str:
-    return f"The first {_MOST_COLUMNS} of {len(names)} services." * (len(names) > _MOST_COLUMNS)
+    return f"The first {_MOST_COLUMNS} of {len(names)} services." if len(names) > _MOST_COLUMNS else ""

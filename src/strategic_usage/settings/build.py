@@ -53,11 +53,6 @@ def assemble(population: Population, settings: Settings) -> Market:
     return _assemble(population, settings, set())
 
 
-def rounds_of(market: Market, settings: Settings) -> int:
-    """The most rounds to play."""
-    return market.rounds(settings.rounds)
-
-
 def with_preparation(reading: Reading, cells: Sequence[Settings]) -> Reading:
     """Unless told otherwise, read plain numbers if any cell measures distances: for a margin, or a move."""
 
@@ -85,7 +80,7 @@ def _assemble(population: Population, given: Settings, read: set[str]) -> Market
         population.periods is not None,
         Stakes.break_even(population, settings.gain, settings.cost),
     )
-    rule = settings.users or ("whole-loans" if replay else "best-response")
+    rule = parts.user_rule(settings, population)
     services = make_services(population, given, stakes, read, sized=parts.heeds_sizes(rule))
     can_learn_from_others = count > 1 and not all(service.sees_everyone for service in services)
     usual_holdout = 0.0 if replay or all(service.learner.exact for service in services) else HOLDOUT

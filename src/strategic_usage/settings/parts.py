@@ -78,6 +78,11 @@ def memory(spelled: Any) -> Memory:
     return _plug_in("memory", spelled, ("none", "discount:P", "window:K", "everything", "support"))
 
 
+def user_rule(settings: Settings, population: Population) -> Any:
+    usual = "best-response" if population.periods is None else "whole-loans"
+    return usual if settings.users is None else settings.users
+
+
 def users(rule: Any, settings: Settings, services: Sequence[Service]) -> Users:
     match rule:
         case "best-response":

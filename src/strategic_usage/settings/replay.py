@@ -37,6 +37,6 @@ def check_length(market: Market, settings: Settings) -> None:
     needed = 1 + min(first_model_round(market, j) for j in range(len(market.services)))
     if rounds < needed:
         raise InputError(
-            f"The replay has {counted(rounds, 'period{s}')}, too few: no service could use a model of its own "
-            f"before period {needed:,}. Lower delay or first, or bring more periods."
+            f"The replay has {counted(rounds, 'period{s}')}, too few: no service could use a model of its "
+            f"own before period {needed:,}. Lower delay or first, or bring more periods."
         )
