@@ -5,9 +5,22 @@ import numpy as np
 import pytest
 from helpers import fitted, noisy, rounds, separable
 from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import strategic_usage as su
+from strategic_usage.core.arrays import frozen
+from strategic_usage.solvers.log_loss import NO_SKETCH, pose, sketch_of
 from strategic_usage.solvers.logistic import fit_logistic
+
+
+def _solved(x, y, weights, rows=None, start=0.0, sketched=False):
+    people, rows = su.Population(x, y), np.arange(len(y)) if rows is None else rows
+    problem = pose(people.x, sketch_of(x) if sketched else NO_SKETCH, people.y, rows, frozen(weights), 1.0)
+    return fit_logistic(problem, np.full(x.shape[1], start), start, 1e-8)
+
+
+def _as_records(weights):
+    return weights * weights.sum() / (weights @ weights)
 
 
 def _scikit_learn(x, y, weights, strength=1.0):
@@ -37,6 +50,10 @@ def _case(kind, seed):
             return x * [1000, 1, 0.001, 30] + [5000, 0, 0, 100], y, weights
         case "wide":
             return rng.standard_normal((300, 400)), y, weights
+        case "categories":
+            return np.column_stack([x[:, 0], np.eye(60)[rng.integers(60, size=len(y))] * 8 - 0.1]), y, weights
+        case "nearly collinear":
+            return np.column_stack([x, x[:, 0] + 1e-4 * rng.standard_normal(len(y))]) * 300, y, weights
         case "rare columns":
             return np.column_stack([x, 70.0 * (rng.random((len(y), 10)) < 2e-4)]), y, weights
     return x, y, weights
@@ -55,28 +72,25 @@ def _case(kind, seed):
         "collinear",
         "unscaled",
         "wide",
+        "categories",
+        "nearly collinear",
         "rare columns",
     ],
 )
 def test_the_solver_agrees_with_scikit_learn(kind, start, seed):
     x, y, weights = _case(kind, seed)
-    x, guess = su.Population(x, y).x, su.LinearModel(np.full(x.shape[1], start), start)
-    normal, bias, converged = fit_logistic(
-        x, np.arange(len(y)), y.copy(), weights, guess.weights, guess.bias, 1e-8
-    )
-    assert converged
-    np.testing.assert_allclose(
-        x @ normal + bias, _scikit_learn(x, y, weights).decision_function(x), atol=1e-6, rtol=0
-    )
+    expected = _scikit_learn(x, y, weights).decision_function(x)
+    for sketched in False, True:
+        normal, bias, converged = _solved(x, y, weights, start=float(start), sketched=sketched)
+        assert converged
+        np.testing.assert_allclose(x @ normal + bias, expected, atol=1e-6, rtol=0)
 
 
 @pytest.mark.parametrize("weight", [1e-30, 1e-300])
 def test_a_class_that_has_all_but_faded_sets_the_bias_by_its_weight(weight):
     people = noisy(0)
-    costs, start = np.where(people.y > 0, 1.0, weight), su.LinearModel(np.zeros(4))
-    normal, bias, converged = fit_logistic(
-        people.x, np.arange(400), people.y.copy(), costs, start.weights, 0.0, 1e-8
-    )
+    costs = np.where(people.y > 0, 1.0, weight)
+    normal, bias, converged = _solved(people.x, people.y, costs, sketched=True)
     assert converged and np.abs(normal).max() < 1e-9
     assert bias == pytest.approx(np.log(costs[people.y > 0].sum() / costs[people.y < 0].sum()), abs=1e-6)
 
@@ -89,9 +103,9 @@ def test_every_refit_of_a_market_is_the_weighted_fit_less_the_stakes():
         memory = (before.usage + 0.5 * memory) / 1.5
         for j, weights in enumerate(memory.T):
             seen = weights > 0
-            expected = _scikit_learn(people.x[seen], people.y[seen], weights[seen], 0.5).decision_function(
-                people.x
-            )
+            expected = _scikit_learn(
+                people.x[seen], people.y[seen], _as_records(weights[seen]), 0.5
+            ).decision_function(people.x)
             np.testing.assert_allclose(after.scores[:, j], expected - np.log(2), atol=1e-6)
 
 
@@ -109,18 +123,30 @@ def test_even_the_outliers_of_real_data_are_scored_to_1e_6(shared_data, name, la
     for state in rounds(su.Market(people, [su.Service(su.Logistic(), su.Discount(0))] * 3), 12)[1:]:
         for own in state.services:
             seen = own.held.seen
-            expected = _scikit_learn(people.x[seen], people.y[seen], own.held.weights[seen])
+            expected = _scikit_learn(people.x[seen], people.y[seen], _as_records(own.held.weights[seen]))
             np.testing.assert_allclose(
                 own.fit.scores, expected.decision_function(people.x), atol=1e-6, rtol=0
             )
 
 
-@pytest.mark.parametrize("count", [2, 63, 64, 65, 129])
-def test_packing_the_rows_changes_nothing(monkeypatch, count):
-    people, rows = noisy(0), np.arange(0, 3 * count, 3)
-    signs, start = np.resize([1.0, -1.0], count), np.zeros(4)
-    expected = _scikit_learn(people.x[rows], signs, np.ones(count)).coef_[0]
-    for cache in 0, np.inf:
-        monkeypatch.setattr("strategic_usage.solvers.logistic._CACHE", cache)
-        normal, _, _ = fit_logistic(people.x, rows, signs, np.ones(count), start, 0.0, 1e-8)
-        np.testing.assert_allclose(normal, expected, atol=1e-7)
+@pytest.mark.parametrize("count", [2, 15, 16, 17, 511, 513, 529])
+def test_every_chosen_row_counts_once_however_they_fall_into_blocks(count):
+    x, y, rows = noisy(0, 1600).x, np.resize([1.0, -1.0], 1600), np.arange(0, 3 * count, 3)
+    expected = _scikit_learn(x[rows], y[rows], np.ones(count)).coef_[0]
+    np.testing.assert_allclose(_solved(x, y, np.ones(1600), rows)[0], expected, atol=1e-7)
+
+
+def test_no_digit_depends_on_the_threads_of_blas_and_their_number_is_put_back():
+    x = np.random.default_rng(0).standard_normal((1000, 200))
+    y, answers = np.sign(x[:, 0] + x[::-1, 1]), []
+    for threads in 1, 2:
+        with threadpool_limits(threads, "blas"):
+            before = threadpool_info()
+            answers.append(_solved(x, y, np.ones(1000))[0])
+            assert threadpool_info() == before
+    np.testing.assert_array_equal(*answers)
+
+
+def test_a_linear_model_names_a_feature_that_is_not_finite_even_if_its_weight_is_0():
+    with pytest.raises(su.InputError, match="row 1, column 0 is infinite"):
+        su.LinearModel([0, 1]).decision_function([[1, 2], [np.inf, 3]])

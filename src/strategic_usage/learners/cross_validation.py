@@ -5,12 +5,13 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from strategic_usage.core.arrays import Indices
+from strategic_usage.core.arrays import Indices, frozen
 from strategic_usage.core.population import Population
 from strategic_usage.learners.folds import sample, weights_of
 from strategic_usage.learners.logistic import Logistic
 from strategic_usage.learners.models import LinearModel
 from strategic_usage.learners.skill import Skill, Trial, measure_skill
+from strategic_usage.solvers.log_loss import NO_SKETCH, pose
 from strategic_usage.solvers.logistic import fit_logistic
 from strategic_usage.solvers.rows import linear_scores
 
@@ -78,12 +79,15 @@ def _best(population: Population, rows: Indices) -> tuple[float, list[Trial]]:
 
 def _path(population: Population, training: Indices, held_out: Indices) -> Iterator[Trial]:
     """A model for each candidate, fitted from the one before."""
-    x, signs, weights = population.x, population.y[training], weights_of(population, training)
+    x, weights = population.x, weights_of(population, training)
     weights = weights / weights.max()
     weights *= weights.sum() / (weights**2).sum()  # As a service scales its memory.
+    by_row = np.zeros(len(x))
+    by_row[training] = weights
+    problem = pose(x, NO_SKETCH, population.y, training, frozen(by_row), 1.0)
     normal, bias = np.zeros(x.shape[1]), 0.0
     for C in CANDIDATES:
-        normal, bias, _ = fit_logistic(x, training, signs, C * weights, normal, bias, _ACCURACY)
+        normal, bias, _ = fit_logistic(problem._replace(costs=C * problem.costs), normal, bias, _ACCURACY)
         yield Trial(LinearModel(normal, bias), held_out)
 
 

@@ -12,7 +12,7 @@ from strategic_usage.core.context import Context
 from strategic_usage.core.errors import InputError
 from strategic_usage.core.parts import Fit, Held, Learner, Model
 from strategic_usage.core.population import Population
-from strategic_usage.learners.logistic import training_rows
+from strategic_usage.learners.both_classes import has_both_classes, kept
 
 _LEAST_PROBABILITY = 1e-15
 _WARNINGS = threading.Lock()  # Warning filters belong to the whole process.
@@ -62,10 +62,11 @@ class Estimator(Learner):
         from sklearn.base import clone
         from sklearn.exceptions import ConvergenceWarning
 
-        if (training := training_rows(held, last, context)) is None:
-            assert last is not None
-            return last
-        rows, signs, weights = training
+        rows = held.seen.nonzero()[0]
+        if not has_both_classes(context.y, rows):
+            return kept(last)
+        assert held.weights is not None
+        signs, weights = context.y[rows], held.weights[rows]
         classifier = clone(self.classifier)
         seeded = [name for name in classifier.get_params() if name.split("__")[-1] == "random_state"]
         classifier.set_params(**dict.fromkeys(seeded, context.seed))

@@ -5,15 +5,16 @@ from typing import Literal
 
 import numpy as np
 
+from strategic_usage.core.answers import Fit, Held, Model
 from strategic_usage.core.arrays import Floats, Indices, Mask, frozen
 from strategic_usage.core.context import Context
 from strategic_usage.core.errors import InputError, NotSeparableError, TooCloseError, check_choice
-from strategic_usage.core.parts import Fit, Held, Learner, Model
+from strategic_usage.core.parts import Learner
 from strategic_usage.core.population import Population
 from strategic_usage.learners.kernels import Kernel, Linear, Threshold
 from strategic_usage.learners.models import KernelModel, LinearModel, mapped
 from strategic_usage.solvers import hard_margin as solver
-from strategic_usage.solvers.jit import jit, jit_allocating
+from strategic_usage.solvers.jit import jit
 
 _NO_ROWS = np.empty(0, np.int64)
 
@@ -163,7 +164,7 @@ def _few(rows: Indices) -> str:
     return listed if len(rows) <= 6 else f"{listed} and {len(rows) - 6} more"
 
 
-@jit_allocating
+@jit
 def _hinge(scores: Floats, y: Floats, tolerance: float) -> Floats:
     loss = np.empty(len(y))
     for i in range(len(y)):

@@ -4,29 +4,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from strategic_usage.core.arrays import Floats, Indices
+from strategic_usage.core.answers import Fit, Held, Model
 from strategic_usage.core.context import Context
-from strategic_usage.core.errors import InputError, check_number
+from strategic_usage.core.errors import check_number
 from strategic_usage.core.limits import check_memory
-from strategic_usage.core.parts import Fit, Held, Learner, Model
+from strategic_usage.core.parts import Learner
 from strategic_usage.core.population import Population
+from strategic_usage.learners.both_classes import has_both_classes, kept
 from strategic_usage.learners.models import LinearModel
+from strategic_usage.solvers.log_loss import NO_SKETCH, Singles, pose, sketch_of
 from strategic_usage.solvers.logistic import fit_logistic
-from strategic_usage.solvers.rows import linear_scores
 
 _SCORE_ERROR = 7e-7
-
-
-def training_rows(held: Held, last: Fit | None, context: Context) -> tuple[Indices, Floats, Floats] | None:
-    """The remembered rows with their labels and weights; None if they are all of one class."""
-    assert held.weights is not None
-    rows = held.seen.nonzero()[0]
-    signs = context.y[rows]
-    if abs(signs.sum()) < len(rows):
-        return rows, signs, held.weights[rows]
-    if last is None:
-        raise InputError("This learner needs both good and bad users to start from.")
-    return None
+_NEAR, _FAR = 10.0, 1000.0  # The range of the farthest user's distance over which accuracy follows it.
+_SKETCHED_BYTES = range(2**20, 2**30)  # Smaller features are in the cache; a copy of larger ones is a burden.
+_HESSIAN_COPIES = 5
 
 
 @dataclass(frozen=True)
@@ -35,6 +27,12 @@ class Logistic(Learner):
 
     The score is the log-odds of being good, less log(cost / gain), so a service approves where it
     expects a profit. With only one class remembered, it keeps its model.
+
+    >>> import strategic_usage as su
+    >>> people = su.Population([-2, -1, 1, 2], [-1, -1, 1, 1])
+    >>> service = su.Service(Logistic(C=1), start=su.Rows([0, 1, 2, 3]))
+    >>> next(su.play(su.Market(people, [service]))).models[0].weights.round(2)
+    array([1.01])
     """
 
     C: float = 1.0
@@ -57,25 +55,28 @@ class Logistic(Learner):
 
     def check(self, population: Population, start: Model | None) -> None:
         features = population.x.shape[1]
-        check_memory(f"A logistic fit on {features:,} features", 5 * 8 * features**2)
+        check_memory(f"A logistic fit on {features:,} features", _HESSIAN_COPIES * 8 * features**2)
 
     def fit(self, held: Held, last: Fit | None, context: Context) -> Fit:
-        if (training := training_rows(held, last, context)) is None:
-            assert last is not None
-            return last
-        rows, signs, weights = training
+        rows = held.seen.nonzero()[0]
+        if not has_both_classes(context.y, rows):
+            return kept(last)
+        assert held.weights is not None
+        problem = pose(context.x, _sketch(context), context.y, rows, held.weights, float(self.C))
         warm = last.warm if last and isinstance(last.warm, LinearModel) else None
         start = (warm.weights, warm.bias) if warm else (np.zeros(context.x.shape[1]), 0.0)
-        normal, bias, converged = fit_logistic(
-            context.x, rows, signs, self.C * weights, *start, _accuracy(context)
-        )
-        model = LinearModel(normal, bias - context.stakes.log_odds)
-        scores = linear_scores(context.x, model.weights, model.bias)
-        return Fit(model, scores, warm=LinearModel(normal, bias), converged=converged)
+        # An error in w grows with a user's distance from 0, and the farthest score must be right too.
+        accuracy = _SCORE_ERROR / min(max(context.population.radius, _NEAR), _FAR)
+        weights, bias, converged = fit_logistic(problem, *start, accuracy)
+        model = LinearModel(weights, bias - context.stakes.log_odds)
+        return Fit(model, warm=LinearModel(weights, bias), converged=converged, x=context.x)
 
 
-def _accuracy(context: Context) -> float:
-    """An error in w grows with a user's distance from 0, and the farthest score must be right too."""
-    if "radius" not in context.cache:
-        context.cache["radius"] = float(np.vecdot(context.x, context.x).max()) ** 0.5
-    return _SCORE_ERROR / min(max(context.cache["radius"], 10), 1000)
+def _sketch(context: Context) -> Singles:
+    """One for all the run's fits. Records that change from round to round would not repay it."""
+    x, population = context.x, context.population
+    if x is not population.x or x.nbytes not in _SKETCHED_BYTES or population.radius > _FAR:
+        return NO_SKETCH
+    if "sketch" not in context.cache:
+        context.cache["sketch"] = sketch_of(x)
+    return context.cache["sketch"]

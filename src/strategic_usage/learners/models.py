@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from strategic_usage.core.arrays import Floats, as_floats, as_matrix
+from strategic_usage.core.arrays import Floats, all_finite, as_floats, as_matrix
 from strategic_usage.core.errors import InputError
 from strategic_usage.learners.kernels import RBF, FeatureMap, Polynomial
 from strategic_usage.solvers.kernels import expansion
@@ -41,9 +41,14 @@ class LinearModel:
         vars(self).update(weights=numbers[:-1], bias=float(numbers[-1]), feature_map=feature_map)
 
     def decision_function(self, x: Any) -> Floats:
-        features = mapped(as_matrix(x), self.feature_map)
+        features = as_floats("Features", x)
+        if features.ndim != 2 or not features.size or self.feature_map is not None:
+            features = mapped(as_matrix(features), self.feature_map)
         _check_width(features, len(self.weights))
-        return linear_scores(features, self.weights, self.bias)
+        scores = linear_scores(features, self.weights, self.bias)
+        if not all_finite(scores):  # Cheaper than reading the features twice.
+            as_matrix(features)  # Names the cell that is at fault.
+        return scores
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,37 +6,40 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
+from numpy.typing import NDArray
 
 from strategic_usage.solvers.jit import jit, jit_inner, span
 from strategic_usage.solvers.kernels import Floats, Indices
 
 _AHEAD = 24
-_CELLS_PER_LINE = 8
+_CACHE_LINE = 64  # Bytes.
 _ALL = np.empty(0, np.int64)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _prefetch(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
-    """In compiled code, `_prefetch(matrix, row, column)` starts loading that cell, and changes nothing."""
+def _prefetch_row(typing: Any, matrix: Any, row: Any) -> Any:
+    """In compiled code, `_prefetch_row(matrix, row)` starts loading that row, and changes nothing."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         array = context.make_array(matrix)(context, builder, arguments[0])
-        cell = cgutils.get_item_pointer(context, builder, matrix, array, arguments[1:])
-        flag = ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [cell.type, flag, flag, flag])
+        size = builder.extract_value(array.strides, 0)
+        start = builder.mul(size, arguments[1])
+        flag, line = ir.IntType(32), size.type(_CACHE_LINE)
+        kind = ir.FunctionType(ir.VoidType(), [array.data.type, flag, flag, flag])
         hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(hint, [cell, flag(0), flag(3), flag(1)])  # For reading; keep it near; it is data.
+        with cgutils.for_range_slice(builder, start, builder.add(start, size), line) as (byte, _):
+            address = cgutils.pointer_add(builder, array.data, byte)
+            builder.call(hint, [address, flag(0), flag(3), flag(1)])  # For reading; keep it near; it is data.
         return context.get_dummy_value()
 
-    return types.void(matrix, types.intp, types.intp), generate
+    return types.void(matrix, types.intp), generate
 
 
 @jit_inner
-def fetch_ahead(x: Floats, rows: Indices, i: int) -> None:
+def fetch_ahead(x: NDArray[Any], rows: Indices, i: int) -> None:
     """Call before using `x[rows[i]]`, to have a later row ready in its turn."""
-    later = rows[min(i + _AHEAD, len(rows) - 1)]
-    for feature in range(0, x.shape[1], _CELLS_PER_LINE):
-        _prefetch(x, later, feature)
+    later = rows[np.uint64(min(i + _AHEAD, len(rows) - 1))]
+    _prefetch_row(x, later)
 
 
 def packed(x: Floats, rows: Indices) -> Floats:

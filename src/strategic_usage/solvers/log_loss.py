@@ -1,0 +1,145 @@
+"""The logistic objective ½‖w‖² + Σᵢ cᵢ·log(1 + e^(−yᵢ(w·xᵢ + b))): its data, and passes over them."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from strategic_usage.solvers.cholesky import dot
+from strategic_usage.solvers.elementary import exp_negative
+from strategic_usage.solvers.jit import jit, jit_inner, span
+from strategic_usage.solvers.kernels import Floats, Indices
+from strategic_usage.solvers.rows import fetch_ahead
+
+Singles: TypeAlias = NDArray[np.float32]
+
+NO_SKETCH = np.empty((0, 0), np.float32)
+
+_STREAMS = 8  # Rows read at once, from as many parts of the table: memory delivers them faster so.
+_BLOCK = 16  # Rows that are scored, and then added to the gradient while they are still in the cache.
+_SUBTOTAL = 512  # Rows summed in the table's own precision.
+_TYPICAL_ROWS = 15
+
+
+class Problem(NamedTuple):
+    """θ stands for w followed by the score at `origin`, which keeps the Hessian well conditioned.
+
+    `origin` is the median of a few rows, and `density` the share of their cells that differ from it.
+    """
+
+    x: Floats
+    sketch: Singles
+    rows: Indices
+    signs: Floats
+    costs: Floats
+    origin: Floats
+    density: float
+
+
+def sketch_of(x: Floats) -> Singles:
+    """`x` in single precision, which is read twice as fast. Zeros fill each row to whole vectors."""
+    sketch = np.zeros((len(x), x.shape[1] + -x.shape[1] % 8), np.float32)
+    sketch[:, : x.shape[1]] = x
+    return sketch
+
+
+def pose(x: Floats, sketch: Singles, y: Floats, rows: Indices, weights: Floats, strength: float) -> Problem:
+    """The problem on `x[rows]`, with the costs `strength * weights[rows]`."""
+    size = len(rows) + -len(rows) % _BLOCK
+    typical = x[rows[:: 1 + len(rows) // _TYPICAL_ROWS]]
+    typical.sort(axis=0)
+    origin = typical[len(typical) // 2]
+    density = np.count_nonzero(typical != origin) / typical.size
+    problem = Problem(x, sketch, np.empty(size, np.int64), np.empty(size), np.empty(size), origin, density)
+    _deal(problem, y, rows, weights, strength)
+    return problem
+
+
+@jit
+def _deal(problem: Problem, y: Floats, rows: Indices, weights: Floats, strength: float) -> None:
+    """Take a row from each stream in turn, and fill the last block with rows that cost nothing."""
+    length = len(problem.rows) // _STREAMS
+    for i in range(length):
+        for stream in range(_STREAMS):
+            place, source = np.uint64(i * _STREAMS + stream), stream * length + i
+            row = np.uint64(rows[np.uint64(min(source, len(rows) - 1))])
+            problem.rows[place], problem.signs[place] = row, y[row]
+            problem.costs[place] = strength * weights[row] if source < len(rows) else 0.0
+
+
+@jit_inner
+def slope(sign: float, score: float) -> float:
+    """Of one row's loss, with respect to its score."""
+    odds = exp_negative(abs(score))
+    return -sign * (odds if sign * score > 0 else 1.0) / (1 + odds)
+
+
+@jit
+def differentiate(problem: Problem, roughly: bool, theta: Floats, scores: Floats, gradient: Floats) -> None:
+    """Scores and gradient at θ, in one pass over the rows, or `roughly`, over their sketch."""
+    origin, width = problem.origin, len(problem.origin)
+    bias = theta[width] - dot(origin, theta, width)
+    for k in range(width):
+        gradient[k] = theta[k]
+    if roughly:
+        total = _add_rows(problem, problem.sketch, theta, bias, scores, gradient)
+    else:
+        total = _add_rows(problem, problem.x, theta, bias, scores, gradient)
+    for k in range(width):
+        gradient[k] -= total * origin[k]
+    gradient[width] = total
+
+
+@jit_inner
+def _add_rows(
+    problem: Problem, x: NDArray[Any], theta: Floats, bias: float, scores: Floats, gradient: Floats
+) -> float:
+    """Add slope × row to the gradient for every row, and return the sum of the slopes."""
+    rows, signs, costs, width = problem.rows, problem.signs, problem.costs, len(problem.origin)
+    weights, subtotal = np.zeros(x.shape[1], x.dtype), np.zeros(x.shape[1], x.dtype)
+    slopes, total, zero = np.zeros(_BLOCK, x.dtype), 0.0, x.dtype.type(0)
+    for k in range(width):
+        weights[k] = theta[k]
+    for start in range(0, len(rows), _BLOCK):
+        for i in range(start, start + _BLOCK, _STREAMS):
+            for early in range(_STREAMS // 2):  # Half here and half below, so that memory is never idle.
+                fetch_ahead(x, rows, i + early)
+            r0, r1, r2, r3, r4, r5, r6, r7 = _eight(rows, i)
+            a = b = c = d = e = f = g = h = zero
+            for k in span(0, len(weights)):
+                w = weights[k]
+                a, b, c, d = a + w * x[r0, k], b + w * x[r1, k], c + w * x[r2, k], d + w * x[r3, k]
+                e, f, g, h = e + w * x[r4, k], f + w * x[r5, k], g + w * x[r6, k], h + w * x[r7, k]
+            for stream, product in enumerate((a, b, c, d, e, f, g, h)):
+                scores[np.uint64(i + stream)] = product + bias
+        first = np.uint64(start)
+        for j in span(0, len(slopes)):
+            slopes[j] = costs[first + j] * slope(signs[first + j], scores[first + j])
+            total += slopes[j]
+        for i in range(start, start + _BLOCK, _STREAMS):
+            for late in range(_STREAMS // 2, _STREAMS):
+                fetch_ahead(x, rows, i + late)
+            r0, r1, r2, r3, r4, r5, r6, r7 = _eight(rows, i)
+            a, b, c, d, e, f, g, h = _eight(slopes, i - start)
+            for k in span(0, len(weights)):
+                half = a * x[r0, k] + b * x[r1, k] + c * x[r2, k] + d * x[r3, k]
+                subtotal[k] += half + e * x[r4, k] + f * x[r5, k] + g * x[r6, k] + h * x[r7, k]
+        if start % _SUBTOTAL == 0 or start + _BLOCK == len(rows):
+            for k in range(width):
+                gradient[k] += subtotal[k]
+                subtotal[k] = zero
+    return total
+
+
+@jit_inner
+def _eight(v: NDArray[Any], i: int) -> tuple[Any, ...]:
+    return v[i], v[i + 1], v[i + 2], v[i + 3], v[i + 4], v[i + 5], v[i + 6], v[i + 7]
+
+
+@jit
+def worse_than_zero(problem: Problem, theta: Floats, scores: Floats) -> bool:
+    """Whether a lower bound on the objective at θ exceeds its value at 0."""
+    excess = dot(theta, theta, len(theta) - 1) / 2
+    for i in span(0, len(scores)):
+        excess += problem.costs[i] * (max(-problem.signs[i] * scores[i], 0.0) - np.log(2))
+    return excess > 0
