@@ -10,6 +10,6 @@ def read_text(tmp_path):
     def read(content, **options):
         path = tmp_path / "t.csv"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_population(path, **{"label": "y", "good": 1, **options})
+        return read_population(path, **{"label": "y", "good": 1, "prepare": "standard", **options})
 
     return read

@@ -17,7 +17,7 @@ def standardised(values):
 
 
 def read(columns, **options):
-    return read_population(pl.DataFrame(columns), **{"label": "y", "good": 1, **options})
+    return read_population(pl.DataFrame(columns), **{"label": "y", "good": 1, "prepare": "standard", **options})
 
 
 @pytest.mark.parametrize(
@@ -87,9 +87,10 @@ def test_spellings_of_labels(read_text):
 
 
 def test_three_classes():
-    people = read({"x": [1, 2, 4] * 4, "y": ["paid", "unpaid", "late"] * 4}, good="paid")
-    assert people.counts["bad"] == 8
-    assert "'late' and 'unpaid' count as bad" in people.notes[1]
+    columns = {"x": [1, 2, 4] * 4, "y": ["paid", "unpaid", "late"] * 4}
+    assert read(columns, good="paid", bad=["unpaid", "LATE"]).y.tolist() == [1, -1, -1] * 4
+    assert read(columns, good=["paid", "late"]).y.tolist() == [1, -1, 1] * 4
+    assert read(columns, good="paid", bad="unpaid").y.tolist() == [1, -1] * 4
 
 
 def test_gaps_are_filled_and_flagged():
@@ -112,10 +113,14 @@ def test_columns_left_out():
     }
     people = read(columns)
     assert people.feature_names == ("income", "children=0", "children=1", "children=2+")
-    assert (
-        "Left out a (a row number), CustomerId (an identifier), code (an identifier), "
-        "remark (free text) and same (constant)."
-    ) in people.notes
+    assert people.notes[2:] == (
+        "income: a number.",
+        "children: 3 categories.",
+        "Left out a (a row number).",
+        "Left out CustomerId and code (an identifier).",
+        "Left out remark (free text).",
+        "Left out same (constant).",
+    )
     assert read(columns, features=["a", "INCOME"]).feature_names == ("a", "income")
     assert read(columns, drop="children").feature_names == ("income",)
     assert read({"a": columns["a"], "y": columns["y"]}).feature_names == ("a",)
@@ -124,7 +129,8 @@ def test_columns_left_out():
 def test_group_and_amount():
     columns = {"x": [1, 2, 3, 5], "g": ["North", None, "north ", "North"], "a": ["$1", "2", "0", "4.5"]}
     people = read({**columns, "y": [1, 0, 1, 0]}, group="g", amount="a")
-    assert people.feature_names == ("x",)
+    assert people.feature_names == ("x", "a")
+    assert read({**columns, "y": [1, 0, 1, 0]}, group="g", amount="a", drop="a").feature_names == ("x",)
     assert (people.groups.names, people.groups.codes.tolist()) == (("North", "(missing)"), [0, 1, 0, 0])
     assert people.amount.tolist() == [1, 2, 0, 4.5]
 

@@ -18,7 +18,7 @@ GERMAN = ["Jan", "Feb", "Mär", "Apr", "Mai", "Jun", "Jul", "Aug", "Sep", "Okt",
 
 def _read(tmp_path, separator=",", **columns):
     pl.DataFrame(columns | {"y": LABELS}).write_csv(tmp_path / "t.csv", separator=separator)
-    return su.read_population(tmp_path / "t.csv", label="y", good=True)
+    return su.read_population(tmp_path / "t.csv", label="y", good=True, prepare="standard")
 
 
 @pytest.mark.parametrize(

@@ -1,50 +1,109 @@
-"""The account of a reading. It travels in reports, so it has names, labels and counts, but no other cells."""
+"""The account of a reading. It travels in reports, so it shows no cell that only a few rows hold."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
+import numpy as np
+
+from strategic_usage.core.arrays import Indices, Mask
 from strategic_usage.core.english import counted, listed
-from strategic_usage.data.features.standard import Categories, Feature, Quantity
+from strategic_usage.core.limits import FEWEST_DESCRIBED
+from strategic_usage.data.columns.contents import Content
+from strategic_usage.data.columns.labels import Labels
+from strategic_usage.data.columns.text import Text
+from strategic_usage.data.columns.timeline import Timeline
+from strategic_usage.data.features.recipes import Recipe
 from strategic_usage.data.files.table import Column, Table
+from strategic_usage.data.selection import Selection
 
-_MANY_CATEGORIES = 25
+_MOST_LINES = 200
+_MOST_WARNINGS = 8
+_ROLES = {
+    "group": "splits the results",
+    "amount": "scales each gain and cost",
+    "id": "names the customer",
+    "weight": "says how many users a row stands for",
+}
 
 
-def on_rows(table: Table, label: Column, good: int, bad: Sequence[str]) -> Iterator[str]:
-    users = table.frame.height
+def on_dates(timeline: Timeline | None, *, searched: bool) -> Iterator[str]:
+    if timeline:
+        calendar, last = timeline.calendar, int(timeline.periods.max())
+        yield (
+            f"Took {timeline.applied.column.title} as the day of application"
+            f"{', since no other could be' if searched else ''}: "
+            f"{last + 1:,} {calendar.unit}s, from {calendar.name(0)} to {calendar.name(last)}."
+        )
+    elif searched:
+        yield (
+            "Found no day of application (dates with no gaps, over less than 30 years), so the table is "
+            "undated. If it has one, give it as --date."
+        )
+
+
+def on_rows(table: Table, label: Column, labels: Labels, good: Mask) -> Iterator[str]:
+    users, goods = len(good), int(np.count_nonzero(good))
     header = "" if any(table.headings) else ", with no header"
     yield (
         f"{table.source}: read {users:,} rows of {table.frame.width:,} columns{header}; "
-        f"by {label.title}, {good:,} are good and {users - good:,} bad."
+        f"by {label.title}, {goods:,} are good and {users - goods:,} bad."
     )
-    if len(bad) > 1:
-        yield (
-            f"Warning: all of the labels {listed(map(repr, bad))} count as bad; empty any that mean unknown."
-        )
     if table.skipped:
         yield f"Skipped {listed(counted(*skipped) for skipped in table.skipped)}."
+    if len(labels.good) + len(labels.bad) + len(labels.other) > 2:
+        sides = {"Good": labels.good, "Bad": labels.bad, "Neither": labels.other}
+        yield " ".join(f"{side}: {_values(sizes)}." for side, sizes in sides.items() if sizes)
+
+
+def _values(sizes: Mapping[str, int]) -> str:
+    shown = [f"{name!r} ({size:,})" for name, size in sizes.items() if size >= FEWEST_DESCRIBED]
+    rare = len(sizes) - len(shown)
+    return listed([*shown, counted(rare, "rare value{s}")] if rare else shown)
 
 
 def on_columns(
-    features: Sequence[Feature], table: Table, left_out: Mapping[int, str], giveaways: Sequence[str]
+    table: Table, contents: Mapping[int, Content], chosen: Selection, roles: Mapping[str, int], prepare: str
 ) -> Iterator[str]:
-    users = table.frame.height
-    quantities = [feature for feature in features if isinstance(feature, Quantity)]
-    categories = [feature for feature in features if isinstance(feature, Categories)]
-    dates = sum(quantity.kind == "date" for quantity in quantities)
-    kinds = {"numbers": len(quantities) - dates, "dates": dates, "categories": len(categories)}
-    parts = [counted(count, f"column{{s}} of {kind}") for kind, count in kinds.items() if count]
-    width = sum(len(feature.names) for feature in features)
-    yield f"Made {counted(width, 'standardised feature{s}')} from {listed(parts)}."
-    if wide := [f"{c.name} ({len(c.words):,})" for c in categories if len(c.words) > _MANY_CATEGORIES]:
-        yield f"Check that these really are that many categories: {listed(wide)}."
-    if left_out:
-        reasons = (f"{table.column(index).name} ({why})" for index, why in sorted(left_out.items()))
-        yield f"Left out {listed(reasons, most=20)}."
-    if filled := [f"{q.name} ({round(q.missing_share * users):,})" for q in quantities if q.missing_share]:
-        yield f"Filled missing values with the mean, and flagged them, in {listed(filled)}."
-    if gaps := [f"{c.name} ({round(c.shares[0] * users):,})" for c in categories if not c.words[0]]:
-        yield f"Missing values are a category of their own in {listed(gaps)}."
-    if mixed := [c.name for c in categories if any(word.replace(".", "", 1).isdecimal() for word in c.words)]:
-        yield f"Read as categories, since they mix numbers and words: {listed(mixed)}."
-    for name in giveaways[:8]:
-        yield f"Warning: {name} alone gives the label away; if it is not known beforehand, use --drop on it."
+    width = sum(len(recipe.features.names) for recipe in chosen.recipes.values())
+    made = counted(width, f"{prepare} feature{{s}}")
+    yield f"Made {made} from {counted(len(chosen.recipes), 'column{s}')}."
+    lines = [f"{table.column(k).name}: {_taken_for(contents[k], chosen.recipes[k])}." for k in chosen.recipes]
+    yield from lines[:_MOST_LINES]
+    if len(lines) > _MOST_LINES:
+        yield f"And {counted(len(lines) - _MOST_LINES, 'more column{s}')}."
+    for role, meaning in _ROLES.items():
+        if role in roles:
+            yield f"{table.column(roles[role]).name}: {meaning}."
+    for why in dict.fromkeys(why for _, why in sorted(chosen.left_out.items())):
+        names = (table.column(k).name for k, reason in sorted(chosen.left_out.items()) if reason == why)
+        yield f"Left out {listed(names, most=_MOST_LINES)} ({why})."
+
+
+def _taken_for(content: Content, recipe: Recipe) -> str:
+    if isinstance(content, Text):
+        count = content.words.filter(content.words != "").n_unique()
+        kind = "1 category" if count == 1 else f"{count:,} categories"
+        gaps = content.rows(content.words == "")
+    else:
+        kind = "a date, as days before the application" if recipe.is_age else f"a {content.format.kind}"
+        gaps = content.values.null_count()
+        if year := content.format.last_year:
+            kind += f", with two-digit years from {year - 99} to {year}"
+    return "; ".join(filter(None, [kind, recipe.features.remark, counted(gaps, "gap{s}") if gaps else ""]))
+
+
+def on_copies(originals: Indices, good: Mask) -> str:
+    distinct = originals == np.arange(len(good))
+    return (
+        f"Warning: {np.count_nonzero(~distinct):,} rows are copies of others, far beyond chance, so a row "
+        f"and its copies are one customer: there are {np.count_nonzero(distinct & good):,} good customers "
+        f"and {np.count_nonzero(distinct & ~good):,} bad. Totals still count every row."
+    )
+
+
+def on_leaks(leaks: Sequence[Sequence[str]]) -> Iterator[str]:
+    way_on = "Use --drop on what is not known at application, and --trust on what is."
+    for names in leaks[:_MOST_WARNINGS]:
+        verb = "alone gives" if len(names) == 1 else "together give"
+        yield f"Warning: {listed(names)} {verb} the label away. {way_on}"
+    if rest := [name for names in leaks[_MOST_WARNINGS:] for name in names]:
+        yield f"Warning: so do {listed(rest, most=_MOST_LINES)}."

@@ -1,25 +1,31 @@
 """A table, from a file or a frame, as a population."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from strategic_usage.core.english import listed
+from strategic_usage.core.arrays import Indices, Mask
+from strategic_usage.core.calendar import PERIODS_A_YEAR, Unit
 from strategic_usage.core.errors import InputError, check_choice
+from strategic_usage.core.origin import Origin
 from strategic_usage.core.population import Population
 from strategic_usage.data import notes
-from strategic_usage.data.columns import screening
-from strategic_usage.data.columns.contents import Measures, read_contents
-from strategic_usage.data.columns.roles import read_amounts, read_groups, read_labels
-from strategic_usage.data.columns.values import CONVENTIONS, Text
+from strategic_usage.data.columns.copies import find_copies
+from strategic_usage.data.columns.gaps import with_gaps
+from strategic_usage.data.columns.labels import read_labels
+from strategic_usage.data.columns.leaks import find_leaks
+from strategic_usage.data.columns.roles import read_amounts, read_groups, read_identities, read_weights
+from strategic_usage.data.columns.values import CONVENTIONS
 from strategic_usage.data.features.encoder import Encoder
-from strategic_usage.data.features.standard import Categories, Feature, Quantity
+from strategic_usage.data.features.recipes import PREPARATIONS
 from strategic_usage.data.files.sources import open_table
 from strategic_usage.data.files.table import Table
-
-Columns = Iterable[str | int] | str | int
+from strategic_usage.data.request import Columns, Request, as_texts
+from strategic_usage.data.rows import Rows, read_rows
+from strategic_usage.data.selection import Selection, select
 
 
 def read_population(
@@ -36,7 +42,7 @@ def read_population(
     group: str | int | None = None,
     amount: str | int | None = None,
     date: str | int | None = None,
-    period: str | None = None,
+    period: Unit | None = None,
     id: str | int | None = None,
     weight: str | int | None = None,
     prepare: str = "scorecard",
@@ -44,98 +50,155 @@ def read_population(
     decimal: str | None = None,
     sheet: str | int | None = None,
 ) -> Population:
-    """Read a table of users, and encode and standardise its features.
+    """Read a table of users, and prepare its columns as features.
 
-    A column is given by name, or by position counted from 1. The population's `notes` say what was
-    read, left out and filled, and its `encode` prepares new rows in the same way.
+    A column is given by name, or by position counted from 1. The population's `notes` say what each
+    column was taken for, and its `encode` prepares new rows in the same way. Rows keep their order.
 
     Args:
         source: The path of a delimited text, Excel or Parquet file, or a pandas or Polars frame.
         label: The column that says whether a user is good. Rows without a label are skipped.
-        good: The label of good users. Every other label is bad.
+        good: The label of good users, or several.
+        bad: The label of bad users, or several; rows with any other are skipped. It is needed
+            when more than one value is not good.
         drop: Columns to leave out.
         features: The only columns to use, even if they look like identifiers or free text.
+        categories: Columns that hold categories, whatever they look like.
+        missing: Cells that stand for a gap, in any column but the label.
+        trust: Columns that look like leaks, but are known at application.
         group: A column by which results are split. It is not a feature.
-        amount: A column that scales each user's gain or cost. It is not a feature.
+        amount: A column that scales each user's gain or cost. It stays a feature unless dropped.
+        date: The day of application, which gives each row a period and is not a feature. Earlier dates
+            become ages, and later ones are left out. "auto" looks for it, and "none" is as None.
+        period: "day", "week", "month", "quarter" or "year". By default it suits the dates.
+        id: A column in which the rows of one customer are equal. It is not a feature.
+        weight: A column that says how many users a row stands for. It is not a feature.
+        prepare: "scorecard" for ranks and flags, which dirty data cannot upset, or "standard" for
+            standardised values, which hard margins and gaming need.
         dates: "day-first" or "month-first", for columns that do not show which they are.
         decimal: "." or ",", for columns that do not show which they use.
         sheet: A workbook's sheet, by name or position. Defaults to the first with the label.
 
     Raises:
         InputError: For any mistake in the input, with the row and column where there is one.
+
+    Examples:
+        >>> import polars as pl
+        >>> loans = pl.DataFrame({"income": [31, 48, 27, 90], "status": ["paid", "paid", "lost", "open"]})
+        >>> read_population(loans, label="status", good="paid", bad="lost")
+        Population(3 users: 2 good, 1 bad; 2 features)
     """
-    if dates is not None:
-        check_choice("order of dates", dates, CONVENTIONS["date"])
-    if decimal is not None and decimal not in CONVENTIONS["number"]:
-        raise InputError(f"The decimal mark must be '.' or ',', not {decimal!r}.")
-    table = open_table(source, label=str(label), decimal=decimal, sheet=sheet)
-    if not table.frame.height:
-        raise InputError(f"{table.source} has a header but no rows of data.")
+    _check_options(good, period, prepare, dates, decimal)
+    whole = open_table(source, label=str(label), decimal=decimal, sheet=sheet)
+    if not whole.frame.height:
+        raise InputError(f"{whole.source} has a header but no rows of data.")
+    named = {"label": label, "group": group, "amount": amount, "id": id, "weight": weight}
+    named["date"] = None if date in ("auto", "none") else date
+    request = Request.of(whole, named, features=features, drop=drop, categories=categories, trust=trust)
+    roles, gaps = request.roles, as_texts(missing)
+    whole = with_gaps(whole, set(range(whole.frame.width)) - {roles["label"]}, gaps)
 
-    given = {"label": label, "group": group, "amount": amount}
-    roles = {role: table.find(column) for role, column in given.items() if column is not None}
-    good = good[0] if isinstance(good, list | tuple) else good
-    is_good, unlabelled, bad = read_labels(table.column(roles["label"]), good)
-    table, is_good = table.without(unlabelled, "row{s} with no label"), is_good[~unlabelled]
+    labels = read_labels(whole.column(roles["label"]), as_texts(good), as_texts(bad))
+    unfinished = labels.is_empty | labels.is_other
+    table = whole.without(labels.is_empty, "row{s} with no label")
+    table = table.without(labels.is_other[~labels.is_empty], "row{s} labelled neither good nor bad")
+    is_good, searched = labels.is_good[~unfinished], date == "auto"
+    rows = read_rows(table, is_good, request, find_date=searched, period=period, dates=dates, decimal=decimal)
+    table, contents, timeline = rows.table, rows.contents, rows.timeline
 
-    dropped = _find_all(table, drop)
-    candidates = sorted(_candidates(table, features, roles) - dropped)
-    to_read = [*candidates, roles["amount"]] if amount is not None else candidates
-    contents = read_contents(table, to_read, dates=dates, decimal=decimal)
-    left_out = _screen(table, {index: contents[index] for index in candidates}, chosen=features is not None)
-    used = tuple(index for index in candidates if index not in left_out)
-    left_out |= dict.fromkeys(dropped - set(roles.values()), "as asked")
-    if not used:
-        reasons = listed(f"{table.column(index).name} ({why})" for index, why in left_out.items())
-        raise InputError(
-            f"{table.source} has no column to use as a feature{reasons and ': left out '}{reasons}."
-        )
-
-    fitted, columns = zip(*(_fit(contents[index]) for index in used), strict=True)
-    encoder = Encoder(table.headings, roles["label"], used, fitted)
+    chosen = select(
+        table,
+        {index: contents[index] for index in request.candidates - {rows.date}},
+        PREPARATIONS[prepare],
+        timeline,
+        dropped=request.dropped,
+        insisted=request.insisted,
+        trusted=request.trusted,
+    )
+    encoder = _encoder(rows, chosen, roles["label"], gaps)
+    stated = read_identities(table.column(roles["id"])) if "id" in roles else None
+    copies, leaks = _audit(rows, chosen, look_for_copies=stated is None)
+    leaks = [leak for leak in leaks if not request.trusted.issuperset(leak)]
+    suspects = sorted({index for leak in leaks for index in leak} - request.trusted)
+    origin = Origin(
+        columns=_features_by_column(table, encoder),
+        linear=PREPARATIONS[prepare].linear,
+        leaks=tuple(table.column(index).name for index in suspects),
+    )
     return Population(
-        encoder.matrix(table.source, columns),
-        is_good,
-        group=None if group is None else read_groups(table.column(roles["group"])),
-        amount=None if amount is None else read_amounts(contents[roles["amount"]]),
+        encoder.matrix(table.source, list(chosen.values.values())),
+        rows.good,
+        group=read_groups(table.column(roles["group"])) if "group" in roles else None,
+        amount=read_amounts(contents[roles["amount"]]) if "amount" in roles else None,
+        weights=read_weights(contents[roles["weight"]]) if "weight" in roles else None,
+        periods=timeline.periods if timeline else None,
+        identities=copies if stated is None else stated,
         feature_names=encoder.names,
         encoder=encoder,
+        origin=_with_history(origin, rows, chosen, whole, unfinished),
         notes=[
-            *notes.on_rows(table, table.column(roles["label"]), int(np.count_nonzero(is_good)), bad),
-            *notes.on_columns(fitted, table, left_out, screening.giveaways(fitted, columns, is_good)),
+            *notes.on_dates(timeline, searched=searched),
+            *notes.on_rows(table, table.column(roles["label"]), labels, rows.good),
+            *notes.on_columns(table, contents, chosen, roles, prepare),
+            *([] if copies is None else [notes.on_copies(copies, rows.good)]),
+            *notes.on_leaks([[table.column(index).name for index in leak] for leak in leaks]),
         ],
     )
 
 
-def _find_all(table: Table, columns: Columns) -> set[int]:
-    return set(map(table.find, [columns] if isinstance(columns, str | int) else columns))
+def _check_options(
+    good: object, period: str | None, prepare: str, dates: str | None, decimal: str | None
+) -> None:
+    if not as_texts(good):
+        raise InputError("Say which label is `good`.")
+    check_choice("preparation", prepare, PREPARATIONS)
+    if period is not None:
+        check_choice("period", period, PERIODS_A_YEAR)
+    if dates is not None:
+        check_choice("order of dates", dates, CONVENTIONS["date"])
+    if decimal is not None and decimal not in CONVENTIONS["number"]:
+        raise InputError(f"The decimal mark must be '.' or ',', not {decimal!r}.")
 
 
-def _candidates(table: Table, features: Columns | None, roles: Mapping[str, int]) -> set[int]:
-    if features is None:
-        return set(range(table.frame.width)) - set(roles.values())
-    chosen = _find_all(table, features)
-    for role, index in roles.items():
-        if index in chosen:
-            raise InputError(
-                f"{table.source}, {table.column(index).title}: the {role} cannot be a feature too."
-            )
-    return chosen
+def _encoder(rows: Rows, chosen: Selection, label: int, missing: tuple[str, ...]) -> Encoder:
+    applied = None
+    if rows.timeline and rows.date is not None and any(recipe.is_age for recipe in chosen.recipes.values()):
+        applied = rows.date, rows.timeline.applied.format
+    return Encoder(rows.table.headings, label, chosen.recipes, missing, applied)
 
 
-def _screen(table: Table, contents: Mapping[int, Measures | Text], *, chosen: bool) -> dict[int, str]:
-    """The columns to leave out, and why."""
-    skipped = sum(count for count, _ in table.skipped)
-    reasons = {k: why for k, content in contents.items() if (why := screening.why_useless(content, skipped))}
-    if chosen:
-        return {k: why for k, why in reasons.items() if why in (screening.EMPTY, screening.CONSTANT)}
-    if len(reasons) == len(contents):  # With nothing else to go on, 1, 2, 3, … is a measurement.
-        return {k: why for k, why in reasons.items() if why != screening.COUNTER}
-    return reasons
+def _audit(
+    rows: Rows, chosen: Selection, *, look_for_copies: bool
+) -> tuple[Indices | None, list[tuple[int, ...]]]:
+    """The copies among the rows, and the leaks among the columns."""
+    columns = list(chosen.values.values())
+    days = [rows.timeline.applied.values] if rows.timeline else []
+    values = pl.DataFrame({str(place): column for place, column in enumerate([*columns, *days])})
+    hashes = values.hash_rows()
+    copies = find_copies(values, hashes, rows.good) if look_for_copies else None
+    order = np.argsort(hashes.to_numpy())  # So that the order of the file decides nothing.
+    if copies is not None:
+        order = order[copies[order] == order]
+    used = list(chosen.values)
+    return copies, [tuple(used[place] for place in leak) for leak in find_leaks(columns, rows.good, order)]
 
 
-def _fit(content: Measures | Text) -> tuple[Feature, pl.Series]:
-    if isinstance(content, Measures):
-        return Quantity.fit(content), content.values
-    categories = Categories.fit(content)
-    return categories, categories.codes(content)
+def _features_by_column(table: Table, encoder: Encoder) -> Mapping[str, tuple[int, ...]]:
+    places: dict[str, tuple[int, ...]] = {}
+    for index, span in zip(encoder.recipes, encoder.spans, strict=True):
+        name = table.column(index).name
+        places[name] = (*places.get(name, ()), *span)  # Two columns may share a name.
+    return places
+
+
+def _with_history(origin: Origin, rows: Rows, chosen: Selection, whole: Table, unfinished: Mask) -> Origin:
+    if not (timeline := rows.timeline) or rows.date is None:
+        return origin
+    waits = {later.column.name: timeline.wait(later, ~rows.good) for later in chosen.later.values()}
+    return replace(
+        origin,
+        calendar=timeline.calendar,
+        date_column=timeline.applied.column.name,
+        unfinished=timeline.shares_of(whole.without(~unfinished, "").column(rows.date)),
+        later_dates={name: wait for name, wait in waits.items() if wait is not None},
+    )

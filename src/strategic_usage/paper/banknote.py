@@ -27,7 +27,7 @@ def read_banknote(path: str | PathLike[str] | None = None) -> Population:
     from strategic_usage.data.read import read_population
 
     path = path or os.environ.get(VARIABLE) or _download()
-    people = read_population(path, label=5, good=1)
+    people = read_population(path, label=5, good=1, prepare="standard")
     if people.counts != {"users": 1372, "good": 610, "bad": 762, "features": 4}:
         raise InputError(
             f"{path} is not the Banknote data, which has 1,372 rows, 610 of class 1: {people!r}."

@@ -1,41 +1,70 @@
-"""Reading a table's columns together, so that one column's dates or decimals settle another's."""
+"""What each column holds. They are read together, so that one's dates or decimals settle another's."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
 import polars as pl
 
+from strategic_usage.data.columns import centuries, headings, parsing
+from strategic_usage.data.columns.text import Text
 from strategic_usage.data.columns.values import (
     Kind,
     Readings,
-    Text,
     agreed,
     compact_dates,
     finite,
     is_typed,
     recognise,
+    typed_kind,
     typed_values,
 )
 from strategic_usage.data.files.table import Column, Table
 
+_ROWS_FOR_EACH_CODE = 3
+_FEW_CODES = 30
+_MOST_DAYS = 300_000  # From 1970. Databases write the year 9999, or 1, where there is no date.
+
+
+@dataclass(frozen=True)
+class Format:
+    """How a column's numbers or dates are written, so that new rows are read alike."""
+
+    kind: Kind
+    convention: str | None = None
+    last_year: int | None = None  # Two-digit years lie in the hundred that end with this one.
+
+    def read(self, column: Column) -> "Measures":
+        if is_typed(column) and typed_kind(column) == self.kind:
+            return _measures(column, self, typed_values(column))
+        cells = column.cells.cast(pl.String).str.strip_suffix(".0") if is_typed(column) else column.cells
+        found = Readings.of(Text(replace(column, cells=cells)), self.kind)
+        return _parsed(found, found.proven or self.convention or _customary(found, None), self.last_year)
+
 
 @dataclass(frozen=True, eq=False)
 class Measures:
-    """A column of numbers or dates, with null where one is missing."""
+    """A column of numbers, or of dates as days since 1970, with null where one is missing."""
 
     column: Column
-    kind: Kind
-    convention: str | None
+    format: Format
     values: pl.Series
 
 
+Content = Measures | Text
+
+
 def read_contents(
-    table: Table, indices: Iterable[int], *, dates: str | None, decimal: str | None
-) -> dict[int, Measures | Text]:
+    table: Table,
+    indices: Iterable[int],
+    *,
+    categories: Collection[int],
+    dates: str | None,
+    decimal: str | None,
+) -> dict[int, Content]:
     """A convention comes from the column itself, else the caller, else the other columns."""
     columns = {index: table.column(index) for index in indices}
-    texts = {index: Text(column) for index, column in columns.items() if not is_typed(column)}
-    readings = {index: found for index, text in texts.items() if (found := recognise(text))}
+    texts = {k: Text(column) for k, column in columns.items() if k in categories or not is_typed(column)}
+    readings = {k: found for k, text in texts.items() if k not in categories and (found := recognise(text))}
     shown = [(found.kind, found.proven) for found in readings.values()]
     shown.append(("number", table.decimal))
     usual = {
@@ -43,43 +72,67 @@ def read_contents(
         for kind, given in [("number", decimal), ("date", dates)]
     }
 
-    def read(index: int) -> Measures | Text:
+    def read(index: int) -> Content:
         column = columns[index]
         if index not in texts:
-            kind: Kind = "date" if column.cells.dtype.is_temporal() else "number"
-            return Measures(column, kind, usual[kind], finite(column, typed_values(column)))
-        if not (found := readings.get(index)):
+            kind = typed_kind(column)
+            return _reconsidered(Format(kind, usual[kind]).read(column))
+        if not (found := readings.get(index)) or _has_padded_codes(found.text):
             return texts[index]
         convention = found.proven or usual[found.kind] or _customary(found, table.separator)
-        return Measures(column, found.kind, convention, finite(column, found.values(convention)))
+        return _reconsidered(_parsed(found, convention, None))
 
-    return {index: _dated(read(index)) for index in columns}
-
-
-def read_as(column: Column, kind: Kind, convention: str | None) -> pl.Series:
-    """The values of a column whose kind is already known."""
-    if is_typed(column) and column.cells.dtype.is_temporal() == (kind == "date"):
-        values = typed_values(column)
-    else:
-        cells = column.cells.cast(pl.String).str.strip_suffix(".0") if is_typed(column) else column.cells
-        found = Readings.of(Text(replace(column, cells=cells)), kind)
-        values = found.values(found.proven or convention or _customary(found, None))
-    return _without_never(finite(column, values)) if kind == "date" else finite(column, values)
+    return {index: read(index) for index in columns}
 
 
-def _dated(content: Measures | Text) -> Measures | Text:
-    if isinstance(content, Text):
-        return content
-    days = content.values if content.kind == "date" else compact_dates(content.values)
-    if days is None:
-        return content
-    convention = content.convention if content.kind == "date" else None
-    return Measures(content.column, "date", convention, _without_never(days))
+def holds_dates(column: Column) -> bool:
+    if is_typed(column):
+        return typed_kind(column) == "date" or compact_dates(typed_values(column)) is not None
+    found = recognise(Text(column))
+    return found is not None and found.kind == "date"
 
 
-def _without_never(days: pl.Series) -> pl.Series:
-    """Databases write the year 9999, or 1, where there is no date."""
-    return days.set(~days.is_between(-300_000, 300_000).fill_null(True), None)
+def _parsed(found: Readings, convention: str | None, last_year: int | None) -> Measures:
+    text, values = found.text, found.values(convention)
+    if found.kind == "date" and (short := parsing.has_short_year(text.tidy) & text.present).any():
+        last_year = last_year or centuries.last_year(values.filter(short))
+        values = centuries.ending_in(last_year, values).zip_with(short, values)
+    return _measures(text.column, Format(found.kind, convention, last_year), text.spread(values))
+
+
+def _measures(column: Column, format: Format, values: pl.Series) -> Measures:
+    values = finite(column, values)
+    if format.kind == "date":
+        values = values.set((values.abs() > _MOST_DAYS).fill_null(False), None)
+    return Measures(column, format, values)
+
+
+def _reconsidered(measures: Measures) -> Content:
+    """Whole numbers may be dates, such as 20230105, or codes."""
+    column, values = measures.column, measures.values
+    if measures.format.kind == "date":
+        return measures
+    if (days := compact_dates(values)) is not None:
+        return Measures(column, Format("date"), days)
+    if headings.names_a_code(column) and (values == values.floor()).all() and _repeat(values.drop_nulls()):
+        return Text(column)
+    return measures
+
+
+def _has_padded_codes(text: Text) -> bool:
+    """Digits that repeat, some with a zero in front. Many values, mostly so, are fixed-width quantities."""
+    spellings = text.tidy.filter(text.present)
+    padded = text.rows(text.tidy.str.contains(r"^0\d"))
+    return (
+        padded > 0
+        and (len(spellings) <= _FEW_CODES or 2 * padded < text.rows(text.present))
+        and spellings.str.contains(r"^\d+$").all()
+        and _repeat(text.column.cells.drop_nulls())
+    )
+
+
+def _repeat(values: pl.Series) -> bool:
+    return _ROWS_FOR_EACH_CODE * values.n_unique() <= len(values)
 
 
 def _customary(found: Readings, separator: str | None) -> str | None:

@@ -6,7 +6,8 @@ MISSING = ("", "?", "na", "n/a", "n.a.", "nan", "nat", "null", "<na>", "#n/a", "
 NO_VALUE = (
     *MISSING,
     *("-", "--", "–", "—", ".", "none", "missing"),
-    *("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
+    *("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"),
+    *("#field!", "#blocked!", "#connect!", "#busy!", "#unknown!", "#getting_data"),
     *("0000-00-00", "00.00.0000", "00/00/0000"),
 )
 """What else stands for a missing number or date. Among words, these are categories."""
@@ -40,9 +41,23 @@ def tidy(cells: pl.Series) -> pl.Series:
     return _apply(cells, text.str.replace_all(r"[\s\p{Cc}\u200b\ufeff]+", " ").str.strip_chars())
 
 
+def with_point(text: pl.Series) -> pl.Series:
+    """Numbers as a frame may hold them, 1.0 or 1·5, as they are typed: 1 and 1.5."""
+    return text.str.replace(r"^(-?\d+)·(\d)", "$1.$2").str.replace(r"^(-?\d+)\.0$", "$1")
+
+
+def canonical(text: pl.Series) -> pl.Series:
+    """Tidy text with one spelling for each plain number, so that 1, 1.0, +1 and 1,00 are equal."""
+    plain = with_point(text).str.replace(r"^(-?\d+),(\d\d?)$", "$1.$2").cast(pl.Float64, strict=False)
+    return plain.cast(pl.String).str.strip_suffix(".0").str.to_lowercase().fill_null(text)
+
+
 def numbers(text: pl.Series, decimal: str) -> pl.Series:
-    """Tidy text as numbers, with any currency, percent or thousands marks."""
-    point, thousands = (r"\.", ",") if decimal == "." else (",", r"\.")
+    """Tidy text as numbers, with any currency, percent or thousands marks.
+
+    A raised point, as in 1·125, is a decimal mark in either convention. Number cells among text have one.
+    """
+    point, thousands = ("[.·]", ",") if decimal == "." else ("[,·]", r"\.")
     bare = (
         pl.first()
         .str.replace(rf"^([-+−(]?) ?(?:{CURRENCY}) ?| ?(?:{CURRENCY}|%)(\)?)$", "${1}${2}")
@@ -52,7 +67,7 @@ def numbers(text: pl.Series, decimal: str) -> pl.Series:
         rf"(?:\d+|[1-9]\d{{0,2}}(?:[{thousands} '’]\d{{3}})+|[1-9]\d?(?:{thousands}\d\d)+{thousands}\d{{3}})"
     )
     spelled = rf"^[-+]?(?:(?:{whole}(?:{point}\d*)?|{point}\d+)(?:e[-+]?\d+)?|inf|infinity)$"
-    plain = pl.first().str.replace_all(f"[{thousands} '’]", "").str.replace(",", ".", literal=True)
+    plain = pl.first().str.replace_all(f"[{thousands} '’]", "").str.replace("[,·]", ".")
     value = pl.when(pl.first().str.contains(spelled)).then(plain.cast(pl.Float64, strict=False))
     values = _apply(_apply(text, bare), value)
     return values.zip_with(~text.str.contains("%", literal=True), values / 100)
@@ -61,10 +76,17 @@ def numbers(text: pl.Series, decimal: str) -> pl.Series:
 def days(text: pl.Series, order: str) -> pl.Series:
     """Tidy text as days since 1970 began. Times without a zone are taken as UTC."""
     date = pl.first().str.replace(_TIME, "")
+    for quarter in range(4):
+        name = f"q{quarter + 1}"
+        date = date.str.replace(
+            rf"^(\d{{4}})[- /]?{name}$|^{name}[- /]?(\d{{4}})$", f"${{1}}${{2}} {3 * quarter + 1} 1"
+        )
     for month, names in _OTHER_MONTHS.items():
         date = date.str.replace(rf"\b(?:de )?(?:{names})\b(?: de\b)?", month)
     date = (
         date.str.replace(r"^(\d{4})(\d\d)(\d\d)$", "$1 $2 $3")
+        .str.replace(r"^((?:19|20)\d\d)(\d\d)$", "$1 $2 1")
+        .str.replace(r"^((?:19|20)\d\d)$", "$1 1 1")
         .str.replace(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ", "")
         .str.replace(rf"{_MONTH}(?:r?uary|t?ember|ober|ust|ch|il|e|y|t)?", " $1 ")
         .str.replace(r"(\d)(?:st|nd|rd|th)\b", "$1")
@@ -94,15 +116,19 @@ def days(text: pl.Series, order: str) -> pl.Series:
     return _apply(_apply(text, date), pl.coalesce(readings).cast(pl.Float64)) + _part_of_day(text)
 
 
+def has_short_year(text: pl.Series) -> pl.Series:
+    """Which dates leave their century out."""
+    return ~text.str.replace(_TIME, "").str.contains(r"\d{4}")
+
+
 def _part_of_day(text: pl.Series) -> pl.Series:
     def part(name: str) -> pl.Expr:
         return pl.col(name).cast(pl.Float64, strict=False).fill_null(0)
 
     by_halves = part("hour") % 12 + 12 * (pl.col("half") == "pm")
     hours = by_halves.fill_null(part("hour")) + part("minute") / 60 + part("second") / 3600
-    zone = (part("zone_hour") + part("zone_minute") / 60) * pl.when(pl.col("sign") == "-").then(-1).otherwise(
-        1
-    )
+    sign = pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+    zone = sign * (part("zone_hour") + part("zone_minute") / 60)
     return text.str.extract_groups(_TIME).struct.unnest().select((hours - zone) / 24).to_series()
 
 

@@ -1,38 +1,24 @@
-"""Which columns say nothing about a user, and which say too much."""
+"""Which columns say nothing about a user."""
 
-import re
-from collections.abc import Sequence
 from typing import cast
 
-import numpy as np
 import polars as pl
 
-from strategic_usage.core.arrays import Floats, Mask
-from strategic_usage.data.columns.contents import Measures
-from strategic_usage.data.columns.values import Text
-from strategic_usage.data.features.standard import Categories, Feature, is_constant
-from strategic_usage.data.files.table import Column
+from strategic_usage.data.columns.contents import Content
+from strategic_usage.data.columns.headings import names_an_identifier
+from strategic_usage.data.columns.text import Text
+from strategic_usage.data.columns.values import is_constant
 
 MOST_CATEGORIES = 2_000
 
 EMPTY, CONSTANT = "empty", "constant"
 IDENTIFIER, COUNTER, FREE_TEXT = "an identifier", "a row number", "free text"
-REPEATED = "an identifier that repeats, though each row counts as another user"
+REPEATED = "an identifier that repeats: if it names the customer, give it as --id"
 
-_IDENTIFIER_NAME = re.compile(
-    r"(^|[\W_])(id|uuid|guid)($|[\W_])|[\W_](no|nr|num|number|key|ref)\.?$"
-    r"|^(index|idx|key|no\.?|nr|#|row|rownames|unnamed: \d+|__index_level_\d+__)$"
-    r"|(nummer|numero|número)$|^(account|acct|iban|phone|telephone|mobile|ssn|e-?mail)$"
-    r"|^(account|application|case|client|customer|loan|member|order|passenger|row|transaction|user)"
-    r"(id|number)$"
-)
 _ENOUGH_ROWS = 20
-_LEAK_ACCURACY = 0.99
-_LEAK_SHARE = 0.8
-_LEAK_SAMPLE = 2_000
 
 
-def why_useless(content: Measures | Text, skipped_rows: int) -> str | None:
+def why_useless(content: Content, skipped_rows: int) -> str | None:
     """The reason to leave a column out, if there is one."""
     if isinstance(content, Text):
         return _why_words_are_useless(content)
@@ -42,9 +28,9 @@ def why_useless(content: Measures | Text, skipped_rows: int) -> str | None:
     if is_constant(values) and not values.has_nulls():
         return CONSTANT
     top = values.head(200).drop_nulls()
-    if content.kind == "date" or not (top == top.floor()).all():
+    if content.format.kind == "date" or not (top == top.floor()).all():
         return None
-    if _is_named_as_identifier(content.column) and (why := _identifies(values.n_unique(), len(values))):
+    if names_an_identifier(content.column) and (why := _identifies(values.n_unique(), len(values))):
         return why if (values == values.floor()).all() else None
     return COUNTER if _counts_rows(values, skipped_rows) else None
 
@@ -75,7 +61,7 @@ def _why_words_are_useless(text: Text) -> str | None:
     if text.words.n_unique() == 1:
         return CONSTANT
     spaces = cast(float, words.str.count_matches(" ", literal=True).mean())
-    if _is_named_as_identifier(text.column) and (why := _identifies(len(words), filled)):
+    if names_an_identifier(text.column) and (why := _identifies(len(words), filled)):
         return why
     hardly_repeats = 2 * len(words) > filled and len(words) > _ENOUGH_ROWS
     if hardly_repeats or len(words) == filled > 3:
@@ -83,39 +69,3 @@ def _why_words_are_useless(text: Text) -> str | None:
     if spaces >= 5 and len(words) > 50:
         return FREE_TEXT
     return f"over {MOST_CATEGORIES:,} categories" if len(words) > MOST_CATEGORIES else None
-
-
-def _is_named_as_identifier(column: Column) -> bool:
-    spaced = (re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower().strip() for name in column.heading)
-    return any(map(_IDENTIFIER_NAME.search, spaced))
-
-
-def giveaways(features: Sequence[Feature], columns: Sequence[pl.Series], good: Mask) -> list[str]:
-    """The columns that alone tell the classes apart, on an even sample of each class."""
-    classes = [np.flatnonzero(good), np.flatnonzero(~good)]
-    if min(map(len, classes)) < 5:
-        return []
-    goods, bads = (rows[:: len(rows) // _LEAK_SAMPLE + 1] for rows in classes)
-    sample = pl.Series(np.concatenate([goods, bads]))
-    weights = np.repeat([1 / len(goods), -1 / len(bads)], [len(goods), len(bads)])
-    return [
-        feature.name
-        for feature, values in zip(features, columns, strict=True)
-        if _gives_away(feature, values.gather(sample).to_numpy(), weights)
-    ]
-
-
-def _gives_away(feature: Feature, values: Floats, weights: Floats) -> bool:
-    """Whether a threshold or some categories sort nearly everyone, or most of one class purely."""
-    distinct, codes = np.unique(values, return_inverse=True)  # Missing values come last, as one.
-    good, bad = np.bincount(codes, weights.clip(min=0)), -np.bincount(codes, weights.clip(max=0))
-    if 5 * len(distinct) <= len(values) and (isinstance(feature, Categories) or len(distinct) <= 10):
-        order = np.argsort(good / (good + bad))
-        good, bad = good[order], bad[order]
-    elif isinstance(feature, Categories):
-        return False
-    good, bad = good.cumsum(), bad.cumsum()
-    lead = np.abs(good - bad)
-    pure = np.minimum.reduce([good, bad, 1 - good, 1 - bad]) < 1e-9
-    plenty = np.abs(weights).max() < 1 / _ENOUGH_ROWS
-    return bool(0.5 + lead.max() / 2 >= _LEAK_ACCURACY or (plenty and (lead[pure] >= _LEAK_SHARE).any()))

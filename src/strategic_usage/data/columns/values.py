@@ -1,14 +1,17 @@
-"""What the cells of a column mean: numbers, dates or words."""
+"""Cells as numbers or dates, by either of the conventions for writing them."""
 
 import math
-from collections.abc import Iterable, Sequence
+import shlex
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
 import polars as pl
 
+from strategic_usage.core.errors import InputError
 from strategic_usage.data.columns import parsing
+from strategic_usage.data.columns.text import Text
 from strategic_usage.data.files.table import Column
 
 Kind = Literal["number", "date"]
@@ -16,52 +19,11 @@ CONVENTIONS: dict[Kind, tuple[str, str]] = {"number": (".", ","), "date": ("day-
 
 _FEW_CODES = 12
 _SAMPLE = 200
+_MOST_FLAGS = 5
 _AMBIGUOUS = {
     "number": "may have a decimal mark or a thousands mark, so give --decimal . or --decimal ,",
     "date": "may have the day or the month first, so give --dates day-first or --dates month-first",
 }
-
-
-class Text:
-    """A column's distinct spellings, so that each is parsed once however often it occurs."""
-
-    def __init__(self, column: Column) -> None:
-        self.column = column
-        self._cells = column.cells.cast(pl.String) if column.cells.dtype == pl.Null else column.cells
-        tally = self._cells.alias("cell").value_counts()
-        self.spellings, self.counts = tally["cell"], tally["count"].cast(pl.Int64)
-        self.tidy = parsing.tidy(self.spellings).fill_null("")
-
-    @cached_property
-    def words(self) -> pl.Series:
-        """The category of each spelling; empty if missing. 1.0 is 1, as a frame may hold either."""
-        words = self.tidy.str.replace(r"^(-?\d+)\.0$", "$1")
-        return words.set(words.is_in(parsing.MISSING), "")
-
-    @cached_property
-    def present(self) -> pl.Series:
-        return ~self.tidy.is_in(parsing.NO_VALUE)
-
-    def codes(self, words: Sequence[str]) -> pl.Series:
-        """The place of each spelling among `words`, or -1."""
-        return self.words.replace_strict(words, range(len(words)), default=-1, return_dtype=pl.Int64)
-
-    def spread(self, values: pl.Series) -> pl.Series:
-        """From a value for each spelling to a value for each row."""
-        return self._cells.replace_strict(self.spellings, values, return_dtype=values.dtype)
-
-    def where(self, spellings: pl.Series) -> pl.Series:
-        """From some of the spellings to the rows that have them."""
-        return self._cells.is_in(self.spellings.filter(spellings).implode(), nulls_equal=True)
-
-    def sizes(self, words: pl.Series) -> dict[str, int]:
-        """The number of rows for each of the spellings' `words`, in sorted order."""
-        return dict(
-            pl.DataFrame({"word": words, "rows": self.counts}).group_by("word").sum().sort("word").rows()
-        )
-
-    def rows(self, spellings: pl.Series) -> int:
-        return int(self.counts.filter(spellings).sum())
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,23 +57,23 @@ class Readings:
         share = word_rows / max(text.rows(text.present), 1)
         scale_with_words = values <= _FEW_CODES and word_rows >= 2 * words and share >= 0.02  # 0, 1, 2, 3+
         codes = words > _FEW_CODES and share >= 0.1  # Ticket numbers, some with letters.
+        if self.kind == "date" and _is_one_word_numbered(text.tidy.filter(self.readable)):
+            return False
         return values > 0 and (not words or (values >= words and not scale_with_words and not codes))
 
     def values(self, convention: str | None) -> pl.Series:
-        """A number for each row. Without a convention, both must agree."""
+        """A number for each spelling. Without a convention, both must agree."""
         text, (first, second) = self.text, self.by_convention.values()
         values = self.by_convention[convention] if convention else first
         if (stray := text.present & ~self.readable).any():
-            raise text.column.fault(
-                text.where(stray), f"is not a {self.kind}: correct it, empty the cell, or drop the column"
-            )
+            raise _refusal(text, stray, f"is not a {self.kind}")
         if (odd := text.present & values.is_null()).any():
-            raise text.column.fault(text.where(odd), f"is not written like the column's other {self.kind}s")
+            raise _refusal(text, odd, f"is not written like the column's other {self.kind}s")
         if not convention and (unclear := (first != second).fill_null(False)).any():
             raise text.column.fault(text.where(unclear), _AMBIGUOUS[self.kind])
         if self.kind == "number":
             _check_one_unit(text, (values != 0).fill_null(False))
-        return text.spread(values)
+        return values
 
 
 def is_typed(column: Column) -> bool:
@@ -119,9 +81,14 @@ def is_typed(column: Column) -> bool:
     return column.cells.dtype.is_numeric() or column.cells.dtype.is_temporal()
 
 
+def typed_kind(column: Column) -> Kind:
+    """Lengths of time and times of day are numbers."""
+    return "date" if column.cells.dtype in (pl.Date, pl.Datetime) else "number"
+
+
 def typed_values(column: Column) -> pl.Series:
     cells = column.cells
-    if cells.dtype in (pl.Date, pl.Datetime):
+    if typed_kind(column) == "date":
         return cells.dt.epoch("us") / 86_400e6
     if cells.dtype.is_temporal():
         return cells.cast(pl.Duration("us")).dt.total_microseconds() / 86_400e6
@@ -141,9 +108,22 @@ def finite(column: Column, values: pl.Series) -> pl.Series:
     """`values` with NaN as missing. Infinity is an error."""
     if math.isfinite(values.sum()):
         return values
-    if values.is_infinite().any():
-        raise column.fault(values.is_infinite(), "is not a finite number")
+    if (infinite := values.is_infinite()).any():
+        flags = missing_flags(column.cells.filter(infinite))
+        raise column.fault(infinite, f"is not a finite number: if it stands for a gap, give {flags}")
     return values.fill_nan(None)
+
+
+def is_constant(values: pl.Series) -> bool:
+    """Whether the values that are present are all one. The first few usually tell."""
+    return all(part.min() == part.max() for part in (values.head(100), values))
+
+
+def missing_flags(cells: pl.Series) -> str:
+    """The flags that would make gaps of these cells."""
+    spellings = cells.cast(pl.String).str.replace_all(r"\s+", " ").str.strip_chars().unique().sort()
+    flags = " ".join(f"--missing {shlex.quote(cell)}" for cell in spellings.head(_MOST_FLAGS))
+    return flags if len(spellings) <= _MOST_FLAGS else f"{flags} and so on"
 
 
 def recognise(text: Text) -> Readings | None:
@@ -174,8 +154,24 @@ def _check_one_unit(text: Text, nonzero: pl.Series) -> None:
     percent = text.tidy.str.contains("%", literal=True)
     groups = sorted([percent & nonzero, ~percent & nonzero], key=text.rows)
     if groups[0].any():
-        raise text.column.fault(text.where(groups[0]), "is in a column that has % on only some numbers")
+        raise _refusal(text, groups[0], "is in a column that has % on only some numbers")
     signs = text.tidy.str.extract(r"(\p{Sc})")
     if len(currencies := signs.drop_nulls().unique().sort()) > 1:
         rarest = min((signs.eq_missing(sign) for sign in currencies), key=text.rows)
-        raise text.column.fault(text.where(rarest), "is in a column that mixes currencies")
+        raise _refusal(text, rarest, "is in a column that mixes currencies")
+
+
+def _is_one_word_numbered(spellings: pl.Series) -> bool:
+    """As in Gen 10 and Gen 11, which are no Italian Januaries."""
+    words = spellings.str.extract(r"^(\p{L}+)\W?\d\d$")
+    return not words.has_nulls() and words.n_unique() == 1
+
+
+def _refusal(text: Text, spellings: pl.Series, problem: str) -> InputError:
+    """The error for cells that cannot be read, with the flags that read the table as it is."""
+    name = shlex.quote(text.column.name)
+    return text.column.fault(
+        text.where(spellings),
+        f"{problem}: correct it, or give {missing_flags(text.spellings.filter(spellings))} for a gap, "
+        f"--categories {name} for a column of categories, or --drop {name}",
+    )

@@ -1,0 +1,186 @@
+"""Columns that give the label away, alone or together. Only the notes and advice depend on the answer."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
+
+import numpy as np
+import polars as pl
+
+from strategic_usage.core.arrays import Floats, Indices, Mask
+
+Leak = tuple[int, ...]
+
+_SAMPLE = 1_000  # Rows of each class.
+_FEWEST_ALONE, _FEWEST_TOGETHER = 5, 20  # Rows of each class.
+_MOST_SEARCHED = 100  # Columns, for leaks of more than one.
+_FEW_VALUES = 10
+_ROWS_FOR_EACH_VALUE = 5
+
+_NEARLY_EVERYONE = 0.99
+_MOST, _FEW = 0.8, 0.015
+
+_LARGEST_LEAK = 4
+_STRONG_AUC = 0.9
+_WEIGHED_SINGLY = 6  # With more columns than this, the lightest third go at once.
+_RIDGE = 0.01
+_REFITS = 6
+
+
+def find_leaks(columns: Sequence[pl.Series], good: Mask, rows: Indices) -> list[Leak]:
+    """The places of the columns in each leak. Categories come as whole numbers, and all else as floats.
+
+    An even sample is taken from each class of `rows`, in their order.
+    """
+    classes = [rows[good[rows]], rows[~good[rows]]]
+    if (fewest := min(map(len, classes))) < _FEWEST_ALONE:
+        return []
+    sample = np.concatenate([some[:: len(some) // _SAMPLE + 1] for some in classes])
+    good = good[sample]
+    values = {k: column.gather(sample).to_numpy() for k, column in enumerate(columns)}
+    scores = {k: _score(column, good) for k, column in values.items()}
+    leaks: list[Leak] = [(k,) for k, score in scores.items() if _gives_away(score, good)]
+    if fewest < _FEWEST_TOGETHER:
+        return leaks
+
+    strongest = sorted(
+        (k for k in values if (k,) not in leaks), key=lambda k: -abs(_auc(scores[k], good) - 0.5)
+    )
+    left = {k: values[k] for k in sorted(strongest[:_MOST_SEARCHED])}
+    for pair in _matching_pairs(left, good):
+        if left.keys() >= set(pair):
+            leaks.append(pair)
+            left = {k: column for k, column in left.items() if k not in pair}
+    terms = {k: _terms(column, good) for k, column in left.items()}
+    while len(terms) > 1 and (leak := _formula(terms, good)):
+        leaks.append(leak)
+        terms = {k: block for k, block in terms.items() if k not in leak}
+    return leaks
+
+
+def _score(values: Floats, good: Mask) -> Floats:
+    """A quantity as it is, with gaps last. Categories and short scales as the balance of their labels."""
+    distinct, codes = np.unique(values, return_inverse=True)
+    if values.dtype.kind == "f" and len(distinct) > _FEW_VALUES:
+        return codes.astype(float)
+    if _ROWS_FOR_EACH_VALUE * len(distinct) > len(values):
+        return codes.astype(float) if values.dtype.kind == "f" else np.zeros(len(values))
+    # A rare category would seem to know its few labels, so it stays neutral.
+    sizes = np.bincount(codes)
+    balance = np.bincount(codes, _signs(good)) / sizes
+    return np.where(sizes >= _ROWS_FOR_EACH_VALUE, balance, 0.0)[codes]
+
+
+def _signs(good: Mask) -> Floats:
+    """Weights that add up to 1 over the good rows, and to -1 over the bad."""
+    return np.where(good, 1 / good.sum(), -1 / (~good).sum())
+
+
+def _gives_away(score: Floats, good: Mask) -> bool:
+    return _sorts_nearly_everyone(score, good) or _marks_most_of_one_class(score, good)
+
+
+def _sorts_nearly_everyone(score: Floats, good: Mask) -> bool:
+    goods, bads = _up_to_each_threshold(score, good)
+    return bool(0.5 + np.abs(goods / goods[-1] - bads / bads[-1]).max() / 2 >= _NEARLY_EVERYONE)
+
+
+def _marks_most_of_one_class(score: Floats, good: Mask) -> bool:
+    """And few of the other, counting one more than was seen, so that a small sample proves nothing."""
+    goods, bads = _up_to_each_threshold(score, good)
+    return any(
+        ((marked >= _MOST * one[-1]) & (strays + 1 <= _FEW * other[-1])).any()
+        for one, other in [(goods, bads), (bads, goods)]
+        for marked, strays in [(one, other), (one[-1] - one, other[-1] - other)]
+    )
+
+
+def _up_to_each_threshold(score: Floats, good: Mask) -> tuple[Floats, Floats]:
+    codes = np.unique(score, return_inverse=True)[1]
+    return np.bincount(codes, good).cumsum(dtype=float), np.bincount(codes, ~good).cumsum(dtype=float)
+
+
+def _auc(score: Floats, good: Mask) -> float:
+    bads = np.sort(score[~good])
+    wins = bads.searchsorted(score[good], "left") + bads.searchsorted(score[good], "right")
+    return float(wins.mean() / 2 / len(bads))
+
+
+def _matching_pairs(columns: Mapping[int, Floats], good: Mask) -> Iterator[Leak]:
+    """Pairs whose table of joint values, or whose being equal, gives the label away."""
+    codes = {k: np.unique(values, return_inverse=True)[1] for k, values in columns.items()}
+    is_short = {k: code.max() < _FEW_VALUES for k, code in codes.items()}
+    signs = _signs(good)
+    for a, b in combinations(columns, 2):
+        joint = codes[a] * _FEW_VALUES + codes[b] if is_short[a] and is_short[b] else columns[a] == columns[b]
+        goods, bads = (
+            np.bincount(joint[side], minlength=_FEW_VALUES**2) / side.sum() for side in (good, ~good)
+        )
+        differ_enough = np.abs(goods - bads).sum() / 2 >= _MOST - _FEW
+        if differ_enough and _gives_away(_score(joint, good), good):
+            yield a, b
+
+
+def _terms(values: Floats, good: Mask) -> Floats:
+    """What a column adds to a formula. With logarithms, a ratio is a sum too."""
+    if values.dtype.kind != "f":
+        codes = np.unique(values, return_inverse=True)[1]
+        balance = np.bincount(codes[::2], np.where(good[::2], 1, -1), minlength=codes.max() + 1)
+        terms = (balance / (np.bincount(codes) + _ROWS_FOR_EACH_VALUE))[codes][:, None]
+    else:
+        filled = np.nan_to_num(values)
+        scaled = filled / (np.abs(filled).max() or 1)
+        terms = np.column_stack([scaled, np.arcsinh(filled), filled == 0, np.isnan(values)])
+    terms = terms[:, np.ptp(terms, axis=0) > 0]
+    return (terms - terms.mean(axis=0)) / terms.std(axis=0)
+
+
+def _formula(terms: Mapping[int, Floats], good: Mask) -> Leak | None:
+    """A few columns whose weighted sum gives the label away, found by dropping those that matter least."""
+    tested = good[1::2]
+
+    def parts_of(kept: Sequence[int], refits: int = _REFITS) -> Floats:
+        return _fitted_parts([terms[k] for k in kept], good, refits)
+
+    kept = tuple(terms)
+    while len(kept) > _WEIGHED_SINGLY:
+        parts = parts_of(kept, refits=1)
+        if _auc(parts.sum(axis=0), tested) < _STRONG_AUC:
+            return None
+        heaviest = np.argsort(-parts.std(axis=1))[: max(_WEIGHED_SINGLY, 2 * len(kept) // 3)]
+        kept = tuple(kept[place] for place in sorted(heaviest))
+    while len(kept) > 1 and _auc((parts := parts_of(kept)).sum(axis=0), tested) >= _STRONG_AUC:
+        subsets = combinations(kept, len(kept) - 1)
+        best_auc, best = max((_auc(parts_of(fewer).sum(axis=0), tested), fewer) for fewer in subsets)
+        if _is_leak(parts, tested, best_auc):
+            return kept
+        kept = best
+    return None
+
+
+def _is_leak(parts: Floats, good: Mask, auc_of_fewer: float) -> bool:
+    """Honest measurements that separate the classes, like Banknote's, add to each other a step at a time.
+
+    The parts of a leak are weak until all are there, or cancel out, as what was lent and what was repaid do.
+    """
+    score = parts.sum(axis=0)
+    if len(parts) > _LARGEST_LEAK or not _gives_away(score, good):
+        return False
+    if auc_of_fewer < _STRONG_AUC:
+        return True
+    cancel = score.std() < parts.std(axis=1).max()
+    return len(parts) == 2 and (cancel or _sorts_nearly_everyone(score, good))
+
+
+def _fitted_parts(blocks: Sequence[Floats], good: Mask, refits: int) -> Floats:
+    """Each block's part of a linear score, fitted to the even rows and given for the odd ones.
+
+    Least squares, refitted to the rows that it does not yet place well, sharpens towards a margin.
+    """
+    x = np.column_stack([*blocks, np.ones(len(good))])[::2]
+    y, near = np.where(good[::2], 1.0, -1.0), np.ones(len(x), bool)
+    for _ in range(refits):
+        weights = np.linalg.solve(x[near].T @ x[near] + _RIDGE * np.eye(x.shape[1]), x[near].T @ y[near])
+        if not (near := y * (x @ weights) < 1).any():
+            break
+    edges = np.cumsum([block.shape[1] for block in blocks])
+    return np.array([block[1::2] @ own for block, own in zip(blocks, np.split(weights, edges), strict=False)])

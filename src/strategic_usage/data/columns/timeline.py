@@ -1,0 +1,157 @@
+"""The day of application: which column has it, its periods, and what it makes of the other dates."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date
+from typing import cast
+
+import numpy as np
+import polars as pl
+
+from strategic_usage.core.arrays import Indices, Mask
+from strategic_usage.core.calendar import PERIODS_A_YEAR, Calendar, Unit
+from strategic_usage.core.english import counted, listed
+from strategic_usage.core.errors import InputError
+from strategic_usage.core.limits import MOST_PERIODS
+from strategic_usage.data.columns import centuries, parsing
+from strategic_usage.data.columns.contents import Content, Measures
+from strategic_usage.data.columns.text import Text
+from strategic_usage.data.columns.values import is_typed, missing_flags, typed_kind
+from strategic_usage.data.files.table import Column
+
+FEWEST_PERIODS = 3
+
+_YEAR = PERIODS_A_YEAR["day"]
+_LONGEST_HISTORY = 30 * _YEAR
+_SUITABLE_PERIODS = range(12, 181)
+_SUITABLE_ROWS = 20  # In the average period.
+_SLIPS = 0.01  # The share of a column's dates that may be mistakes.
+_MONTHS = {"month": 1, "quarter": 3, "year": 12}
+_FIRST_MONDAY = 4  # Days since 1970.
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """The rows' days of application, which have no gaps, and their periods."""
+
+    applied: Measures
+    calendar: Calendar
+    periods: Indices
+
+    @classmethod
+    def of(cls, applied: Measures, unit: Unit | None) -> "Timeline":
+        days, column = _whole(applied.values), applied.column
+        _check_no_strays(column, days)
+        distinct = np.unique(days)
+        unit = unit or _suitable_unit(distinct, len(days))
+        where = f"{column.source}, {column.title}"
+        if (filled := len(np.unique(_numbered(distinct, unit)))) < FEWEST_PERIODS:
+            way_on = "give a shorter --period" if filled < len(distinct) else "leave --date out"
+            raise InputError(
+                f"{where}: the dates fall in only {counted(filled, unit + '{s}')}, and a replay needs "
+                f"{FEWEST_PERIODS} periods, to learn from some and be tested on later ones, so {way_on}."
+            )
+        if _span(distinct, unit) > MOST_PERIODS:
+            raise InputError(
+                f"{where}: over {MOST_PERIODS:,} {unit}s, so give a longer --period."
+            )
+        numbers = _numbered(days, unit)
+        first = int(numbers.min())
+        return cls(applied, Calendar(_first_day(first, unit), unit), numbers - first)
+
+    def is_before(self, other: Measures) -> bool:
+        """Whether more of a column's dates come after the application than slips would explain."""
+        return (ages(self.applied.values, other.values) < 0).sum() > _SLIPS * other.values.count()
+
+    def wait(self, later: Measures, rows: Mask) -> float | None:
+        """The periods until nine in ten of these rows have their later date, if any has one."""
+        age = ages(self.applied.values, later.values).filter(pl.Series(rows)).quantile(0.1, "lower")
+        return None if age is None else max(0.0, -age * self.calendar.periods_a_year / _YEAR)
+
+    def shares_of(self, skipped: Column) -> tuple[float, ...]:
+        """For each period, the share of its rows that are among these skipped ones."""
+        unit, length = self.calendar.unit, int(self.periods.max()) + 1
+        first = _numbered(_whole(self.applied.values), unit).min()
+        periods = _numbered(self._legible_days(skipped), unit) - first
+        counts = np.bincount(periods[(periods >= 0) & (periods < length)], minlength=length)
+        return tuple((counts / np.maximum(counts + np.bincount(self.periods), 1)).tolist())
+
+    def _legible_days(self, column: Column) -> Indices:
+        """A row with no outcome may be a remark, so what is no date is passed over."""
+        format = self.applied.format
+        if is_typed(column) and typed_kind(column) == "date":
+            return _whole(format.read(column).values.drop_nulls())
+        text = Text(column)
+        days = parsing.days(text.words, format.convention or "day-first")
+        if format.last_year:
+            short = parsing.has_short_year(text.words)
+            days = centuries.ending_in(format.last_year, days).zip_with(short, days)
+        return _whole(text.spread(days).drop_nulls())
+
+
+def ages(applied: pl.Series, dates: pl.Series) -> pl.Series:
+    """Whole days from each date to the application."""
+    return applied.floor() - dates.floor()
+
+
+def find_application_date(contents: Mapping[int, Content]) -> int | None:
+    """The one column that could be the day of application, or None. If several could, the caller must say."""
+    found = {k: content.column for k, content in contents.items() if _could_be_application(content)}
+    if len(found) > 1:
+        columns = list(found.values())
+        raise InputError(
+            f"{columns[0].source}: the day of application could be any of "
+            f"{listed(repr(column.name) for column in columns)}, so give one as --date, or give --date none."
+        )
+    return next(iter(found), None)
+
+
+def _could_be_application(content: Content) -> bool:
+    if isinstance(content, Text) or content.format.kind != "date" or content.values.has_nulls():
+        return False
+    days = content.values.floor()
+    span = cast(float, days.max()) - cast(float, days.min())
+    return span < _LONGEST_HISTORY and days.n_unique() >= FEWEST_PERIODS
+
+
+def _check_no_strays(column: Column, days: Indices) -> None:
+    """One 1900-01-01 would put a century of empty periods before the history."""
+    early, late = np.quantile(days, [_SLIPS, 1 - _SLIPS], method="nearest")
+    reach = 2 * (late - early) + 5 * _YEAR
+    if (stray := pl.Series((days < early - reach) | (days > late + reach))).any():
+        flags = missing_flags(column.cells.filter(stray))
+        raise column.fault(stray, f"is far from the other dates: correct it, or skip its row with {flags}")
+
+
+def _suitable_unit(distinct: Indices, rows: int) -> Unit:
+    """The month, unless it gives too few, too many or too thin periods. Never finer than the dates are."""
+    units = list(PERIODS_A_YEAR)
+    finest = max(k for k, unit in enumerate(units) if np.diff(_numbered(distinct, unit)).all())
+    spans = [_span(distinct, unit) for unit in units]
+    chosen = max(finest, units.index("month"))
+    while chosen > finest and spans[chosen] < _SUITABLE_PERIODS.start:
+        chosen -= 1
+    most = min(_SUITABLE_PERIODS[-1], math.ceil(rows / _SUITABLE_ROWS))
+    while chosen + 1 < len(units) and spans[chosen] > most and spans[chosen + 1] >= _SUITABLE_PERIODS.start:
+        chosen += 1
+    return units[chosen]
+
+
+def _span(distinct: Indices, unit: Unit) -> int:
+    return int(np.ptp(_numbered(distinct, unit))) + 1
+
+
+def _numbered(days: Indices, unit: Unit) -> Indices:
+    """Each day's period, counted from 1970. Weeks begin on Mondays."""
+    if unit in _MONTHS:
+        return days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) // _MONTHS[unit]
+    return days if unit == "day" else (days - _FIRST_MONDAY) // 7
+
+
+def _first_day(number: int, unit: Unit) -> date:
+    return Calendar(date(1970, 1, 1 + _FIRST_MONDAY if unit == "week" else 1), unit).start(number)
+
+
+def _whole(days: pl.Series) -> Indices:
+    return days.floor().cast(pl.Int64).to_numpy()

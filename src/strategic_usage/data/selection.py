@@ -1,0 +1,75 @@
+"""Which of a table's columns become features, and why the others do not."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from strategic_usage.core.english import listed
+from strategic_usage.core.errors import InputError
+from strategic_usage.data.columns import screening
+from strategic_usage.data.columns.contents import Content, Measures
+from strategic_usage.data.columns.timeline import Timeline
+from strategic_usage.data.features.recipes import Preparation, Recipe, as_age, fit_recipe
+from strategic_usage.data.files.table import Table
+
+_LATER = "a leak: its dates are later than the application; if they are known by then, give it as --trust"
+_ALL_RARE = "no two of its values are common enough to learn from"
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """Everything is keyed by the column's index. `later` holds the columns of later dates."""
+
+    recipes: dict[int, Recipe] = field(default_factory=dict)
+    values: dict[int, pl.Series] = field(default_factory=dict)
+    left_out: dict[int, str] = field(default_factory=dict)
+    later: dict[int, Measures] = field(default_factory=dict)
+
+
+def select(
+    table: Table,
+    contents: Mapping[int, Content],
+    preparation: Preparation,
+    timeline: Timeline | None,
+    *,
+    dropped: Collection[int],
+    insisted: Collection[int],
+    trusted: Collection[int],
+) -> Selection:
+    """Columns that are `insisted` on stay even if they look like identifiers or free text."""
+    chosen = Selection(left_out=dict.fromkeys(dropped, "as asked"))
+    ages: dict[int, Measures] = {}
+    for index, content in contents.items():
+        if timeline and isinstance(content, Measures) and content.format.kind == "date":
+            if timeline.is_before(content) and index not in trusted:
+                chosen.later[index], chosen.left_out[index] = content, _LATER
+            else:
+                ages[index] = as_age(content, timeline.applied)
+    candidates = {index: content for index, content in contents.items() if index not in chosen.later}
+    chosen.left_out.update(_useless(table, candidates | ages, {*insisted, *ages}))
+
+    for index in sorted(contents.keys() - chosen.left_out.keys()):
+        recipe, values = fit_recipe(contents[index], preparation, ages.get(index))
+        if recipe.features.names:
+            chosen.recipes[index], chosen.values[index] = recipe, values
+        else:
+            chosen.left_out[index] = _ALL_RARE
+    if not chosen.recipes:
+        reasons = listed(f"{table.column(k).name} ({why})" for k, why in sorted(chosen.left_out.items()))
+        explanation = f": left out {reasons}" if reasons else ""
+        raise InputError(f"{table.source} has no column to use as a feature{explanation}.")
+    return chosen
+
+
+def _useless(table: Table, contents: Mapping[int, Content], insisted: Collection[int]) -> dict[int, str]:
+    skipped = sum(count for count, _ in table.skipped)
+    reasons = {
+        index: why
+        for index, content in contents.items()
+        if (why := screening.why_useless(content, skipped))
+        and (index not in insisted or why in (screening.EMPTY, screening.CONSTANT))
+    }
+    if len(reasons) == len(contents):  # With nothing else to go on, 1, 2, 3, … is a measurement.
+        return {index: why for index, why in reasons.items() if why != screening.COUNTER}
+    return reasons
