@@ -17,7 +17,9 @@ def standardised(values):
 
 
 def read(columns, **options):
-    return read_population(pl.DataFrame(columns), **{"label": "y", "good": 1, "prepare": "standard", **options})
+    return read_population(
+        pl.DataFrame(columns), **{"label": "y", "good": 1, "prepare": "standard", **options}
+    )
 
 
 @pytest.mark.parametrize(

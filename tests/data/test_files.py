@@ -102,14 +102,14 @@ def test_workbook(tmp_path, sheet):
         loans = book.add_worksheet("Loans")
         for index, row in enumerate([["Loans"], [], HEADER, *ROWS, [], ["Total", None, None, 5.5]]):
             loans.write_row(index + 2, 1, row)
-    check(read_population(tmp_path / "t.xlsx", label="y", good=1, sheet=sheet))
+    check(read_population(tmp_path / "t.xlsx", label="y", good=1, sheet=sheet, prepare="standard"))
 
 
 @pytest.mark.parametrize("name", ["t[1]*.parquet", "t[1]*.csv"])
 def test_paths_are_not_patterns(tmp_path, name):
     frame = pl.DataFrame(ROWS, HEADER, orient="row")
     (frame.write_csv if name.endswith("csv") else frame.write_parquet)(tmp_path / name)
-    people = read_population(tmp_path / name, label="y", good=1)
+    people = read_population(tmp_path / name, label="y", good=1, prepare="standard")
     check(people)
     assert str(tmp_path) not in " ".join(people.notes)
 
@@ -123,7 +123,11 @@ def test_paths_are_not_patterns(tmp_path, name):
     ],
 )
 def test_pandas(types):
-    check(read_population(pd.DataFrame(ROWS, columns=HEADER).astype(types), label="y", good=1))
+    check(
+        read_population(
+            pd.DataFrame(ROWS, columns=HEADER).astype(types), label="y", good=1, prepare="standard"
+        )
+    )
 
 
 def test_first_accent_far_down(read_text):
@@ -146,13 +150,13 @@ def test_first_accent_far_down(read_text):
     ],
 )
 def test_public_data(shared_data, name, label, good, counts):
-    people = read_population(shared_data(name), label=label, good=good)
+    people = read_population(shared_data(name), label=label, good=good, prepare="standard")
     assert tuple(people.counts.values())[1:] == counts
 
 
 def test_banknote_is_standardised_exactly(shared_data):
     path = shared_data("data_banknote_authentication.txt")
-    x = read_population(path, label=5, good=1).x
+    x = read_population(path, label=5, good=1, prepare="standard").x
     np.testing.assert_allclose(x, standardised(np.loadtxt(path, delimiter=",")[:, :4]), rtol=0, atol=1e-12)
     assert x.flags.c_contiguous
 

@@ -166,7 +166,7 @@ def test_inseparable_users_are_named(kernel, x, y, rows):
 
 @pytest.mark.parametrize("kernel", [su.Linear(), su.RBF(1 / 57)])
 def test_spambase_cannot_be_separated(shared_data, kernel):
-    people = su.read_population(shared_data("spambase.data"), label=58, good=0)
+    people = su.read_population(shared_data("spambase.data"), label=58, good=0, prepare="standard")
     with pytest.raises(su.NotSeparableError):
         fitted(su.HardMargin(kernel), people)
 

@@ -119,7 +119,7 @@ def test_one_class_keeps_the_model_but_cannot_start_one():
 
 @pytest.mark.parametrize(("name", "label"), [("spambase.data", 58), ("taiwan_default.csv", "Y")])
 def test_even_the_outliers_of_real_data_are_scored_to_1e_6(shared_data, name, label):
-    people = su.read_population(shared_data(name), label=label, good=0)
+    people = su.read_population(shared_data(name), label=label, good=0, prepare="standard")
     for state in rounds(su.Market(people, [su.Service(su.Logistic(), su.Discount(0))] * 3), 12)[1:]:
         for own in state.services:
             seen = own.held.seen

@@ -57,9 +57,9 @@ def read_contents(
     table: Table,
     indices: Iterable[int],
     *,
-    categories: Collection[int],
     dates: str | None,
     decimal: str | None,
+    categories: Collection[int] = (),
 ) -> dict[int, Content]:
     """A convention comes from the column itself, else the caller, else the other columns."""
     columns = {index: table.column(index) for index in indices}
@@ -120,13 +120,14 @@ def _reconsidered(measures: Measures) -> Content:
 
 
 def _has_padded_codes(text: Text) -> bool:
-    """Digits that repeat, some with a zero in front. Many values, mostly so, are fixed-width quantities."""
+    """Digits of one width that repeat, some with a zero in front. Many, mostly so, are padded quantities."""
     spellings = text.tidy.filter(text.present)
     padded = text.rows(text.tidy.str.contains(r"^0\d"))
     return (
         padded > 0
         and (len(spellings) <= _FEW_CODES or 2 * padded < text.rows(text.present))
         and spellings.str.contains(r"^\d+$").all()
+        and spellings.str.len_chars().n_unique() == 1
         and _repeat(text.column.cells.drop_nulls())
     )
 

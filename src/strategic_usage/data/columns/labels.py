@@ -56,7 +56,9 @@ def read_labels(column: Column, good: Sequence[str], bad: Sequence[str]) -> Labe
         raise InputError(f"{where}: every label is {values}, but a market needs both good and bad users.")
     if not bads and len(rest) > 1:
         counts = listed((f"{names[word]!r} ({size:,})" for word, size in sizes.items()), most=_MOST_VALUES)
-        question = "say which are --good and which --bad (repeat a flag for several), and the rest are skipped"
+        question = (
+            "say which are --good and which --bad (repeat a flag for several), and the rest are skipped"
+        )
         if slips := [word for word in rest if sizes[word] == 1]:
             slip = classes == max(slips, key=lambda word: text.where(classes == word).arg_max() or 0)
             problem = f"looks like a slip among the labels {counts}: correct it, or {question}"

@@ -42,9 +42,8 @@ def find_leaks(columns: Sequence[pl.Series], good: Mask, rows: Indices) -> list[
     if fewest < _FEWEST_TOGETHER:
         return leaks
 
-    strongest = sorted(
-        (k for k in values if (k,) not in leaks), key=lambda k: -abs(_auc(scores[k], good) - 0.5)
-    )
+    strength = {k: abs(_auc(score, good) - 0.5) for k, score in scores.items() if (k,) not in leaks}
+    strongest = sorted(strength, key=lambda k: -strength[k])
     left = {k: values[k] for k in sorted(strongest[:_MOST_SEARCHED])}
     for pair in _matching_pairs(left, good):
         if left.keys() >= set(pair):
@@ -112,10 +111,7 @@ def _matching_pairs(columns: Mapping[int, Floats], good: Mask) -> Iterator[Leak]
     signs = _signs(good)
     for a, b in combinations(columns, 2):
         joint = codes[a] * _FEW_VALUES + codes[b] if is_short[a] and is_short[b] else columns[a] == columns[b]
-        goods, bads = (
-            np.bincount(joint[side], minlength=_FEW_VALUES**2) / side.sum() for side in (good, ~good)
-        )
-        differ_enough = np.abs(goods - bads).sum() / 2 >= _MOST - _FEW
+        differ_enough = np.abs(np.bincount(joint, signs)).sum() / 2 >= _MOST - _FEW
         if differ_enough and _gives_away(_score(joint, good), good):
             yield a, b
 
@@ -168,7 +164,8 @@ def _is_leak(parts: Floats, good: Mask, auc_of_fewer: float) -> bool:
     if auc_of_fewer < _STRONG_AUC:
         return True
     cancel = score.std() < parts.std(axis=1).max()
-    return len(parts) == 2 and (cancel or _sorts_nearly_everyone(score, good))
+    needs_each = 1 - auc_of_fewer > 2 * (1 - _auc(score, good))
+    return (cancel and needs_each) or (len(parts) == 2 and _sorts_nearly_everyone(score, good))
 
 
 def _fitted_parts(blocks: Sequence[Floats], good: Mask, refits: int) -> Floats:

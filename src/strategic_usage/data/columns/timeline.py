@@ -53,9 +53,7 @@ class Timeline:
                 f"{FEWEST_PERIODS} periods, to learn from some and be tested on later ones, so {way_on}."
             )
         if _span(distinct, unit) > MOST_PERIODS:
-            raise InputError(
-                f"{where}: over {MOST_PERIODS:,} {unit}s, so give a longer --period."
-            )
+            raise InputError(f"{where}: over {MOST_PERIODS:,} {unit}s, so give a longer --period.")
         numbers = _numbered(days, unit)
         first = int(numbers.min())
         return cls(applied, Calendar(_first_day(first, unit), unit), numbers - first)
