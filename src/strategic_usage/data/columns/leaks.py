@@ -20,7 +20,7 @@ _NEARLY_EVERYONE = 0.99
 _MOST, _FEW = 0.8, 0.015
 
 _LARGEST_LEAK = 4
-_STRONG_AUC = 0.9
+_STRONG_AUC, _EXCELLENT_AUC = 0.9, 0.96
 _WEIGHED_SINGLY = 6  # With more columns than this, the lightest third go at once.
 _RIDGE = 0.01
 _REFITS = 6
@@ -164,7 +164,7 @@ def _is_leak(parts: Floats, good: Mask, auc_of_fewer: float) -> bool:
     if auc_of_fewer < _STRONG_AUC:
         return True
     cancel = score.std() < parts.std(axis=1).max()
-    needs_each = 1 - auc_of_fewer > 2 * (1 - _auc(score, good))
+    needs_each = auc_of_fewer < _EXCELLENT_AUC
     return (cancel and needs_each) or (len(parts) == 2 and _sorts_nearly_everyone(score, good))
 
 
