@@ -1,20 +1,25 @@
-"""The library against the baseline script, on the same data and start rows."""
+"""The library against the baseline scripts, on the same data and start rows."""
 
+import statistics
 from dataclasses import replace
 from pathlib import Path
 
 import baseline
+import replay
 from timing import clock, heading, seconds, show, target
 
 import strategic_usage as su
 
 TARGETS = {
-    "banknote-memory": 10,
-    "banknote-memoryless": 10,
-    "linear-100k": 200,
-    "rbf-20k": 10,
-    "logistic-200k": 5,
+    "banknote-memory": 12,
+    "banknote-memoryless": 12,
+    "linear-100k": 500,
+    "rbf-20k": 35,
+    "logistic-200k": 10,
+    "replay-loans": 5,
+    "replay-1m": 10,
 }
+NEEDS = {"banknote-memory": baseline.BANKNOTE, "banknote-memoryless": baseline.BANKNOTE, "replay-loans": replay.LOANS}
 
 
 def prepared(work):
@@ -32,22 +37,38 @@ def prepared(work):
     return play
 
 
+def prepared_replay(history):
+    """The same for a history. Sorting its rows by period is part of the work."""
+    memories = [su.Everything() if k == replay.EVERYTHING else su.Window(k) for k in history.windows]
+    learner, schedule = su.Logistic(history.C), su.Schedule(first=history.first)
+
+    def play():
+        people = su.Population(history.x, history.y, periods=history.periods)
+        services = [su.Service(learner, memory, delay=history.delay, schedule=schedule) for memory in memories]
+        choice, stakes = su.BestResponse(utility="binary"), su.Stakes(1, history.cost)
+        return su.simulate(su.Market(people, services, choice, arrivals=su.Replay(), stakes=stakes))
+
+    return play
+
+
+def times(name, data_seed):
+    """The baseline's, and ours."""
+    if name in replay.WORKLOADS:
+        history = replay.WORKLOADS[name](data_seed)
+        return replay.seconds(history), seconds(prepared_replay(history))
+    work = baseline.WORKLOADS[name](data_seed)
+    if not name.startswith("banknote"):
+        return baseline.seconds(work), seconds(prepared(work))
+    work = replace(work, seeds=range(20 * data_seed, 20 * data_seed + 20))
+    return statistics.median(baseline.seconds(work) for _ in range(3)), seconds(prepared(work), 9)
+
+
 def main(data_seed=0):
     heading("workload", "baseline", "strategic-usage", "ratio", "target")
     for name, least in TARGETS.items():
-        small = name.startswith("banknote")
-        if small and not Path(baseline.BANKNOTE).exists():
+        if name in NEEDS and not Path(NEEDS[name]).exists():
             show(name, "skipped: set STRATEGIC_USAGE_BANKNOTE", "", "", "")
             continue
-        work = baseline.WORKLOADS[name](data_seed)
-        if small:
-            work = replace(work, seeds=range(20 * data_seed, 20 * data_seed + 20))
-        theirs = sorted(baseline.seconds(work) for _ in range(3))[1] if small else baseline.seconds(work)
-        ours = seconds(prepared(work), 9 if small else 3)
-        show(
-            name,
-            clock(theirs),
-            clock(ours),
-            f"{theirs / ours:.1f}×",
-            target(theirs / ours, least, "×", least=True),
-        )
+        theirs, ours = times(name, data_seed)
+        ratio = theirs / ours
+        show(name, clock(theirs), clock(ours), f"{ratio:.1f}×", target(ratio, least, "×", least=True))

@@ -50,7 +50,7 @@ class Archive:
         return len(self.y)
 
     def find(self, roster: Roster, last_rows: Indices | None) -> Indices:
-        """Each user's row, if they present their true features or their last row's; else a negative number."""
+        """Each user's row, if they present their true features or their last row's; else −1."""
         if not self.permanent:  # Every application is a record of its own.
             return np.full(len(roster), _NOT_ON_FILE)
         return _find(
