@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import strategic_usage as su
 from strategic_usage.cli.terminal import notice
+from strategic_usage.core.errors import DrawingError
 
 if TYPE_CHECKING:
     from strategic_usage.study.results import Results
@@ -36,6 +37,8 @@ def draw(path: Path, write: Callable[[Path], object]) -> None:
         write(path)
     except OSError as error:
         notice(f"Could not write {path} ({error.strerror}); name another folder with --out.")
+    except DrawingError as error:
+        notice(f"Could not draw {path}: {error}. With --out, report.html draws the same in a browser.")
     else:
         if path.exists():
             notice(f"Wrote {path}")

@@ -59,3 +59,7 @@ def check_services(what: str, members: object, services: int) -> None:
         check_count(f"A {what}'s member", member, 0)
         if member >= services:
             raise InputError(f"A {what} names service {member}, but they run from 0 to {services - 1}.")
+
+
+class DrawingError(RuntimeError):
+    """The renderer of pictures failed. The message says why."""

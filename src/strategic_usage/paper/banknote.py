@@ -1,6 +1,7 @@
 """The Banknote Authentication data: Volker Lohweg (2012), UCI Machine Learning Repository, CC BY 4.0."""
 
 import os
+from dataclasses import replace
 from os import PathLike
 
 import numpy as np
@@ -32,7 +33,15 @@ def read_banknote(path: str | PathLike[str] | None = None) -> Population:
         raise InputError(
             f"{path} is not the Banknote data, which has 1,372 rows, 610 of class 1: {people!r}."
         )
-    return people
+    origin = replace(people.origin, public=True)
+    return Population(
+        people.x,
+        people.y,
+        feature_names=people.feature_names,
+        encoder=people.encoder,
+        notes=people.notes,
+        origin=origin,
+    )
 
 
 def banknote_notices(people: Population) -> list[str]:

@@ -4,11 +4,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from strategic_usage.core.answers import Choice, Fit, Held, Model
+from strategic_usage.core.arrays import Floats
 from strategic_usage.core.context import Context
-from strategic_usage.core.parts import Fit, Held, Memory, Model
+from strategic_usage.core.origin import Origin
+from strategic_usage.core.parts import Memory, Users
 from strategic_usage.core.population import Population
-from strategic_usage.engine.market import Market, Schedule, Service
+from strategic_usage.data.generated import separable
+from strategic_usage.engine.market import Market
 from strategic_usage.engine.round import play
+from strategic_usage.engine.service import Schedule, Service
 from strategic_usage.engine.starts import Rows
 from strategic_usage.learners.estimator import Estimator
 from strategic_usage.learners.hard_margin import HardMargin
@@ -17,12 +22,15 @@ from strategic_usage.learners.models import LinearModel
 from strategic_usage.rules.memory import Discount
 from strategic_usage.rules.users import BestResponse
 
+MOST_RANDOM_USERS, MOST_RANDOM_SERVICES = 8, 3
+
 _THRESHOLD = HardMargin(Threshold(), select="least-change")
+_PUBLIC = Origin(public=True)
 
 
 def five_points(memory: Memory) -> Market:
     """Figures 1, 2 and 4, and Proposition 1."""
-    people = Population([(1, 1), (1, 1), (-1, 1), (1, -1), (-1, -1)], [1, 1, -1, -1, -1])
+    people = Population([(1, 1), (1, 1), (-1, 1), (1, -1), (-1, -1)], [1, 1, -1, -1, -1], origin=_PUBLIC)
     learner = HardMargin(bias="penalised")
     return Market(people, [Service(learner, memory, LinearModel(weights)) for weights in ([1, 0], [0, 1])])
 
@@ -43,19 +51,19 @@ class Wanderer(HardMargin):
 def proposition_6(sticky: bool) -> Market:
     """A zero-loss state that lasts only if the service is sticky."""
     service = Service(Wanderer(sticky=sticky), start=LinearModel([1], -1))
-    return Market(Population([5, -5, 0], [1, -1, 1]), [service])
+    return Market(Population([5, -5, 0], [1, -1, 1], origin=_PUBLIC), [service])
 
 
 def example_5(users: int) -> Market:
     """Good users who join one by one."""
-    people = Population(-0.7 * np.arange(users), np.ones(users))
+    people = Population(-0.7 * np.arange(users), np.ones(users), origin=_PUBLIC)
     return Market(people, [Service(_THRESHOLD, start=LinearModel([1], 0.5))])
 
 
 def example_6(services: int) -> Market:
     """One bad user, who visits the services one by one."""
     thresholds = [Service(_THRESHOLD, start=LinearModel([1], j + 1)) for j in range(services)]
-    return Market(Population([0], [-1]), thresholds, BestResponse(ties="random"))
+    return Market(Population([0], [-1], origin=_PUBLIC), thresholds, BestResponse(ties="random"))
 
 
 def round_robin(market: Market) -> Market:
@@ -64,6 +72,39 @@ def round_robin(market: Market) -> Market:
     return replace(
         market, services=[replace(s, schedule=Schedule(count, j)) for j, s in enumerate(market.services)]
     )
+
+
+@dataclass(frozen=True)
+class InTurn(Users):
+    """Proposition 9: in each round only one of `teams` sets of users responds, and the others stay put."""
+
+    teams: int
+
+    def choose(self, scores: Floats, last: Choice | None, context: Context) -> Choice:
+        turn = 0 if last is None else (last.carry + 1) % self.teams
+        moving = np.arange(len(scores)) % self.teams == turn
+        best = BestResponse().choose(scores, None, context).usage
+        return Choice(np.where(moving[:, None], best, 0.0 if last is None else last.usage), carry=turn)
+
+
+def shut_out() -> Market:
+    """A zero-loss market in which one of two good users is never served."""
+    people = Population([2, -1, -4], [1, 1, -1], origin=_PUBLIC)
+    return Market(people, [Service(HardMargin(), Discount(0.5), LinearModel([1]))])
+
+
+def random_market(seed: int) -> Market:
+    """A small market to which Theorem 5 applies, with random first models, memory, q and ties."""
+    rng = np.random.default_rng(seed)
+    users, features = int(rng.integers(2, MOST_RANDOM_USERS + 1)), int(rng.integers(1, 4))
+    learner = HardMargin(bias="penalised" if rng.integers(2) else "free")
+    memory = Discount(float(rng.choice([0.1, 0.5, 1])))
+    services = [
+        Service(learner, memory, LinearModel(rng.standard_normal(features), rng.random()))
+        for _ in range(rng.integers(1, MOST_RANDOM_SERVICES + 1))
+    ]
+    choice = BestResponse(float(rng.choice([1.5, 2, 3])), ties="random" if rng.integers(2) else "even")
+    return Market(separable(users, features, seed=seed), services, choice)
 
 
 def start_rows(people: Population, services: int, seed: int) -> list[list[int]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -9,17 +10,21 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from strategic_usage.core.english import counted
 from strategic_usage.core.errors import check_choice
 from strategic_usage.engine.outcomes import Outcome
-from strategic_usage.paper import real, small
+from strategic_usage.paper import real, small, theory
 from strategic_usage.paper.banknote import UnavailableError, banknote_notices, read_banknote
+from strategic_usage.paper.topics import SMALL_CORRECTIONS, TOPICS
 from strategic_usage.report.text_table import as_text
 from strategic_usage.run.run import Run
 from strategic_usage.run.simulate import simulate
+from strategic_usage.study.files import write_whole
 from strategic_usage.study.results import Results, from_runs
-from strategic_usage.study.store import write_whole
 
-EXPERIMENTS = small.EXPERIMENTS | real.EXPERIMENTS
+EXPERIMENTS = small.EXPERIMENTS | theory.EXPERIMENTS | real.EXPERIMENTS
+
+_STATUSES = ("pass", "fail", "skipped")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,78 +35,128 @@ class Reproduction:
         claims: Each has a `name`, `expected`, `obtained`, and a `status` of pass, fail or skipped.
         runs: By experiment and case.
         notices: Why anything was skipped, and whose data was used.
+        origins: By a claim's name, its `topic` and the `source` of its expected value.
     """
 
     claims: list[dict[str, Any]]
     runs: dict[str, dict[str, Run]]
     notices: list[str]
+    origins: dict[str, dict[str, str]]
 
     def count(self, status: str) -> int:
         return sum(claim["status"] == status for claim in self.claims)
 
     def __repr__(self) -> str:
-        return "{} claims pass, {} fail and {} are skipped.".format(
-            *map(self.count, ("pass", "fail", "skipped"))
-        )
+        return "{} claims pass, {} fail and {} are skipped.".format(*map(self.count, _STATUSES))
+
+    @cached_property
+    def table(self) -> pl.DataFrame:
+        """The claims as text, with their origins."""
+        rows = (claim | self.origins[claim["name"]] for claim in self.claims)
+        return pl.DataFrame([{key: as_text(value) for key, value in row.items()} for row in rows])
+
+    @property
+    def topics(self) -> list[str]:
+        """Those that have claims here, in the order of the report."""
+        return [key for key in TOPICS if key in self.table["topic"]]
+
+    @property
+    def differences(self) -> list[str]:
+        """Where these runs differ from the paper, in sentences."""
+        borne_out = [key for key in self.topics if (self.table.filter(topic=key)["status"] == "pass").all()]
+        return [TOPICS[key].finding for key in borne_out if TOPICS[key].finding]
 
     def results(self) -> Results:
         """The claims and the runs in the figures, for storing and reporting."""
-        shown: dict[str, Run] = {}
-        for name, runs in self.runs.items():
-            drawn = {panel[0] for rows in EXPERIMENTS[name].figures.values() for row in rows for panel in row}
-            shown |= {f"{name}, {case}": run for case, run in runs.items() if case in drawn}
-        results = from_runs("reproduction", shown, {"experiments": list(self.runs)})
-        claims = pl.DataFrame(
-            [{key: as_text(value) for key, value in claim.items()} for claim in self.claims]
-        )
-        about = results.about | {"answer": [repr(self), *self.notices]}
-        return replace(results, about=about, tables=results.tables | {"claims": claims})
+        return self._results
 
     def draw(self, folder: Path) -> list[str]:
         """Write each figure as SVG, PNG and PDF, and return their names."""
-        from strategic_usage.report.panels import render
+        from strategic_usage.report.drawing import in_every_format, to_svg
+        from strategic_usage.report.reproduction_page import figures
 
-        names = []
+        if not (charts := figures(self._results.about, self._results.tables)):
+            return []
+        for name, svg in zip(charts, to_svg(list(charts.values())), strict=True):
+            folder.mkdir(parents=True, exist_ok=True)
+            for suffix, content in in_every_format(svg).items():
+                write_whole(folder / f"{name}.{suffix}", content)
+        return list(charts)
+
+    @cached_property
+    def _results(self) -> Results:
+        shown: dict[str, Run] = {}
+        topics = {key: TOPICS[key]._asdict() | {"key": key, "panels": []} for key in self.topics}
+        tables = {"claims": self.table}
         for experiment, runs in self.runs.items():
-            for name, rows in EXPERIMENTS[experiment].figures.items():
-                folder.mkdir(parents=True, exist_ok=True)
-                panels = [[_panel(runs, *panel) for panel in row] for row in rows]
-                for suffix, content in render(panels, ("svg", "png", "pdf")).items():
-                    write_whole(folder / f"{name}.{suffix}", content)
-                names.append(name)
-        return names
+            for key, panels in EXPERIMENTS[experiment].figures.items():
+                for case, kind, round in panels if key in topics else ():
+                    name = f"{experiment}, {case}"
+                    topics[key]["panels"].append({"case": name, "title": case, "kind": kind, "round": round})
+                    if kind == "bound":
+                        tables["bound"] = pl.DataFrame(theory.rounds_needed(runs))
+                    else:
+                        shown[name] = runs[case]
+        results = from_runs("reproduction", shown, {"experiments": list(self.runs), "topics": self.topics})
+        about = {
+            "answer": [*self.opening(), repr(self), *self.notices],
+            "topics": list(topics.values()),
+            "corrections": SMALL_CORRECTIONS,
+        }
+        return replace(results, about=results.about | about, tables=results.tables | tables)
+
+    def opening(self) -> list[str]:
+        """The differences from the paper, under a sentence that counts them."""
+        if not (differences := self.differences):
+            return []
+        places = counted(len(differences), "place{s}")
+        return [f"We differ from the paper in {places}, where the expected values are our own.", *differences]
 
 
 def reproduce(names: Sequence[str] = (), banknote: str | PathLike[str] | None = None) -> Reproduction:
-    """Run the named experiments, or all, and compare each claim with what is computed."""
-    names = [names] if isinstance(names, str) else list(dict.fromkeys(names or EXPERIMENTS))
-    for name in names:
-        check_choice("experiment", name, EXPERIMENTS)
+    """Run the named experiments or topics, or all, and compare each claim with what is computed.
+
+    >>> reproduce(["figure-1"])
+    2 claims pass, 0 fail and 0 are skipped.
+    """
+    chosen = _chosen([names] if isinstance(names, str) else names or list(EXPERIMENTS))
     people: Any = None
-    claims, runs, notices = [], {}, []
-    if any(EXPERIMENTS[name].needs_banknote for name in names):
+    claims, runs, notices, origins = [], {}, [], {}
+    if any(EXPERIMENTS[name].needs_banknote for name in chosen):
         try:
             people = read_banknote(banknote)
             notices = banknote_notices(people)
         except UnavailableError as error:
             notices = [str(error)]
-    for name in names:
+    for name, topics in chosen.items():
         experiment = EXPERIMENTS[name]
         if people or not experiment.needs_banknote:
             markets = experiment.markets(people).items()
             runs[name] = {
                 case: simulate(market, experiment.rounds, stop_early=False) for case, market in markets
             }
-        for claim in experiment.claims:
-            obtained = claim.measure(runs[name]) if name in runs else None
-            status = "skipped" if name not in runs else "pass" if claim.holds(obtained) else "fail"
-            values = {"expected": _shown(claim.expected), "obtained": _shown(obtained)}
-            claims.append({"name": f"{name}, {claim.name}", **values, "status": status})
-    return Reproduction(claims, runs, notices)
+        for topic in topics:
+            for claim in experiment.claims[topic]:
+                obtained = claim.measure(runs[name]) if name in runs else None
+                status = "skipped" if name not in runs else "pass" if claim.holds(obtained) else "fail"
+                values = {"expected": _shown(claim.expected), "obtained": _shown(obtained)}
+                claims.append({"name": f"{name}, {claim.name}", **values, "status": status})
+                origins[claims[-1]["name"]] = {"topic": topic, "source": claim.source}
+    return Reproduction(claims, runs, notices, origins)
 
 
-def _panel(runs: dict[str, Run], case: str, kind: Any, round: int | None = None) -> tuple[str, Any]:
-    return case if round is None else f"{case}, round {round}", runs[case].plot(kind, round)
+def _chosen(names: Sequence[str]) -> dict[str, list[str]]:
+    """Experiments, each with the topics that are wanted of it. A name of both kinds means the experiment."""
+    chosen: dict[str, list[str]] = {}
+    for name in names:
+        check_choice("experiment", name, [*EXPERIMENTS, *(key for key in TOPICS if key not in EXPERIMENTS)])
+        if name in EXPERIMENTS:
+            chosen[name] = list(EXPERIMENTS[name].claims)
+            continue
+        for owner, experiment in EXPERIMENTS.items():
+            if name in experiment.claims and name not in chosen.setdefault(owner, []):
+                chosen[owner].append(name)
+    return chosen
 
 
 def _shown(value: Any) -> Any:

@@ -1,14 +1,19 @@
 """The table of the reproduction, for the terminal and the page alike."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
-
 import polars as pl
 
-from strategic_usage.report.text_table import Table, as_text
+from strategic_usage.report.text_table import Table
+
+_HEADERS = {
+    "name": "Claim",
+    "status": "Verdict",
+    "obtained": "Obtained",
+    "expected": "Expected",
+    "source": "Expected from",
+}
 
 
-def claims_table(claims: Sequence[Mapping[str, Any]]) -> Table:
-    rows = [[as_text(claim[key]) for key in ("name", "expected", "obtained", "status")] for claim in claims]
-    headers = ["Claim", "Expected", "Obtained", "Verdict"]
-    return Table("Claims", headers, rows, pl.DataFrame(rows, headers, orient="row"), labels=4)
+def claims_table(title: str, claims: pl.DataFrame) -> Table:
+    columns = [name for name in _HEADERS if name in claims.columns]  # Format 1 has no sources.
+    rows = [list(row) for row in claims.select(columns).rows()]
+    return Table(title, [_HEADERS[name] for name in columns], rows, labels=len(columns))

@@ -1,29 +1,30 @@
-"""Several charts as one figure, and figures as files."""
+"""Several charts as one figure, with one legend."""
 
 from collections.abc import Sequence
 from typing import Any
 
-import vl_convert
+import altair as alt
 
-from strategic_usage.report.charts import Chart
+from strategic_usage.report.charts import STYLE, Chart
+
+# Of a panel, by the number of columns, so that a figure is about 650 points wide.
+_WIDTHS = {1: 300, 2: 255, 3: 150}
 
 
-def render(rows: Sequence[Sequence[tuple[str, Chart]]], formats: Sequence[str]) -> dict[str, bytes]:
-    """Rows of titled panels, each with its own legends, as "svg", "png" or "pdf"."""
-    datasets: dict[str, Any] = {}
+def join(
+    panels: Sequence[Chart], columns: int, *, height: int | None = None, same_axes: bool = False
+) -> alt.ConcatChart:
+    """Panels in rows of `columns`, sized for the width of a printed page. Square ones stay square."""
+    width = _WIDTHS[min(columns, max(_WIDTHS))]
+    for panel in panels:
+        square = panel.width == panel.height
+        panel.width, panel.height = width, width if square else height or panel.height
+    axes: Any = "shared" if same_axes else "independent"
+    scales = {"x": axes, "y": axes, "size": "independent", "shape": "shared"}
+    joined = alt.ConcatChart(concat=list(panels), columns=columns, spacing=22, resolve={"scale": scales})
+    return joined.configure(**STYLE)
 
-    def panel(title: str, chart: Chart) -> dict[str, Any]:
-        spec = chart.to_dict(validate=False)
-        datasets.update(spec.pop("datasets", {}))
-        return spec | {"title": {"text": title, "anchor": "start"}}
 
-    # Joined as plain dictionaries, since Altair copies a chart whole at each step.
-    own = {"scale": dict.fromkeys(("color", "shape", "fill", "strokeDash", "size"), "independent")}
-    joined = [{"hconcat": [panel(*titled) for titled in row], "spacing": 36, "resolve": own} for row in rows]
-    svg = vl_convert.vegalite_to_svg({"vconcat": joined, "resolve": own, "datasets": datasets})
-    convert = {
-        "svg": str.encode,
-        "png": lambda svg: vl_convert.svg_to_png(svg, 2),
-        "pdf": vl_convert.svg_to_pdf,
-    }
-    return {format: convert[format](svg) for format in formats}
+def titled(panel: Chart, title: str) -> Chart:
+    panel.title = title
+    return panel

@@ -1,12 +1,62 @@
-"""The page of the reproduction."""
+"""The page of the reproduction: a section for each of the paper's figures and results."""
 
+from collections import defaultdict
+from collections.abc import Sequence
+
+import polars as pl
+
+from strategic_usage.report.case import Case
+from strategic_usage.report.charts import Chart
 from strategic_usage.report.claims_table import claims_table
+from strategic_usage.report.panels import join, titled
+from strategic_usage.report.round_charts import against_bound
 from strategic_usage.report.run_page import case_sections
 from strategic_usage.report.section import About, Page, Section, Tables
+from strategic_usage.report.text_table import Table
+
+_TITLE = "Strategic Usage in a Multi-Learner Setting, reproduced"
+_FEW_PANELS = 2
 
 
 def reproduction_page(about: About, tables: Tables) -> Page:
-    claims = Section("Expected and obtained", tables=[claims_table(tables["claims"].to_dicts())])
-    return Page(
-        "Strategic Usage in a Multi-Learner Setting, reproduced", [claims, *case_sections(about, tables)]
-    )
+    claims = tables["claims"]
+    if "topics" not in about:  # Format 1.
+        listed = Section("Expected and obtained", tables=[claims_table("Claims", claims)])
+        return Page(_TITLE, [listed, *case_sections(about, tables)])
+    charts, sections, parts = figures(about, tables), [], defaultdict(list)
+    for topic in about["topics"]:
+        key = topic["key"]
+        own = claims.filter(topic=key).with_columns(pl.col("name").str.replace("^[^,]*, ", ""))
+        text = [topic["statement"]]
+        if topic["finding"]:
+            text = [f"The paper: {topic['statement']}", f"Our claim: {topic['finding']}"]
+        drawn = [("", charts[key])] if key in charts else []
+        sections.append(Section(topic["title"], drawn, [claims_table(topic["title"], own)], text))
+        verdict = next((status for status in ("fail", "skipped") if status in own["status"]), None)
+        parts[topic["part"]].append((key, sections[-1], verdict))
+    headers = ["Where", "The paper has", "We use"]
+    corrections = Table("Smaller corrections", headers, about["corrections"], labels=len(headers))
+    return Page(_TITLE, sections, "reproduction.html", {"parts": parts, "corrections": corrections})
+
+
+def figures(about: About, tables: Tables) -> dict[str, Chart]:
+    """The figure of each topic that has one."""
+    cases = {facts["case"]: Case.stored(facts, tables) for facts in about["cases"]}
+    return {t["key"]: _figure(t["panels"], cases, tables) for t in about["topics"] if t["panels"]}
+
+
+def _figure(layout: Sequence[About], cases: dict[str, Case], tables: Tables) -> Chart:
+    if layout[0]["kind"] == "bound":
+        return join([against_bound(tables["bound"])], 1)
+    panels = []
+    for place in layout:
+        title = place["title"] if place["round"] is None else f"{place['title']}, round {place['round']}"
+        own = cases[place["case"]].panels(place["kind"], place["round"])
+        if len(own) == 1:
+            panels.append(titled(own[0], title))
+        else:
+            panels += [titled(panel, f"{title}: {panel.title.lower()}") for panel in own]
+    kinds = {place["kind"] for place in layout}
+    columns = 3 if len(panels) % 3 == 0 else min(len(panels), 2)
+    height = 190 if kinds == {"both-sides"} and len(panels) <= _FEW_PANELS else 135
+    return join(panels, columns, height=height, same_axes=len(kinds) == 1)

@@ -1,45 +1,46 @@
-"""The pages of one run and of the demo."""
+"""The page of one run."""
 
-from strategic_usage.report import charts
+from strategic_usage.core.limits import FEWEST_DESCRIBED
+from strategic_usage.report.case import Case
 from strategic_usage.report.charts import Chart
-from strategic_usage.report.run_tables import of_case, run_tables
+from strategic_usage.report.plane_charts import slider
+from strategic_usage.report.run_tables import run_tables
 from strategic_usage.report.section import About, Page, Section, Tables
+
+_REPLAY_CAPTIONS = ("Whom each service approves", "The bad loans that it makes", "What it earns")
+_USAGE_CAPTIONS = ("Where good users go", "Where bad users go")
 
 
 def run_page(about: About, tables: Tables) -> Page:
-    (case,) = about["cases"]
-    section = Section("Round by round", case_charts(case, tables), run_tables(case, tables))
-    return Page("One run of the market", [section], values={"market": case})
-
-
-def demo_page(about: About, tables: Tables) -> Page:
-    sections = case_sections(about, tables)
-    for section, case in zip(sections, about["cases"], strict=True):
-        section.tables = run_tables(case, tables)
-    return Page("A marketplace with and without memory", sections)
+    (facts,) = about["cases"]
+    replay = facts.get("replay")
+    charts = case_charts(Case.stored(facts, tables))
+    section = Section("Period by period" if replay else "Round by round", charts, run_tables(facts, tables))
+    title = "A replay of the history" if replay else "One run of the market"
+    return Page(title, [section], values={"market": facts})
 
 
 def case_sections(about: About, tables: Tables) -> list[Section]:
     """The charts of each run that is stored whole."""
-    return [Section(_capital(case["case"]), case_charts(case, tables)) for case in about.get("cases", [])]
+    return [
+        Section(facts["case"][:1].upper() + facts["case"][1:], case_charts(Case.stored(facts, tables)))
+        for facts in about.get("cases", [])
+    ]
 
 
-def case_charts(case: About, tables: Tables) -> list[tuple[str, Chart]]:
-    names, history = case["names"], of_case(tables, "history", case)
-    good, bad = charts.usage_panels(history, names, case["outcome"])
-    found = [("Where good users go", good), ("Where bad users go", bad)]
-    if len(flows := of_case(tables, "flows", case)):
-        found.append(("How bad users move, late in the run", charts.flows(flows, names)))
-    if "features" in case:
-        users, lines = (of_case(tables, name, case) for name in ("bins", "boundaries"))
-        found.append(
-            (
-                "Each service's boundary, over binned users",
-                charts.boundaries(users, lines, names, case["features"]),
-            )
-        )
+def case_charts(case: Case) -> list[tuple[str, Chart]]:
+    if case.facts.get("replay"):
+        found = list(zip(_REPLAY_CAPTIONS, case.panels("approvals"), strict=True))
+    else:
+        found = list(zip(_USAGE_CAPTIONS, case.panels("usage"), strict=True))
+    if case.fights_back:
+        found.append(("How bad users get in", *case.panels("ways-in")))
+    if len(case.frame("flows")):
+        found.append(("How bad users move, late in the run", *case.panels("flows")))
+    if "features" in case.facts and len(case.frame("bins")):
+        (plane,) = case.panels("moves" if case.facts.get("public") and case.fights_back else "boundaries")
+        caption = "Each service's boundary; triangles point to the side that it approves"
+        if not case.facts.get("public"):
+            caption += f". Each dot stands for {FEWEST_DESCRIBED} users or more"
+        found.append((caption, plane.add_params(slider(case.last_drawn, case.last_drawn))))
     return found
-
-
-def _capital(text: str) -> str:
-    return text[:1].upper() + text[1:]

@@ -1,111 +1,110 @@
-"""The frames behind pictures of users and boundaries."""
+"""A run's charts, and what is stored so that a report can draw them."""
 
-from collections.abc import Iterable
-from itertools import islice
-from typing import TYPE_CHECKING
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
-from strategic_usage.core.arrays import Floats
 from strategic_usage.core.errors import InputError, check_choice
-from strategic_usage.core.population import Population
-from strategic_usage.engine.state import State
-from strategic_usage.run import frames
+from strategic_usage.run import plane
 
 if TYPE_CHECKING:
+    from strategic_usage.report.case import Case
     from strategic_usage.report.charts import Chart
     from strategic_usage.run.run import Run
 
+KINDS = ("usage", "loss", "approvals", "ways-in", "flows", "users", "boundaries", "moves")
 MOST_USERS_BY_NAME = 12
-MOST_DOTS = 2000
-MOST_BOUNDARY_ROUNDS = 100
-MOST_BOUNDARY_SERVICES = 8
 
-_BINS, _GRID = 36, 64
-_MOST_POINTS = 200  # Of one service's boundary in one round.
-
-
-def usage_by_user(states: Iterable[State]) -> pl.DataFrame:
-    rows = []
-    for state in states:
-        y = state.market.population.y
-        if len(y) > MOST_USERS_BY_NAME:
-            raise InputError(
-                f"Usage by user is drawn for at most {MOST_USERS_BY_NAME} users, not {len(y):,}."
-            )
-        for (i, j), usage in np.ndenumerate(state.usage):
-            rows.append((state.round, j, f"{i} ({'good' if y[i] > 0 else 'bad'})", float(usage)))
-    return pl.DataFrame(rows, ["round", "service", "user", "usage"], orient="row")
-
-
-def users(population: Population) -> pl.DataFrame:
-    """Each distinct user's place; or `bins`, if they are too many to draw."""
-    if len(population) > MOST_DOTS:
-        return bins(population)
-    frame = pl.DataFrame({"x": population.x[:, 0], "y": population.x[:, 1], "good": population.y > 0})
-    return frame.group_by(pl.all(), maintain_order=True).len("users")
-
-
-def bins(population: Population) -> pl.DataFrame:
-    """How many good and bad users fall in each cell of a grid. No user's own values are in it."""
-    low, high = _extent(population)
-    width = (high - low) / _BINS
-    cell = ((population.x - low) / width).astype(np.int64)
-    counts = np.bincount((cell[:, 0] * _BINS + cell[:, 1]) * 2 + (population.y > 0), minlength=2 * _BINS**2)
-    across, up, good = np.nonzero(counts.reshape(_BINS, _BINS, 2))
-    x, y = (low + (np.column_stack([across, up]) + 0.5) * width).T
-    return pl.DataFrame({"x": x, "y": y, "good": good > 0, "users": counts[counts > 0]})
-
-
-def boundaries(states: Iterable[State]) -> pl.DataFrame:
-    """Where scores cross 0: a row for each round, service and piece of line."""
-    from contourpy import contour_generator
-
-    rows = []
-    for state in islice(states, MOST_BOUNDARY_ROUNDS):
-        if not state.round:
-            across, up = np.linspace(*_extent(state.market.population), _GRID).T
-            grid = np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)
-            digits = 3 - int(np.log10(min(np.ptp(across), np.ptp(up))))
-        for j, model in enumerate(state.models[:MOST_BOUNDARY_SERVICES]):
-            scores = np.reshape(model.decision_function(grid), (_GRID, _GRID))
-            pieces: list[Floats] = contour_generator(across, up, scores).lines(0.0)  # type: ignore[assignment]
-            stride = 1 + sum(map(len, pieces)) // _MOST_POINTS
-            # An empty piece keeps the round on the slider when a model approves everyone or nobody.
-            for k, piece in enumerate(pieces or [np.empty((0, 2))]):
-                x, y = np.vstack([piece[:-1:stride], piece[-1:]]).round(digits).T.tolist()
-                rows.append((state.round, j, k, x, y))
-    numbers = pl.List(pl.Float64)
-    schema = {"round": pl.Int64, "service": pl.Int64, "piece": pl.Int64, "x": numbers, "y": numbers}
-    return pl.DataFrame(rows, schema, orient="row")  # type: ignore[arg-type]
-
-
-def _extent(population: Population) -> tuple[Floats, Floats]:
-    """A box around the users, with round corners so that it gives away nobody's values."""
-    if (features := population.x.shape[1]) != 2:
-        raise InputError(f"Boundaries are drawn for two features, not {features}.")
-    low, high = np.array([(column.min(), column.max()) for column in population.x.T]).T
-    unit = 10 ** np.floor(np.log10(np.where(high > low, high - low, 1.0))) / 4
-    return (np.ceil(low / unit) - 1) * unit, (np.floor(high / unit) + 1) * unit
+_IN_THE_PLANE = ("boundaries", "moves")
 
 
 def plot(run: "Run", kind: str = "usage", round: int | None = None) -> "Chart":
     """The chart behind `Run.plot`."""
-    from strategic_usage.report import charts
+    from strategic_usage.report.charts import STYLE
+    from strategic_usage.report.panels import join
+    from strategic_usage.report.plane_charts import slider
 
-    check_choice("chart", kind, ("usage", "loss", "flows", "users", "boundaries"))
-    names, outcome, people = run.market.names, run.outcome.to_dict(), run.market.population
-    match kind:
-        case "usage":
-            return charts.usage(run.history, names, outcome)
-        case "loss":
-            return charts.loss(run.history, names, outcome)
+    check_choice("chart", kind, KINDS)
+    case = as_case(run)
+    if kind == "ways-in" and not case.fights_back:
+        raise InputError("Ways in are drawn for a market with gaming, mimicry or comebacks.")
+    panels = case.panels(kind, round)
+    chart = panels[0].configure(**STYLE) if len(panels) == 1 else join(panels, 2, height=180)
+    if kind in _IN_THE_PLANE and round is None:
+        return chart.add_params(slider(case.last_drawn, case.last_drawn))
+    return chart
+
+
+def as_case(run: "Run") -> "Case":
+    """The run for its caller's own eyes: every user may be drawn."""
+    from strategic_usage.report.case import Case
+
+    return Case(
+        _facts(run) | {"features": plane.axis_titles(run.market.population)}, cache(partial(_frame, run))
+    )
+
+
+def to_store(run: "Run", *, drawn: bool) -> tuple[dict[str, Any], dict[str, pl.DataFrame]]:
+    """The facts and frames of a report's pictures. Only a public population is shown user by user."""
+    people, facts = run.market.population, _facts(run)
+    tables: dict[str, pl.DataFrame] = {}
+    if not drawn:
+        return facts, tables
+    if people.origin.public:
+        wanted = {
+            "user_usage": len(people) <= MOST_USERS_BY_NAME,
+            "bins": people.x.shape[1] == 2,
+            "boundaries": people.x.shape[1] == 2,
+            "moves": people.x.shape[1] == 2 and "bad_changed" in run.totals.columns,
+        }
+        tables = {name: _frame(run, name) for name in wanted if wanted[name]}
+    elif people.x.shape[1] == 2 and (box := plane.box(people, private=True)):
+        from strategic_usage.report.plane_charts import coarse
+
+        if len(bins := coarse(plane.bins(people, box))):
+            tables = {"bins": bins, "boundaries": plane.boundaries(run.states(), box)}
+    if "bins" in tables:
+        facts["features"] = plane.axis_titles(people)
+    return facts, tables
+
+
+def _facts(run: "Run") -> dict[str, Any]:
+    return {
+        "names": list(run.market.names),
+        "outcome": run.outcome.to_dict(),
+        "replay": run.market.periods is not None,
+        "public": run.market.population.origin.public,
+    }
+
+
+def _frame(run: "Run", name: str) -> pl.DataFrame:
+    match name:
+        case "history":
+            return run.history
+        case "totals":
+            return run.totals
         case "flows":
-            return charts.flows(frames.mean_flows(run.flows, run.summary.rounds), names)
-        case "users":
-            return charts.usage_by_user(usage_by_user(run.states()), names)
-    lines = boundaries(run.states())
-    if round is not None and round not in lines["round"]:
-        raise InputError(f"Boundaries are drawn for rounds 0 to {lines['round'][-1]}, not {round!r}.")
-    return charts.boundaries(users(people), lines, names, people.feature_names, round)
+            return run.summary.flows
+        case "user_usage":
+            return _usage_by_user(run)
+    people = run.market.population
+    box = plane.box(people, private=False)
+    assert box is not None
+    if name == "moves":
+        return plane.moves(run.states(), run.rounds, box)
+    return plane.users(people, box) if name == "bins" else plane.boundaries(run.states(), box)
+
+
+def _usage_by_user(run: "Run") -> pl.DataFrame:
+    y = run.market.population.y
+    if len(y) > MOST_USERS_BY_NAME:
+        raise InputError(f"Usage by user is drawn for at most {MOST_USERS_BY_NAME} users, not {len(y):,}.")
+    users = [f"{i} ({'good' if label > 0 else 'bad'})" for i, label in enumerate(y)]
+    rows = [
+        (state.round, j, users[i], float(usage))
+        for state in run.states()
+        for (i, j), usage in np.ndenumerate(state.usage)
+    ]
+    return pl.DataFrame(rows, ["round", "service", "user", "usage"], orient="row")

@@ -10,6 +10,7 @@ from uuid import uuid4
 
 from strategic_usage.core.population import Population
 from strategic_usage.engine.market import Market
+from strategic_usage.run.traits import traits
 from strategic_usage.study.description import plain
 from strategic_usage.study.fingerprint import Fingerprints, OpaqueError
 from strategic_usage.study.grid import seed_list
@@ -36,13 +37,15 @@ def provenance(
             return UNIQUE
 
     about: dict[str, Any] = {"settings": plain(settings), "seeds": seed_list(seeds)}
-    digests = [digest(code)]
+    digests, found = [digest(code)], set[str]()
     for market in markets:
         digests.append(digest(market))
+        found |= traits(market)
         sha256 = fingerprints.of(_arrays(people := market.population))
         if sha256 not in data:
             data[sha256] = people.counts | {"sha256": sha256, "notes": list(people.notes)}
     identity = UNIQUE + uuid4().hex if UNIQUE in digests else fingerprints.of([about, digests])
+    about["traits"] = sorted(found)
     return about | {"data": list(data.values()), "versions": dict(_versions()), "identity": identity}
 
 

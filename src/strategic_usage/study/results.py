@@ -100,18 +100,14 @@ def tabulate(runs: Mapping[str, Run], *, drawn: bool) -> tuple[list[dict[str, An
     cases, parts = [], defaultdict(list)
     for case, played in runs.items():
         run = played.published()
-        people, late = run.market.population, run.summary.rounds
-        facts = {"case": case, "outcome": run.outcome.to_dict(), "late": [late[0], late[-1]]}
+        late, (facts, pictured) = run.summary.rounds, pictures.to_store(run, drawn=drawn)
         tables = {
             "history": run.history,
             "totals": run.totals,
             "summary": run.summary.table,
             "flows": run.summary.flows,
         }
-        if drawn and people.x.shape[1] == 2:
-            facts["features"] = list(people.feature_names)
-            tables |= {"bins": pictures.bins(people), "boundaries": pictures.boundaries(run.states())}
-        cases.append(facts | about_market(run.market))
-        for name, table in tables.items():
+        cases.append({"case": case, "late": [late[0], late[-1]]} | facts | about_market(run.market))
+        for name, table in (tables | pictured).items():
             parts[name].append(table.select(pl.lit(case).alias("case"), pl.all()))
     return cases, {name: pl.concat(tables, how="diagonal") for name, tables in parts.items()}

@@ -14,7 +14,10 @@ FIGURES = Path("strategic-usage-figures")
 
 def reproduce(
     names: Annotated[
-        list[str] | None, typer.Argument(metavar="[NAME]...", help="Experiments; all by default.")
+        list[str] | None,
+        typer.Argument(
+            metavar="[NAME]...", help="Experiments, or topics such as figure-3 and lemma-2; all by default."
+        ),
     ] = None,
     banknote: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A local copy of the Banknote data.")
@@ -28,8 +31,9 @@ def reproduce(
     claim fails.
     """
     from strategic_usage import paper
+    from strategic_usage.paper.topics import TOPICS
     from strategic_usage.report.claims_table import claims_table
-    from strategic_usage.study.store import check_free
+    from strategic_usage.study.folder import check_free
 
     if out:
         check_free(out, "reproduction")
@@ -39,7 +43,9 @@ def reproduce(
     if as_json:
         print_json(reproduction.claims)
     else:
-        show([claims_table(reproduction.claims)])
+        say(reproduction.opening())
+        claims = reproduction.table
+        show(claims_table(TOPICS[key].title, claims.filter(topic=key)) for key in reproduction.topics)
         say(["", repr(reproduction)])
     for sentence in reproduction.notices:
         notice(sentence)

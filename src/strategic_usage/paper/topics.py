@@ -1,0 +1,142 @@
+"""The reproduction's sections: where we differ from the paper, then its figures and results by number."""
+
+from typing import NamedTuple
+
+DIFFERENCES, FIGURES, RESULTS, BEYOND = (
+    "Where we differ from the paper",
+    "The paper's figures",
+    "The paper's results",
+    "Beyond the paper",
+)
+
+
+class Topic(NamedTuple):
+    """`statement` is what is claimed. For a difference, `finding` is what we find instead."""
+
+    part: str
+    title: str
+    statement: str
+    finding: str = ""
+
+
+_RANDOM = "It is checked in every round of small random markets."
+
+TOPICS = {
+    "gamma-1": Topic(
+        DIFFERENCES,
+        "§5.2: the kernel's γ",
+        "The text gives γ = 1 for Figure 3, in which the market without memory oscillates.",
+        'With γ = 1 the market without memory does not cycle; Figure 3 comes from the default gamma="scale".',
+    ),
+    "relapse": Topic(
+        DIFFERENCES,
+        "§5.2: the published learner",
+        "An SVM with C = 10¹⁰, refitted on the memory's weights, stands in for a hard margin.",
+        "Played past the paper's 15 rounds, the published learner relapses, as decayed weights stop "
+        "binding; an exact hard margin never does.",
+    ),
+    "four-timesteps": Topic(
+        DIFFERENCES,
+        "§5.2: the time to converge",
+        "With memory, Banknote reaches zero loss “after four timesteps”.",
+        "Banknote reaches zero loss in round 5, not 4: the bad usage left in round 4 is too small to see in "
+        "Figure 3.",
+    ),
+    "shut-out": Topic(
+        DIFFERENCES,
+        "§6: good users at zero loss",
+        "All true positives may get positive utility at equilibrium.",
+        "Zero loss can shut a good user out for ever, as with users at 2, −1 (both good) and −4 under the "
+        "model s = x.",
+    ),
+    "figure-1": Topic(
+        FIGURES,
+        "Figure 1: five points",
+        "Without memory, two perpendicular boundaries swap for ever. With memory, both services find one "
+        "that has zero loss. Triangles point to the side that is approved.",
+    ),
+    "figure-2": Topic(
+        FIGURES,
+        "Figure 2: loss and usage on the five points",
+        "With p = 0, two bad users alternate between the services. With p = 0.5, loss is 0 from round 2. The "
+        "fifth user is never seen.",
+    ),
+    "figure-3": Topic(
+        FIGURES,
+        "Figure 3: Banknote",
+        "Of five services without memory, two oscillate from round 10. With memory, all reach zero loss.",
+    ),
+    "figure-4": Topic(
+        FIGURES,
+        "Figure 4: the strength of memory",
+        "On the five points, p = 0.1 and p = 1 give the same run.",
+    ),
+    "figure-5": Topic(
+        FIGURES, "Figure 5: the number of services", "On Banknote, more services can take longer to converge."
+    ),
+    "figure-6": Topic(
+        FIGURES,
+        "Figure 6: the seed",
+        "The first models decide how long Banknote takes, and where it ends. The paper does not give its "
+        "seeds, so 0 to 3 stand in.",
+    ),
+    "proposition-1": Topic(RESULTS, "Proposition 1", "Without memory, some markets never converge."),
+    "lemma-2": Topic(
+        RESULTS,
+        "Lemma 2",
+        f"With memory, a service has no loss on any user that it has seen before. {_RANDOM}",
+    ),
+    "proposition-3": Topic(
+        RESULTS, "Proposition 3", f"A zero-loss state stays so, however users break ties. {_RANDOM}"
+    ),
+    "lemma-4": Topic(
+        RESULTS,
+        "Lemma 4",
+        f"A round in which no service sees a user who is new to it is zero-loss. {_RANDOM}",
+    ),
+    "theorem-5": Topic(
+        RESULTS,
+        "Theorem 5",
+        "With memory, a market of n users and m services is zero-loss from round n·m at the latest. Each "
+        "dot is a random market.",
+    ),
+    "proposition-6": Topic(
+        RESULTS,
+        "Proposition 6",
+        "A zero-loss state can be lost unless services are sticky, that is, keep a model while it has no "
+        "loss.",
+    ),
+    "lemma-7": Topic(
+        RESULTS,
+        "Lemma 7",
+        "A user whose top utility is u puts a usage of u^(1/(q−1)) on the best services, and none "
+        f"elsewhere. {_RANDOM}",
+    ),
+    "corollary-8": Topic(RESULTS, "Corollary 8", f"Nobody uses a service that declines them. {_RANDOM}"),
+    "proposition-9": Topic(
+        RESULTS,
+        "Proposition 9",
+        "With memory, zero loss is also reached when services retrain in turn, or users move in turn.",
+    ),
+    "example-5": Topic(RESULTS, "Example 5", "n good users can join one by one, and so take n rounds."),
+    "example-6": Topic(
+        RESULTS, "Example 6", "One bad user can try m services one by one, and so take m rounds."
+    ),
+    "memory-rules": Topic(
+        BEYOND,
+        "Memory rules on Banknote",
+        "A window of three rounds reaches zero loss from each of 20 seeds. So does keeping only the support "
+        "of the last fit, with far fewer records.",
+    ),
+}
+
+SMALL_CORRECTIONS = [
+    ("§3.1", "usage is u^(1/(1−q))", "u^(1/(q−1)), as in Lemma 7"),
+    ("Example 2", "linear utility is the raw score", "the score capped at 1, as in the proofs and the code"),
+    ("Example 3", "the 0-1 loss counts right answers", "it counts wrong ones"),
+    ("Equation 4", "memory is 0 in round 0", "it is 0 before round 0"),
+    ("Definition 1", "least norm is sticky", "not once a user is forgotten, or from another first model"),
+    ("Proposition 1", "a table of usage", "users 3 and 4 swapped, as in §5.1"),
+    ("Proposition 6", "θ¹ = (1, −0.5)", "(1, 0.5), which gives the printed usage"),
+]
+"""Where, what the paper has, and what we use."""
