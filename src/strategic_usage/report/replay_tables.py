@@ -6,6 +6,7 @@ from datetime import date
 
 import polars as pl
 
+from strategic_usage.core.english import counted
 from strategic_usage.report.text_table import MOST_ROWS, Table, number, percent
 
 _MOST_SERVICES, _MOST_DATES = 6, 60
@@ -42,7 +43,7 @@ def books(services: pl.DataFrame, periods: int) -> Table:
         [spell(value) for spell, value in zip(columns.values(), row, strict=True)]
         for row in data.head(MOST_ROWS).rows()
     ]
-    note = "Over the same periods. An applicant whom several approve borrows from just one of them."
+    note = f"Over the last {counted(periods, 'period{s}')}. Records are those held in an average one."
     return Table("Each service's book", list(columns), rows, data, note)
 
 

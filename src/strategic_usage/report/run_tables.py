@@ -36,15 +36,13 @@ def run_tables(case: Mapping[str, Any], tables: Mapping[str, pl.DataFrame]) -> l
     history, services = of_case(tables, "history", case), summary.filter(scope="service")
     cohorts = {NEWCOMER: "newcomers", "": "returning"} if case["holdout"] else {"": "users"}
     (first, last), replay = case["late"], case.get("replay")
-    when = f"round {last}" if first == last else f"rounds {first} to {last}"
-    when = "the later half of the periods" if replay else when
-    found = [_market(summary, cohorts, when, ranged=not replay)]
+    if replay:
+        found = [replay_tables.books(services, last - first + 1)]
+    else:
+        when = f"round {last}" if first == last else f"rounds {first} to {last}"
+        found = [_market(summary, cohorts, when), _by_name("service", _OF_SERVICE, services, cohorts)]
     if fighting := _fighting_back(summary.filter(scope="market"), cohorts):
         found.append(fighting)
-    if replay:
-        found.append(replay_tables.books(services, last - first + 1))
-    else:
-        found.append(_by_name("service", _OF_SERVICE, services, cohorts))
     if len(groups := summary.filter(scope="group")):
         found.append(_by_name("group", {name: FIGURES[name].words for name in _OF_GROUP}, groups, cohorts))
     if len(flows := of_case(tables, "flows", case)):
@@ -63,24 +61,29 @@ def _usage(history: pl.DataFrame, names: Sequence[str]) -> Table:
         rows = [row(t) for t in range(rounds)]
     else:
         gap = ["…"] + [""] * len(shown)
-        rows = [*map(row, range(_ROUNDS_AT_EACH_END)), gap, *map(row, range(rounds - _ROUNDS_AT_EACH_END, rounds))]
+        rows = [
+            *map(row, range(_ROUNDS_AT_EACH_END)),
+            gap,
+            *map(row, range(rounds - _ROUNDS_AT_EACH_END, rounds)),
+        ]
     headers = ["Round", *(names[j] for j in shown)]
     data = history.select("round", "service", "good_usage", "bad_usage")
     return Table("Good / bad usage by round and service", headers, rows, data, _first_of(names))
 
 
-def _market(summary: pl.DataFrame, cohorts: Cohorts, when: str, *, ranged: bool) -> Table:
+def _market(summary: pl.DataFrame, cohorts: Cohorts, when: str) -> Table:
     data = summary.filter(pl.col("scope").is_in(["market", "yardstick"])).drop("name")
     spread = {(scope, name): values for scope, name, *values in data.rows()}
     scopes = data["scope"].unique(maintain_order=True)
     columns = [(scope, prefix) for prefix in cohorts for scope in scopes]
 
     def cell(scope: str, name: str) -> str:
-        if (scope, name) not in spread:  # Records belong to no cohort.
-            return ""
-        return with_range(name, *spread[scope, name]) if ranged else figure(name, spread[scope, name][0])
+        """Blank for newcomers' records: nobody holds any."""
+        return with_range(name, *spread[scope, name]) if (scope, name) in spread else ""
 
-    headers = [cohorts[prefix].capitalize() if scope == "market" else "Yardstick" for scope, prefix in columns]
+    headers = [
+        cohorts[prefix].capitalize() if scope == "market" else "Yardstick" for scope, prefix in columns
+    ]
     rows = [
         [FIGURES[name].words, *(cell(scope, prefix + name) for scope, prefix in columns)]
         for name in (*_OF_MARKET, "records")
@@ -98,7 +101,9 @@ def _fighting_back(market: pl.DataFrame, cohorts: Cohorts) -> Table | None:
     (means,) = _means(market).values()
     if not (names := [name for name in _OF_FIGHTING_BACK if name in means]):
         return None
-    rows = [[FIGURES[name].words, *(figure(name, means[prefix + name]) for prefix in cohorts)] for name in names]
+    rows = [
+        [FIGURES[name].words, *(figure(name, means[prefix + name]) for prefix in cohorts)] for name in names
+    ]
     shown = [prefix + name for prefix in cohorts for name in names]
     data = market.filter(pl.col("figure").is_in(shown)).drop("scope", "name")
     note = "Shares are of all bad users, or of all good ones, and costs are per user."

@@ -10,6 +10,12 @@ from strategic_usage.engine.state import State
 from strategic_usage.learners.skill import Skill, Trial, measure_skill
 from strategic_usage.run.run import Run
 
+_NOTHING_TO_LEARN = "It cannot tell good users from bad ones, so do not act on the figures below."
+_NEVER_LEARNED = (
+    "Either the columns say nothing, or it saw too few outcomes, since it learns only from whom it approves. "
+    "A run with --sees-everyone shows which."
+)
+
 
 class SkillMeter:
     """Pass `watch` to `simulate`, and then call `skill`. It measures the first service's kind of model.
@@ -46,10 +52,8 @@ def skill_sentences(skill: Skill, market: Market) -> list[str]:
     else:
         found = f"the model has {auc} on newcomers, when it is trained on everyone else"
     if not skill.signal:
-        return [
-            f"No signal: {found}, and luck alone reaches {skill.chance:.3f}. It cannot tell good users from "
-            "bad ones, so do not act on the figures below."
-        ]
+        meaning = _NEVER_LEARNED if market.periods else _NOTHING_TO_LEARN
+        return [f"No signal: {found}, and luck alone reaches {skill.chance:.3f}. {meaning}"]
     said = [f"{found[0].upper()}{found[1:]} (0.5 is a coin toss, and 1 is perfect)."]
     if skill.columns:
         columns = listed(f"{name} ({lost:.3f})" for name, lost in skill.columns.items())

@@ -31,9 +31,13 @@ def assumptions(market: Market, settings: Settings) -> list[str]:
     said = [_stakes(market, settings)]
     if C := _chosen_C(market, settings):
         rows = "the earlier half of the history" if market.periods else "the table"
-        said.append(f"The logistic model has C = {C:g}, by cross-validation on {rows}; lower is more cautious.")
+        said.append(
+            f"The logistic model has C = {C:g}, by cross-validation on {rows}; lower is more cautious."
+        )
     if market.holdout:
-        said.append(f"{market.holdout * 100:g}% of the users are held out as newcomers, whom nobody learns from.")
+        said.append(
+            f"{market.holdout * 100:g}% of the users are held out as newcomers, whom nobody learns from."
+        )
     return [*said, *(_replay(market, settings) if market.periods else ())]
 
 
@@ -51,7 +55,9 @@ def _stakes(market: Market, settings: Settings) -> str:
     stakes = f"A {good} gains {market.stakes.gain:.4g} and a {bad} costs {market.stakes.cost:.4g}"
     if market.population.amount is not None:
         stakes += ", times its amount"
-    return stakes + (", so approving everyone breaks even." if None in (settings.gain, settings.cost) else ".")
+    return stakes + (
+        ", so approving everyone breaks even." if None in (settings.gain, settings.cost) else "."
+    )
 
 
 def _replay(market: Market, settings: Settings) -> Iterator[str]:
@@ -64,5 +70,5 @@ def _replay(market: Market, settings: Settings) -> Iterator[str]:
     if isinstance(market.choice, WholeLoans) and settings.copies is None and len(market.services) > 1:
         yield (
             f"The table is taken for service {market.names[0]}'s own book, so each row stands for "
-            f"{market.choice.copies:.3g} applicants in the market. If it is the whole market, set copies to 1."
+            f"{market.choice.copies:.3g} applicants. If it is the whole market, set copies to 1."
         )

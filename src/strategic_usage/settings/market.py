@@ -52,7 +52,7 @@ class Settings(Validated):
     )
     schedule: str = setting("every:1", "WHEN", "When to retrain: every:K, every:K:OFFSET or round-robin.")
     first: int | None = setting(
-        None, "ROUND", "No retraining until this round is over; in a replay, by default once outcomes are in."
+        None, "ROUND", "No retraining until this round is over; in a replay, the delay + periods / 10."
     )
     delay: int = setting(0, "N", "Rounds until labels arrive.")
     audit: float = setting(

@@ -1,26 +1,21 @@
 """Defaults for replaying a history."""
 
-import numpy as np
-
 from strategic_usage.core.english import counted
 from strategic_usage.core.errors import InputError
 from strategic_usage.core.population import Population
 from strategic_usage.engine.market import Market
 from strategic_usage.settings.market import Settings
 
-_OUTCOMES_OF_EACH_CLASS = 30
-_LATEST_SHARE = 0.25  # Of the history: waiting longer would eat into the half that is measured.
+_PARTS_OF_A_HISTORY = 10
 
 
 def first_round(population: Population, delay: int) -> int:
-    """The round after which a service first retrains: once it knows 30 good and 30 bad outcomes.
+    """The round after which a service first retrains: once it knows the first tenth of the periods' outcomes.
 
-    Failing that, it knows those of the first quarter of the history. No label is read before it is due.
+    A model from a single period can decline so many that it never learns better.
     """
     assert population.periods is not None
-    latest = int(_LATEST_SHARE * population.periods.max())
-    known = (np.bincount(population.periods, population.y == label).cumsum()[:latest] for label in (1, -1))
-    return delay + int(np.count_nonzero(np.minimum(*known) < _OUTCOMES_OF_EACH_CLASS))
+    return delay + (int(population.periods.max()) + 1) // _PARTS_OF_A_HISTORY
 
 
 def first_model_round(market: Market, service: int) -> int:

@@ -31,13 +31,10 @@ def make_services(
     def common_learner() -> Learner:
         return parts.learner(watched(given, read), population, stakes)
 
-    @cache
-    def usual_first(delay: int) -> int:
-        return first_round(population, delay) if replay else 0
-
     def service(j: int) -> Service:
         own, apart = watched(given, read, j), given.overrides(j)
-        first = usual_first(own.delay) if own.first is None else own.first
+        usual_first = first_round(population, own.delay) if replay else 0
+        first = usual_first if own.first is None else own.first
         return Service(
             parts.learner(own, population, stakes) if apart.keys() & _OF_A_LEARNER else common_learner(),
             parts.memory(own.memory),
