@@ -1,14 +1,21 @@
+import errno
+import html
+import itertools
 import json
 import shutil
-from dataclasses import dataclass
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from helpers import fitted, noisy
 from polars.testing import assert_frame_equal
 
 import strategic_usage as su
+from strategic_usage.study.store import claim
 
 FIXTURES = Path(__file__).parent / "stored"
 
@@ -95,41 +102,130 @@ def test_a_result_that_cannot_be_read_says_why(tmp_path, change, cause):
         su.load(tmp_path)
 
 
-@pytest.mark.parametrize(("kind", "runs"), [("run", 1), ("sweep", 4), ("advice", 42)])
-def test_results_of_format_1_still_open(tmp_path, kind, runs):
-    folder = shutil.copytree(FIXTURES / "format-1" / kind, tmp_path / kind)
-    stored = su.load(folder)
-    assert (stored.kind, len(stored.runs)) == (kind, runs)
-    assert set(stored.tables) == {path.stem for path in folder.glob("*.parquet")}
-    assert stored.about["answer"][0][:25] in su.write_report(folder).read_text(encoding="utf-8")
+@pytest.mark.parametrize("stored", sorted(FIXTURES.glob("format-*/*")), ids=lambda p: f"{p.parent.name}-{p.name}")
+def test_results_of_every_format_open_whole_and_give_their_report(tmp_path, stored):
+    folder = shutil.copytree(stored, tmp_path / "out")
+    before, results = _contents(folder), su.load(folder)
+    assert results.about.items() >= json.loads((folder / "results.json").read_text())["about"].items()
+    assert set(results.tables) == {path.stem for path in folder.glob("*.parquet")}
+    for name, table in results.tables.items():
+        written = pl.read_parquet(folder / f"{name}.parquet")
+        assert_frame_equal(table[written.columns], written, check_exact=True)
+    assert results.about["answer"][0][:25] in html.unescape(su.write_report(folder).read_text(encoding="utf-8"))
+    assert _contents(folder).items() >= before.items()
 
 
-@dataclass(frozen=True)
-class Rule(su.Memory):
-    keep: object
+def test_a_sweep_of_format_1_has_its_collapses_told_apart_and_can_be_saved_again(tmp_path):
+    folder = shutil.copytree(FIXTURES / "format-1" / "sweep", tmp_path / "old")
+    pl.read_parquet(folder / "runs.parquet").with_columns(
+        outcome=pl.lit("zero_loss"),
+        outcome_round=pl.Series([1, 2, 3, 4]),
+        good_usage=pl.Series([0.0, 0, 0, 5]),
+        good_shut_out=pl.Series([1.0, 1, 1, 0]),
+    ).write_parquet(folder / "runs.parquet")
+    su.save(su.load(folder), tmp_path / "new")
+    assert json.loads((tmp_path / "new" / "results.json").read_text())["format"] == 2
+    cells = su.load(tmp_path / "new").cells
+    assert cells.select("share_collapse", "share_zero_loss", "time_to_zero_loss").rows() == [
+        (1, 0, None),
+        (0.5, 0.5, 4),
+    ]
 
-    def update(self, held, observed, fit, context):
-        return su.Held(self.keep(held.seen, observed > 0))
+
+@pytest.mark.parametrize("finished", [True, False])
+def test_a_folder_of_format_1_is_never_written_over(tmp_path, finished):
+    folder = shutil.copytree(FIXTURES / "format-1" / "sweep", tmp_path / "old")
+    if not finished:
+        (folder / "unfinished").mkdir()
+        (folder / "runs.parquet").rename(folder / "unfinished" / "part-0.parquet")
+        (folder / "results.json").write_text('{"format": 1, "kind": "sweep", "about": {"identity": "0"}}')
+        with pytest.raises(su.InputError, match=r"with release 0\.1\.0, will resume"):
+            su.load(folder)
+    before = _contents(folder)
+    with pytest.raises(su.InputError, match=r"stored by release 0\.1\.0"):
+        su.sweep(noisy(0), seeds=1, rounds=1, out=folder)
+    assert _contents(folder) == before
 
 
-def test_results_of_other_code_are_other_results(tmp_path):
-    def run(keep):
-        return su.simulate(su.Market(su.marketplace(30), [su.Service(su.HardMargin(su.RBF(1)), Rule(keep))]))
-
-    for _ in range(2):
-        su.save(run(lambda old, new: old | new), tmp_path)
-    with pytest.raises(su.InputError, match="other results"):
-        su.save(run(lambda old, new: new), tmp_path)
+def _sweep(out, **options):
+    return su.sweep(noisy(0), su.Settings(services=2), **{"seeds": 3, "rounds": 2, "jobs": 1} | options, out=out)
 
 
-def test_an_edited_plug_in_file_does_not_resume(command):
-    Path("study.toml").write_text(
-        'seeds = 1\n[data]\nmarketplace = 50\n[market]\nmodel = "edited:Mine"\nrounds = 1'
-    )
-    for comment, status in ("", 0), ("", 0), ("# edited", 2):
-        source = f"import sklearn.linear_model as lm\nclass Mine(lm.LogisticRegression): pass\n{comment}"
-        Path("edited.py").write_text(source)
-        assert command("sweep", "study.toml", "--out", "out").status == status
+def test_any_flipped_bit_is_noticed_and_the_sweep_mends_its_folder(tmp_path):
+    sound, path = _sweep(tmp_path), tmp_path / "runs.parquet"
+    content = path.read_bytes()
+    for place in np.random.default_rng(0).integers(len(content), size=30):
+        path.write_bytes(content[:place] + bytes([content[place] ^ 4]) + content[place + 1 :])
+        with pytest.raises(su.InputError, match=r"runs\.parquet is missing or damaged"):
+            su.load(tmp_path)
+    _sweep(tmp_path)
+    assert_frame_equal(su.load(tmp_path).runs, sound.runs)
+
+
+@pytest.mark.parametrize("lost", ["answer", "varied", "bad_in_low", "outcome"])
+def test_a_missing_key_or_column_is_named(tmp_path, lost):
+    folder = shutil.copytree(FIXTURES / "format-1" / "sweep", tmp_path / "out")
+    manifest = json.loads((folder / "results.json").read_text())
+    manifest["about"].pop(lost, None)
+    (folder / "results.json").write_text(json.dumps(manifest))
+    for path in folder.glob("*.parquet"):
+        pl.read_parquet(path.read_bytes()).drop(lost, strict=False).write_parquet(path)
+    with pytest.raises(su.InputError, match=f"damaged.*{lost}"):
+        su.write_report(folder)
+
+
+def test_of_those_who_claim_a_new_folder_at_once_only_one_gets_it(tmp_path):
+    def store(folder, name, together):
+        together.wait()
+        with suppress(su.InputError), claim(folder, "sweep", name) as claimed:
+            claimed.add_part(pl.DataFrame({"name": [name]}))
+            return name
+        return None
+
+    with ThreadPoolExecutor(3) as pool:
+        for attempt in range(30):
+            folder, together = tmp_path / str(attempt), threading.Barrier(3)
+            (winner,) = filter(None, pool.map(store, [folder] * 3, "abc", [together] * 3))
+            with claim(folder, "sweep", winner) as claimed:
+                assert [part.item() for part in claimed.parts()] == [winner]
+
+
+def test_a_folder_in_use_is_refused_even_before_its_first_run_is_stored(tmp_path):
+    with claim(tmp_path, "sweep", "mine"), pytest.raises(su.InputError, match="in use"):
+        _sweep(tmp_path)
+    assert len(_sweep(tmp_path).runs) == 3
+
+
+def test_what_a_file_manager_left_does_not_make_a_folder_taken(tmp_path):
+    (tmp_path / ".DS_Store").write_text("icons")
+    su.save(_run(), tmp_path)
+    assert su.load(tmp_path).kind == "run" and (tmp_path / ".DS_Store").read_text() == "icons"
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("room", "jobs"), [(2, 2), (4, 1)])
+def test_a_full_disk_is_one_sentence_and_loses_nothing(tmp_path, monkeypatch, room, jobs):
+    writes = itertools.count()
+
+    def fsync(file):
+        if next(writes) >= room:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("joblib.cpu_count", lambda: 2)
+    with monkeypatch.context() as full, pytest.raises(OSError, match=r"could not be stored in .*No space left"):
+        full.setattr("os.fsync", fsync)
+        _sweep(tmp_path, jobs=jobs)
+    assert {path.name for path in tmp_path.iterdir()} <= {"results.json", "unfinished", ".lock"}
+    counts = []
+    assert_frame_equal(_sweep(tmp_path, progress=lambda done, _: counts.append(done)).runs, _sweep(None).runs)
+    assert 1 not in counts
+
+
+def test_a_replays_thin_periods_are_stored_merged(tmp_path):
+    people = noisy(0, 103, periods=[0] * 50 + [1] * 3 + [2] * 50)
+    su.save(su.simulate(su.Market(people, [su.Service(su.Logistic())], arrivals=su.Replay())), tmp_path)
+    totals = su.load(tmp_path).tables["totals"]
+    assert (totals["good_users"] + totals["bad_users"]).to_list() == [50, 53]
 
 
 def test_overrides_keep_their_order_so_that_the_same_command_finds_its_folder():

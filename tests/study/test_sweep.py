@@ -5,8 +5,10 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import joblib
 import numpy as np
 import polars as pl
+import psutil
 import pytest
 from helpers import noisy
 from polars.testing import assert_frame_equal
@@ -37,29 +39,26 @@ def test_the_number_of_workers_changes_nothing(alone, jobs, monkeypatch):
     _assert_same(su.sweep(PEOPLE, SMALL, vary=VARY, seeds=5, jobs=jobs), alone)
 
 
-def test_a_cluster_changes_nothing_even_if_a_worker_is_killed(alone, tmp_path, monkeypatch):
-    distributed = pytest.importorskip("distributed")
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
-        _assert_same(su.sweep(PEOPLE, SMALL, vary=VARY, seeds=5, dask=cluster.scheduler_address), alone)
+def test_a_cluster_changes_nothing_even_if_a_worker_is_killed(alone, cluster, tmp_path, monkeypatch):
+    _assert_same(su.sweep(PEOPLE, SMALL, vary=VARY, seeds=5, dask=cluster.scheduler.address), alone)
 
-        (tmp_path / "only_here.py").write_text(
-            "import its_helper, strategic_usage as su\nmake = lambda: Mine(2)\n"
-            "class Mine(su.Window):\n    def update(self, *given): return its_helper.update(self, *given)"
-        )
-        (tmp_path / "its_helper.py").write_text("import strategic_usage as su\nupdate = su.Window.update")
-        monkeypatch.syspath_prepend(tmp_path)
-        mine = su.sweep(PEOPLE, SMALL, vary={"memory": ["only_here:make", "window:2"]}, seeds=2, dask=client)
-        assert mine.cells["share_error"].sum() == 0 and mine.cells["profit"].n_unique() == 1
+    (tmp_path / "only_here.py").write_text(
+        "import its_helper, strategic_usage as su\nmake = lambda: Mine(2)\n"
+        "class Mine(su.Window):\n    def update(self, *given): return its_helper.update(self, *given)"
+    )
+    (tmp_path / "its_helper.py").write_text("import strategic_usage as su\nupdate = su.Window.update")
+    monkeypatch.syspath_prepend(tmp_path)
+    mine = su.sweep(PEOPLE, SMALL, vary={"memory": ["only_here:make", "window:2"]}, seeds=2, dask=cluster)
+    assert mine.cells["share_error"].sum() == 0 and mine.cells["profit"].n_unique() == 1
 
-        victims = list(client.run(os.getpid).values())[:1]
+    victims = list(cluster.run(os.getpid).values())[:1]
 
-        def kill(done, total):
-            while victims:
-                os.kill(victims.pop(), 9)
+    def kill(done, total):
+        while victims:
+            os.kill(victims.pop(), 9)
 
-        _assert_same(su.sweep(PEOPLE, SMALL, vary=VARY, seeds=5, dask=client, progress=kill), alone)
-        assert not victims
+    _assert_same(su.sweep(PEOPLE, SMALL, vary=VARY, seeds=5, dask=cluster, progress=kill), alone)
+    assert not victims
 
 
 def test_one_rerun_alone_gives_its_row(alone):
@@ -87,11 +86,15 @@ class Probe(su.Memory):
     def update(self, held, observed, fit, context):
         from threadpoolctl import threadpool_info
 
-        raise RuntimeError(f"{os.getpid()} {max(pool['num_threads'] for pool in threadpool_info())}")
+        counted = joblib.cpu_count(only_physical_cores=True)  # What LightGBM takes for its threads.
+        raise RuntimeError(f"{os.getpid()} {max(counted, *(own['num_threads'] for own in threadpool_info()))}")
 
 
-def test_workers_times_threads_never_exceeds_the_cores():
-    errors = su.sweep(PEOPLE, su.Settings(memory=Probe()), seeds=40, jobs=64).runs["error"]
+@pytest.mark.parametrize("jobs", [1, 64])
+def test_workers_times_threads_never_exceeds_the_cores(jobs):
+    cores = joblib.cpu_count()
+    errors = su.sweep(PEOPLE, su.Settings(memory=Probe()), seeds=40, jobs=jobs).runs["error"]
+    assert joblib.cpu_count() == cores
     assert errors.n_unique() <= os.cpu_count() and errors.str.ends_with(" 1").all()
 
 
@@ -133,6 +136,11 @@ def test_a_run_that_raises_is_recorded_and_the_others_go_on(command):
         ("[market]\nseeds = 3", "at the top"),
         ("seeds = = 3", "line 1"),
         ("seeds = 3", "needs either a path"),
+        (STUDY.format(seeds=2, vary="gamma = [1, 2]"), "gamma has no effect in any cell"),
+        (STUDY.format(seeds=2, vary="").replace("[vary]", "turnover = 0.1"), "turnover has no effect"),
+        (STUDY.format(seeds=2, vary="").replace("100", "5000000000"), "limit"),
+        (STUDY.format(seeds=10**8, vary=""), "at most 10,000,000 seeds"),
+        ('rank_by = "proft"' + STUDY.format(seeds=2, vary=""), "did you mean 'profit'"),
     ],
 )
 def test_a_mistake_in_a_study_is_refused_before_any_work(command, study, cause):
@@ -149,7 +157,10 @@ def test_a_killed_sweep_resumes_without_redoing_what_it_finished(tmp_path, monke
     with subprocess.Popen([sys.executable, "-m", "strategic_usage", "sweep", study, "--out", out]) as process:
         while process.poll() is None and len(list(out.glob("unfinished/*.parquet"))) < 3:
             time.sleep(0.01)
+        orphans = psutil.Process(process.pid).children()
         process.kill()
+    _, alive = psutil.wait_procs(orphans, timeout=3)
+    assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in alive)
     with pytest.raises(su.InputError, match="unfinished"):
         su.load(out)
     finished = sum(len(pl.read_parquet(part)) for part in out.glob("unfinished/*.parquet"))
@@ -176,6 +187,21 @@ def test_a_study_finds_its_data_beside_itself(command, loans):
     )
     assert command("sweep", study, "--out", "out").status == 0
     assert su.load("out").runs["seed"].to_list() == [7]
+
+
+def test_a_study_with_a_date_replays_its_history(command):
+    people = su.drifting(600, 2, periods=6)
+    columns = {"a": people.x[:, 0], "b": people.x[:, 1], "repaid": people.y > 0}
+    pl.DataFrame(columns | {"day": [f"2021-{1 + t:02}-15" for t in people.periods]}).write_csv("loans.csv")
+    Path("study.toml").write_text(
+        'seeds = [4]\n[data]\npath = "loans.csv"\nlabel = "repaid"\ngood = true\ndate = "day"\n'
+        'period = "month"\n[vary]\nmemory = ["window:1", "everything"]'
+    )
+    assert command("sweep", "study.toml", "--jobs", 1, "--out", "out").status == 0
+    history = su.read_population("loans.csv", label="repaid", good=True, date="day", period="month")
+    expected = su.simulate(su.build_market(history, su.Settings(memory="everything")), seed=4).row()
+    row = su.load("out").runs.row(1, named=True)
+    assert {name: row[name] for name in expected} == expected and row["played"] == 6
 
 
 def test_a_numpy_grid_stays_numeric():

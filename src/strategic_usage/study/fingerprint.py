@@ -10,7 +10,7 @@ import sys
 import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from hashlib import sha256
 from importlib import import_module
 from importlib.util import resolve_name
@@ -28,6 +28,7 @@ _KNOWN_BY_VERSION = {"numpy", "scipy", "numba", "sklearn", "polars", "pandas"}  
 _TRANSPARENT_WRAPPERS = {"functools", "numba"}  # Caching and compiling change no answer.
 _READS_ANY_GLOBAL = {"globals", "eval", "exec"}
 _READS_ANY_ATTRIBUTE = {"getattr", "vars", "__dict__"}
+_METHODS = FunctionType, staticmethod, partial
 _PICKLE_PROTOCOL = 4
 
 
@@ -121,7 +122,7 @@ def _class(kind: type) -> list[Any]:
     members = {
         name: member
         for name, member in vars(kind).items()
-        if isinstance(member, FunctionType) or not (name.startswith("_abc_") or _is_special(name))
+        if isinstance(member, _METHODS) or not (name.startswith("_abc_") or _is_special(name))
     }
     return [kind.__name__, kind.__bases__, members, _source(kind.__module__)]
 

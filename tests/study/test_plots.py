@@ -1,0 +1,95 @@
+"""What a sweep's charts draw, read from the marks that the renderer makes."""
+
+import re
+
+import numpy as np
+import pytest
+import vl_convert
+from helpers import five_points
+
+import strategic_usage as su
+from strategic_usage.report.sweep_page import sweep_page
+
+
+def _marks(chart, kind):
+    """The items of this kind among the marks that show data."""
+
+    def walk(node):
+        if node.get("marktype") == kind and node.get("role") == "mark":
+            yield from node["items"]
+        for item in node.get("items", ()):
+            yield from walk(item)
+
+    return list(walk(vl_convert.vegalite_to_scenegraph(chart.to_dict())["scenegraph"]))
+
+
+def _texts(chart):
+    return re.findall(r">([^<>]+)</(?:text|tspan)>", vl_convert.vegalite_to_svg(chart.to_dict()))
+
+
+@pytest.fixture(scope="module")
+def grid():
+    """Its metric is n × m plus the seed. Of every four runs, m cycle."""
+
+    def make_market(seed, n, m):
+        return five_points(su.Discount(0 if seed % 4 < m else 0.5), name=f"{n * m + seed}")
+
+    metrics = {"size": lambda run: int(run.market.services[0].name)}
+    return su.sweep(make_market, vary={"n": [100, 1, 10], "m": [1, 3]}, metrics=metrics, seeds=8, jobs=1)
+
+
+def test_a_curve_has_each_cells_mean_inside_its_interval_on_a_logarithmic_axis(grid):
+    chart, cells = grid.plot(x="n", figure="size"), grid.cells.sort("m", "n")
+    dots = sorted(_marks(chart, "symbol"), key=lambda dot: (dot["fill"], dot["x"]))
+    assert cells["size"].to_list() == [4.5, 13.5, 103.5, 6.5, 33.5, 303.5]
+    height = np.polynomial.Polynomial.fit(cells["size"], [dot["y"] for dot in dots], 1)
+    assert [dot["y"] for dot in dots] == pytest.approx(height(cells["size"].to_numpy()))
+    assert dots[1]["x"] - dots[0]["x"] == pytest.approx(dots[2]["x"] - dots[1]["x"])
+    band = _marks(chart, "area")
+    ends = np.sort([[item["y"], item["y"] + item["height"]] for item in band], axis=None)
+    assert ends == pytest.approx(np.sort(height(cells["size_low", "size_high"].to_numpy()), axis=None))
+    assert {"m = 1", "m = 3"} <= set(_texts(chart))
+
+
+def test_a_heat_map_has_each_cells_value_in_its_place(grid):
+    def read(figure):
+        written = _marks(grid.plot(x="n", y="m", figure=figure), "text")
+        return [item["text"] for item in sorted(written, key=lambda item: (-item["y"], item["x"]))]
+
+    assert read("size") == ["4.5", "13.5", "104", "6.5", "33.5", "304"]
+    assert read("share_cycle") == ["25%"] * 3 + ["75%"] * 3
+
+
+def test_a_time_that_half_of_the_runs_never_reach_is_marked_and_not_drawn_as_a_value(grid):
+    curve, heat_map = grid.plot(x="n", figure="time_to_zero_loss"), grid.plot(figure="time_to_zero_loss")
+    at_the_top = [dot["y"] == 0 for dot in _marks(curve, "symbol")]
+    assert sorted(at_the_top) == [False] * 3 + [True] * 3 and len(_marks(heat_map, "text")) == 3
+    assert all(any("not reached" in text for text in _texts(chart)) for chart in (curve, heat_map))
+
+
+@pytest.mark.parametrize("y", [None, "m"])
+def test_a_plot_fits_a_papers_column_with_text_that_can_be_read(grid, y):
+    svg = vl_convert.vegalite_to_svg(grid.plot("n", y, "time_to_zero_loss").to_dict())
+    assert int(re.search(r'width="(\d+)"', svg)[1]) <= 3.5 * 72
+    assert min(map(float, re.findall(r'font-size="([\d.]+)px"', svg))) >= 8
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [({"x": "k"}, "choose from n, m"), ({"x": "n", "y": "n"}, "two different"), ({"figure": "sise"}, "'size'")],
+)
+def test_a_plot_of_what_is_not_there_is_refused(grid, given, cause):
+    with pytest.raises(su.InputError, match=cause):
+        grid.plot(**given)
+
+
+def test_the_page_tells_a_dozen_long_names_apart_even_with_one_seed():
+    models = [su.HardMargin(su.RBF(1), select="least-norm", bias=bias) for bias in ("free", "penalised")]
+    vary = {"model": models, "delay": range(6)}
+    results = su.sweep(su.marketplace(40), vary=vary, seeds=1, rounds=2, jobs=1)
+    *_, (_, profit), (_, scatter) = sweep_page(results.about, results.tables).sections[0].charts
+    assert {"…free…", "…penalised…", "delay = 5"} <= set(_texts(profit)) and not _marks(profit, "rule")
+    across = [dot["x"] for dot in _marks(profit, "symbol")]
+    assert np.corrcoef(across, results.cells["profit_per_user"])[0, 1] == pytest.approx(1)
+    assert len({(dot["fill"], dot["shape"]) for dot in _marks(scatter, "symbol")}) == 12
+    assert len([text for text in set(_texts(scatter)) if "delay = " in text]) == 12
