@@ -51,8 +51,8 @@ def read_rows(
             raise InputError(f"{table.source}: a --period needs the day of application, so give --date.")
         return Rows(table, good, contents)
 
-    applied = contents.pop(date, None)
-    if not isinstance(applied, Measures):
+    applied = contents.get(date)
+    if not isinstance(applied, Measures) or applied.format.kind != "date":
         applied = _as_dates(table.column(date), dates)
     if not (dated := applied.values.is_not_null()).all():
         table, good = table.without(~dated.to_numpy(), "row{s} with no date"), good[dated.to_numpy()]
@@ -73,7 +73,7 @@ def _as_dates(column: Column, convention: str | None) -> Measures:
     except InputError:
         raise InputError(
             f"{column.source}, {column.title}: the day of application must be a date, such as 2023-01-31, "
-            f"31/01/2023, 202301 or 2023, but this column holds other things."
+            "31/01/2023, 202301 or 2023, but this column holds other things."
         ) from None
 
 
