@@ -68,7 +68,7 @@ def _ranked(leads, **options):
 def test_the_answer_names_the_criterion_the_ties_and_the_paired_lead():
     best, lead = _ranked([1, 5, 4, 5])[:2]
     assert "by the highest score, 2 cells tie: (delay = 1) and (delay = 3)" in best
-    assert "At worst, with (delay = 0), score is 1" in best
+    assert "At worst, with (delay = 0), it is 1" in best
     low, high = stats.ttest_rel([5] * 4, [3.8, 4.2] * 2).confidence_interval()
     assert lead == f"The best leads the runner-up, (delay = 2), by 1 (paired 95% interval {low:.3g} to {high:.3g})."
     assert "cannot tell the two apart" in _ranked([5, 4], seeds=2)[1]
@@ -82,7 +82,8 @@ def test_cells_are_ranked_by_profit_unless_another_figure_is_named():
 
     x, noise = PEOPLE.x, np.random.default_rng(0).logistic(size=len(PEOPLE))
     options = {"vary": {"bias": [-3, 0, 3]}, "seeds": 2, "rounds": 2, "jobs": 1}
-    assert "highest profit per user, with (bias = 0)" in repr(su.sweep(make_market, **options))
+    by_profit = repr(su.sweep(make_market, **options))
+    assert "highest profit per user, with (bias = 0)" in by_profit and "luck of the data" in by_profit
     by_fraud = repr(su.sweep(make_market, rank_by="bad_in", **options))
     assert "lowest share of bad users who get in, with (bias = -3)" in by_fraud
 

@@ -204,6 +204,15 @@ def test_a_study_with_a_date_replays_its_history(command):
     assert {name: row[name] for name in expected} == expected and row["played"] == 6
 
 
+def test_a_study_of_users_who_change_prints_how_the_bad_ones_get_in(command):
+    Path("study.toml").write_text(
+        STUDY.format(seeds=1, vary="gaming_cost = [0.5, inf]").replace("marketplace", "noisy")
+    )
+    ended = command("sweep", "study.toml", "--out", "out", "--jobs", 1)
+    disguised = su.load("out").cells["bad_in_disguised"][0]
+    assert disguised > 0 and f"{disguised:.1%}" in ended.out.partition("How bad users get in")[2]
+
+
 def test_a_numpy_grid_stays_numeric():
     cells = su.sweep(PEOPLE, SMALL, vary={"cost": np.array([10.0, 2.0])}, seeds=1, jobs=1).cells
     assert cells["cost"].sort().to_list() == [2.0, 10.0]

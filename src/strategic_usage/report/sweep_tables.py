@@ -25,6 +25,10 @@ ENDINGS = {
 TIME = Figure("time_to_zero_loss", "Rounds to zero loss", "Median rounds to zero loss")
 NOT_REACHED = "not reached"
 
+_WHERE_USERS_FIGHT_BACK = {
+    "How bad users get in": ("bad_in_as_is", "bad_in_disguised", "bad_in_renamed"),
+    "What good users bear": ("good_changed", "good_effort", "good_blocked"),
+}
 _MOST_METRICS_IN_A_TABLE = 3
 
 
@@ -88,6 +92,10 @@ def sweep_tables(about: About, tables: Tables) -> list[Table]:
     for prefix, who in cohorts.items():
         names = [prefix + name for name in HEADLINES] + ([] if prefix else ["records"])
         found.append(table(who, cells, [*map(figure_named, names)], note))
+    for title, fighting in _WHERE_USERS_FIGHT_BACK.items():
+        if present := [name for name in fighting if name in cells.columns]:
+            whose = " Among returning users." if len(cohorts) > 1 else ""
+            found.append(table(title, cells, [*map(figure_named, present)], note + whose))
     metrics = [figure_named(name) for name in about["metrics"]]
     for first in range(0, len(metrics), _MOST_METRICS_IN_A_TABLE):
         found.append(table("Your metrics", cells, metrics[first : first + _MOST_METRICS_IN_A_TABLE], note))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from strategic_usage.core.arrays import Floats
 from strategic_usage.core.english import counted, listed
 from strategic_usage.core.figures import NEWCOMER, Figure, figure_named
 from strategic_usage.core.stakes import Stakes
@@ -36,30 +37,35 @@ def _ranking(about: Mapping[str, Any], runs: pl.DataFrame, cells: pl.DataFrame) 
 
     def summary(place: int) -> str:
         row = ranked.row(place, named=True)
-        return f"{words} is {value_text(criterion, values[place])}{_who_gets_in(row, cohort)}"
+        return f"is {value_text(criterion, values[place])}{_who_gets_in(row, cohort)}"
 
     if len(cells) == 1:
-        return [f"On average, {summary(0)}."]
+        return [f"On average, {words} {summary(0)}."]
     names = [f"({name})" for name in cell_names(cells, about["varied"])]
     names = [names[cell] for cell in ranked["cell"]]
     best = f"At best, by the {'lowest' if lowest else 'highest'} {words}, "
     if tied == 1:
-        said = [f"{best}with {names[0]}, {summary(0)}."]
+        said = [f"{best}with {names[0]}, it {summary(0)}."]
     else:
         ties = listed(names[:tied], _MOST_TIES_NAMED)
-        said = [f"{best}{tied:,} cells tie: {ties}. In the first, {summary(0)}."]
+        said = [f"{best}{tied:,} cells tie: {ties}. In the first it {summary(0)}."]
     if tied < len(ranked):
         first, second = by_cell(runs, criterion.name, len(cells))[ranked["cell"][[0, tied]].to_list()]
-        said[0] += f" At worst, with {names[-1]}, {summary(-1)}."
+        said[0] += f" At worst, with {names[-1]}, it {summary(-1)}."
         said.append(_lead(criterion, second - first if lowest else first - second, names[tied]))
     return said
 
 
-def _lead(criterion: Figure, leads: Any, runner_up: str) -> str:
+def _lead(criterion: Figure, leads: Floats, runner_up: str) -> str:
     mean, low, high = interval(leads)
     if mean is None or low is None or high is None:
         return f"The runner-up is {runner_up}; it takes two seeds or more to tell whether the best leads it."
     lead, least, most = (value_text(criterion, value) for value in (mean, low, high))
+    if np.isclose(low, high, rtol=_TIED, atol=0):
+        return (
+            f"The best leads the runner-up, {runner_up}, by {lead} with every seed. "
+            "The seeds make no difference here, so they cannot say how much of that is the luck of the data."
+        )
     verdict = "" if low > 0 else ", so these seeds cannot tell the two apart"
     return (
         f"The best leads the runner-up, {runner_up}, by {lead} "

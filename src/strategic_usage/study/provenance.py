@@ -36,7 +36,7 @@ def provenance(
         except OpaqueError:
             return UNIQUE
 
-    about: dict[str, Any] = {"settings": plain(settings), "seeds": seed_list(seeds)}
+    about: dict[str, Any] = {"settings": plain(settings), "seeds": seed_list(seeds) if seeds else []}
     digests, found = [digest(code)], set[str]()
     for market in markets:
         digests.append(digest(market))

@@ -1,13 +1,14 @@
 """Reading a study file."""
 
 import tomllib
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from strategic_usage.core.errors import InputError, check_choice
 from strategic_usage.core.population import Population
-from strategic_usage.data.generated import marketplace
+from strategic_usage.data.generated import drifting, marketplace, noisy, separable
 from strategic_usage.settings.build import build_markets, with_preparation
 from strategic_usage.settings.market import Settings
 from strategic_usage.settings.parts import look_for_plug_ins
@@ -15,6 +16,12 @@ from strategic_usage.settings.reading import Reading
 from strategic_usage.study.grid import Grid, seed_list
 from strategic_usage.study.sweep import check_ranking
 
+_GENERATORS: dict[str, Callable[[int], Population]] = {
+    "marketplace": marketplace,
+    "separable": separable,
+    "noisy": noisy,
+    "drifting": drifting,
+}
 _AT_THE_TOP = ("seeds", "rank_by")
 _LISTS = ("pool", "register", "movable")  # One value of each of these settings can be a list.
 
@@ -40,22 +47,27 @@ def read_study(path: Path) -> Study:
             raise InputError(f"In {path.name}, {key} must be a table, headed [{key}].")
     data, vary = content.get("data", {}), _dotted(content.get("vary", {}))
     for key in data:
-        check_choice("key of [data]", key, ["path", "marketplace", *asdict(Reading())])
+        check_choice("key of [data]", key, ["path", *_GENERATORS, *asdict(Reading())])
     for key, value in content.get("market", {}).items():
         if key in _AT_THE_TOP:
             raise InputError(f"In {path.name}, {key} goes at the top, above [data].")
         if isinstance(value, list) and key not in _LISTS:
             raise InputError(f"In {path.name}, {key} has a list of values, which goes under [vary].")
-    table, generated = data.pop("path", None), data.pop("marketplace", None)
-    if not (isinstance(table, str) if generated is None else table is None and not data):
-        raise InputError(f"The [data] of {path.name} needs either a path, or only marketplace = USERS.")
+    table = data.pop("path", None)
+    generated = {name: data.pop(name) for name in _GENERATORS if name in data}
+    if not (table is None and len(generated) == 1 and not data if generated else isinstance(table, str)):
+        raise InputError(
+            f"The [data] of {path.name} needs either a path, or only a generator and its number of users, "
+            "as in marketplace = 400."
+        )
     reading, settings = Reading().changed(data), Settings().changed(content.get("market", {}))
     seeds, rank_by = seed_list(content.get("seeds", 30)), content.get("rank_by")
     check_ranking(rank_by, metrics=())
     cells = [settings.changed(values) for _, values in Grid(vary, len(seeds)).cells()]
     look_for_plug_ins(path.parent.resolve())
-    if table is None:
-        population = marketplace(generated)
+    if generated:
+        name, users = generated.popitem()
+        population = _GENERATORS[name](users)
     else:
         population = with_preparation(reading, cells).read(path.parent / table)
     # Only the file shows that a setting was spelled out with its default value.

@@ -7,7 +7,7 @@ import typer
 
 import strategic_usage as su
 from strategic_usage.cli.options import Dask, Jobs, Out
-from strategic_usage.cli.storing import store
+from strategic_usage.cli.storing import finish
 from strategic_usage.cli.terminal import progress, say, show
 
 
@@ -38,7 +38,7 @@ def sweep(
             out=out,
             progress=update,
         )
-    store(results, out)
+    finish(out)
     say(["", *results.about["answer"]])
     show(sweep_tables(results.about, results.tables))
     raise typer.Exit(int(results.runs["error"].count() > 0))
