@@ -1,4 +1,5 @@
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -7,7 +8,10 @@ from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
 
 import strategic_usage as su
 
@@ -18,11 +22,11 @@ def test_json_is_one_object_with_the_librarys_figures(command, loans):
     ended = command("run", loans, *LOANS, "--json", "--rounds", 6, "--seed", 3, "--memory", "window:2")
     printed = json.loads(ended.out)
     people = su.read_population(loans, label="status", good="repaid")
-    services = [su.Service(su.Logistic(), su.Window(2))] * 5
+    services = [su.Service(su.Logistic(C := printed["settings"]["C"]), su.Window(2))] * 5
     run = su.simulate(su.Market(people, services, holdout=0.3, stakes=su.Stakes.break_even(people)), 6, 3)
     assert printed["population"] == people.counts and printed["history"] == run.history.to_dicts()
-    assert printed["outcome"] == {"kind": "unsettled", "rounds": 6, "proved": False}
-    assert "breaks even" in ended.err
+    assert printed["outcome"] == {"kind": "unsettled", "rounds": 6, "proved": False, "collapsed": False}
+    assert "breaks even" in ended.err and f"C = {C:g}," in ended.err
 
 
 def test_the_plain_answer_leads_with_who_gets_in_and_keeps_text_as_text(command, loans):
@@ -37,7 +41,7 @@ def test_the_plain_answer_leads_with_who_gets_in_and_keeps_text_as_text(command,
 
 def test_every_policy_is_reachable_from_flags(command, loans):
     flags = (
-        "--services 3 --pool 0+1 --delay 1 --audit 0.1 --keep-start --start 20 --active 0.5 --turnover 0.3 "
+        "--C 0.5 --services 3 --pool 0+1 --delay 1 --audit 0.1 --keep-start --start 20 --active 0.5 --turnover 0.3 "
         "--q 3 --schedule round-robin --ties random --utility binary --gain 2 --cost 5 --holdout 0.2 "
         "--tolerance 1e-5 --override 2.memory=everything --override 2.delay=0 --drop region,size --rounds "
         "7 --json"
@@ -45,7 +49,7 @@ def test_every_policy_is_reachable_from_flags(command, loans):
     printed = json.loads(command("run", loans, *LOANS, *flags.split()).out)
     services = [
         su.Service(
-            su.Logistic(),
+            su.Logistic(0.5),
             memory,
             su.Sample(20),
             schedule=su.Schedule(3, j),
@@ -96,13 +100,71 @@ def test_other_models_learn_something(command, loans, model):
         ("--holdout 1", "holdout"),
         ("--cost -1", "cost"),
         ("--seed -1", "seed"),
+        ("--seed 99999999999999999999", "seed"),
+        ("--rounds 99999999999999999999", "too large"),
+        ("--gain 1e308 --cost 1e-308", "gain"),
+        ("--C 0", "C must be"),
+        ("--C nan --model svm", "C must be"),
         ("--group nothing", "region"),
+        ("--q 2 --users accuracy", "q has no effect"),
+        ("--gaming-cost 1 --prepare scorecard", "Mimicry"),
+        ("--gaming-cost 1 --mimicry 2", "not both"),
+        ("--mimicry 2 --movable incom", "did you mean 'income'"),
     ],
 )
 def test_a_mistake_exits_with_2_and_one_line(command, loans, flags, cause):
     ended = command("run", loans, *LOANS, *flags.split(), "--out", "results")
     assert ended.status == 2 and cause in ended.err and ended.err.count("\n") == 1
     assert not Path("results").exists()
+
+
+def test_lists_add_up_and_a_label_may_hold_a_comma(command):
+    rng = np.random.default_rng(0)
+    status = np.repeat(["paid, early", "paid", "lost", "running"], [50, 40, 30, 20])
+    pl.DataFrame({name: rng.random(140) for name in "abcd"} | {"status": status}).write_csv("t.csv")
+    flags = "--bad lost --drop a,b --drop c --pool 0+1 --pool 2+3 --rounds 1 --json".split()
+    ended = command("run", "t.csv", "--label", "status", "--good", "paid, early", "--good", "paid", *flags)
+    printed = json.loads(ended.out)
+    assert (printed["population"]["good"], printed["population"]["bad"]) == (90, 30)
+    assert printed["settings"]["pool"] == "0+1,2+3" and "a, b and c" in " ".join(printed["notes"])
+
+
+def test_the_auc_is_that_of_a_model_trained_on_all_but_the_newcomers(command, loans):
+    ended = command("run", loans, *LOANS, "--C", 1, "--rounds", 1, "--json", "--out", "results")
+    people = su.read_population(loans, label="status", good="repaid")
+    known = su.simulate(su.build_market(people), 1).state.returning
+    model = LogisticRegression(tol=1e-8).fit(people.x[known], people.y[known])
+    skill = json.loads(ended.out)["skill"]
+    assert skill["auc"] == pytest.approx(
+        roc_auc_score(people.y[~known], model.decision_function(people.x[~known])), abs=1e-3
+    )
+    assert skill["signal"] and set(list(skill["columns"])[:2]) == {"income", "years"}
+    assert su.load("results").about["skill"] == skill
+
+
+def test_no_signal_comes_before_any_figure(command, loans):
+    printed = command("run", loans, *LOANS, "--features", "size,region", "--rounds", 2).out
+    assert printed.index("No signal") < printed.index("of bad users get in")
+
+
+def test_fighting_back_is_reachable_from_flags(command, loans):
+    flags = (
+        "--C 1 --services 2 --holdout 0 --gaming-cost 2 --gaming-who all --movable income --register 0 "
+        "--register-expiry 2 --false-matches 0.1 --new-identity 0.3 --rounds 4"
+    ).split()
+    people = su.read_population(loans, label="status", good="repaid", prepare="standard")
+    market = su.Market(
+        people,
+        [su.Service(su.Logistic())] * 2,
+        gaming=su.Gaming(2, ["income"], "all"),
+        register=su.Register([0], 2, 0.1),
+        comeback=su.Comeback(new_identity=0.3),
+        stakes=su.Stakes.break_even(people),
+    )
+    run = su.simulate(market, 4)
+    assert json.loads(command("run", loans, *LOANS, *flags, "--json").out)["totals"] == run.totals.to_dicts()
+    printed = command("run", loans, *LOANS, *flags).out
+    assert re.search(f"Good users who change +{run.summary['good_changed']:.1%}", printed)
 
 
 def test_help_lists_every_setting_and_imports_nothing_slow():
@@ -191,8 +253,9 @@ def test_banknote_without_memory_cycles_for_most_seeds(command, shared_data):
     ],
 )
 def test_memory_drives_bad_users_out_of_real_markets(command, shared_data, name, expected):
+    flags = "--holdout", 0, "--rounds", 30, "--prepare", "standard", "--C", 1
     summaries = [
-        _run(command, shared_data, name, "--holdout", 0, "--rounds", 30, "--memory", memory)["summary"]
+        _run(command, shared_data, name, *flags, "--memory", memory)["summary"]
         for memory in ("none", "discount:0.5", "everything")
     ]
     found = [summary["market"] for summary in summaries] + [summaries[0]["yardstick"]]

@@ -26,9 +26,13 @@ def finish(out: Path | None) -> None:
     from strategic_usage.study.store import note_command
 
     if out:
-        quote = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
-        note_command(out, quote(["strategic-usage", *sys.argv[1:]]))
+        note_command(out, as_typed(sys.argv[1:], sys.platform))
         notice(f"Wrote {su.write_report(out)}")
+
+
+def as_typed(arguments: list[str], platform: str) -> str:
+    quote = subprocess.list2cmdline if platform == "win32" else shlex.join
+    return quote(["strategic-usage", *arguments])
 
 
 def draw(path: Path, write: Callable[[Path], object]) -> None:

@@ -13,6 +13,7 @@ from strategic_usage.learners.folds import sample, weights_of
 
 _STANDARD_ERRORS = 2
 _MOST_COLUMNS = 5
+_LEAST_LOSS = 0.002  # Of AUC: any less is the shuffle's luck.
 _LEAST_SHARE = 0.1  # Of what the first column adds, for another to be named.
 # Every column costs a scoring of all features, so a wide table gets a smaller sample.
 _MOST_PER_CLASS, _LEAST_PER_CLASS, _CELLS_SCORED = 3000, 100, 100_000_000
@@ -105,4 +106,4 @@ def _carrying(population: Population, trials: Sequence[Trial], rows: Indices) ->
     whole, *without = (auc(y, row, weights_of(population, rows)) for row in scores)
     lost = {name: whole - rest for name, rest in zip(columns, without, strict=True)}
     first = sorted(lost, key=lambda name: -lost[name])[:_MOST_COLUMNS]
-    return {name: lost[name] for name in first if lost[name] > max(0, _LEAST_SHARE * lost[first[0]])}
+    return {name: lost[name] for name in first if lost[name] > max(_LEAST_LOSS, _LEAST_SHARE * lost[first[0]])}

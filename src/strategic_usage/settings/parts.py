@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from strategic_usage.core.errors import InputError, check_choice
+from strategic_usage.core.errors import InputError, check_choice, check_number
 from strategic_usage.core.parts import Learner, Memory, Users
 from strategic_usage.core.population import Population
 from strategic_usage.core.stakes import Stakes
@@ -36,11 +36,13 @@ def learner(settings: Settings, population: Population, stakes: Stakes) -> Learn
         case "svm":
             from sklearn.svm import LinearSVC
 
+            C = 1.0 if settings.C is None else settings.C
+            check_number("C", C, 0, above=True)
             # It has no probabilities to shift, so the stakes weigh the classes instead.
             mean = (stakes.gain + stakes.cost) / 2
             return Estimator(
                 LinearSVC(
-                    C=settings.C or 1.0,
+                    C=C,
                     dual=False,
                     class_weight={1: stakes.gain / mean, 0: stakes.cost / mean},
                 )

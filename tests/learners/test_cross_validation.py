@@ -1,0 +1,66 @@
+"""The choice of C, and a model's skill on held-out rows, against scikit-learn."""
+
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss, roc_auc_score
+
+import strategic_usage as su
+from strategic_usage.learners.cross_validation import CANDIDATES, choose_C, cross_validate
+from strategic_usage.learners.skill import auc
+
+
+@pytest.mark.parametrize(("features", "signal"), [(60, 1.0), (40, 3.0), (3, 6.0)])
+def test_the_chosen_C_is_near_the_best_on_fresh_users(features, signal):
+    people = su.noisy(5400, features, signal)
+    x, y = people.x[:400], people.y[:400]
+    losses = {
+        C: log_loss(people.y[400:], LogisticRegression(C=C).fit(x, y).predict_proba(people.x[400:]))
+        for C in CANDIDATES
+    }
+    assert losses[choose_C(su.Population(x, y))] < 1.03 * min(losses.values())
+
+
+def test_the_order_of_the_rows_and_the_scale_of_the_weights_do_not_matter():
+    people, rng = su.noisy(300, 8), np.random.default_rng(0)
+    weights, order = rng.integers(1, 4, 300), rng.permutation(300)
+    one = cross_validate(su.Population(people.x, people.y, weights=weights))
+    other = cross_validate(su.Population(people.x[order], people.y[order], weights=64 * weights[order]))
+    assert other.auc == pytest.approx(one.auc, abs=1e-4) and list(other.columns) == list(one.columns)
+
+
+def test_copies_of_a_customer_are_no_signal():
+    people, copies = su.noisy(150, 30, signal=0), np.arange(150).repeat(10)
+    x, y = people.x[copies], people.y[copies]
+    assert cross_validate(su.Population(x, y)).signal
+    known = su.Population(x, y, identities=copies)
+    assert not cross_validate(known).signal and choose_C(known) <= 0.003
+
+
+def test_rows_count_by_their_weights():
+    x = np.random.default_rng(0).standard_normal((600, 2))
+    heavy = np.arange(600) < 200
+    people = su.Population(x, np.where(heavy, x[:, 0], x[:, 1]) > 0, weights=np.where(heavy, 1000, 1))
+    skill = cross_validate(people)
+    assert skill.auc > 0.98 and list(skill.columns) == ["x1"]
+
+
+def test_the_later_half_of_a_history_is_not_read():
+    people = su.drifting(1000, periods=10)
+    late, coin = people.periods >= 5, np.random.default_rng(0).choice([-1, 1], 1000)
+
+    def chosen(noise):
+        return choose_C(su.Population(people.x, np.where(noise, coin, people.y), periods=people.periods))
+
+    assert chosen(late) == choose_C(people) > chosen(~late)
+
+
+def test_too_few_of_a_class_leave_C_at_1():
+    people = su.Population(su.noisy(50).x, np.arange(50) > 3)
+    assert choose_C(people) == 1 and cross_validate(people) is None
+
+
+def test_auc_with_ties_and_weights():
+    rng = np.random.default_rng(0)
+    y, scores, weights = rng.choice([-1.0, 1.0], 200), rng.integers(5, size=200), rng.random(200)
+    assert auc(y, scores, weights) == pytest.approx(roc_auc_score(y, scores, sample_weight=weights))

@@ -1,0 +1,95 @@
+"""From settings to markets: the defaults, and the refusal of settings that can have no effect."""
+
+from dataclasses import fields
+
+import pytest
+
+import strategic_usage as su
+from strategic_usage.settings.build import assemble, build_markets, with_preparation
+from strategic_usage.settings.reading import Reading
+
+UNDATED, DATED = su.noisy(200), su.drifting(400, periods=24)
+
+
+def settings(**changes):
+    return su.Settings().changed(changes)
+
+
+@pytest.mark.parametrize(
+    ("people", "key", "value", "others"),
+    [
+        (UNDATED, "gamma", 1, {}),
+        (UNDATED, "C", 1, {"model": "hard-linear"}),
+        (UNDATED, "turnover", 0.5, {}),
+        (UNDATED, "q", 3, {"users": "accuracy"}),
+        (UNDATED, "ties", "random", {"users": su.BestResponse()}),
+        (UNDATED, "pool", "all", {"services": 1}),
+        (UNDATED, "audit", 0.1, {"sees_everyone": True}),
+        (UNDATED, "memory", "none", {"services": 1, "override.0.memory": "everything"}),
+        (UNDATED, "override.1.gamma", 1, {"override.0.model": "hard-rbf"}),
+        (UNDATED, "override.0.size", 2, {}),
+        (UNDATED, "copies", 2, {}),
+        (UNDATED, "movable", ["x1"], {}),
+        (UNDATED, "gaming_who", "all", {"mimicry": 1}),
+        (UNDATED, "comeback", 0.5, {}),
+        (UNDATED, "false_matches", 0.1, {}),
+        (DATED, "utility", "binary", {}),
+        (DATED, "size", 2, {}),
+        (DATED, "start", 5, {}),
+        (DATED, "keep_start", True, {}),
+        (DATED, "active", 0.5, {}),
+        (DATED, "new_identity", 0.5, {"register": "all"}),
+    ],
+)
+def test_a_setting_without_effect_is_refused_by_name(people, key, value, others):
+    with pytest.raises(su.InputError, match=rf"setting {key} has no effect here: \w+ \w+ \w+"):
+        su.build_market(people, settings(**others, **{key: value}))
+    assert repr(assemble(people, settings(**others, **{key: value}))) == repr(
+        su.build_market(people, settings(**others))
+    )
+
+
+def test_a_setting_stands_if_one_service_or_one_cell_uses_it():
+    market = su.build_market(UNDATED, settings(gamma=2, **{"override.3.model": "hard-rbf"}))
+    assert market.learners[3] == su.HardMargin(su.RBF(2))
+    cells = [settings(gamma=2, model=model) for model in ("logistic", "hard-linear", "hard-rbf")]
+    assert build_markets(UNDATED, cells)[2].learners[0] == market.learners[3]
+    with pytest.raises(su.InputError, match="gamma has no effect in any cell"):
+        build_markets(UNDATED, cells[:2])
+
+
+def test_every_setting_is_used_by_some_market():
+    cells = [
+        settings(active=0.5, gaming_cost=1, register="all"),
+        settings(model="hard-rbf", users="whole-loans", **{"override.0.size": 2}),
+    ]
+    build_markets(UNDATED, cells, {field.name for field in fields(su.Settings)} - {"comeback"})
+
+
+@pytest.mark.parametrize("pool", ["0+1,2+3", ["0+1", "2+3"], [[0, 1], [2, 3]], "none,0+1, 2+3"])
+def test_pools_add_up(pool):
+    assert su.build_market(UNDATED, settings(pool=pool)).pools == ((0, 1), (2, 3))
+
+
+def test_a_history_is_replayed_as_the_first_services_own_book():
+    market = su.build_market(DATED, settings(delay=2, services=3, **{"override.0.size": 0.5}))
+    assert (market.rounds(), market.holdout, market.choice) == (24, 0, su.WholeLoans(5))
+    assert [service.schedule for service in market.services] == [su.Schedule(first=4)] * 3
+    ours = su.simulate(market, 1).history.row(0, named=True)
+    assert ours["good_usage"] + ours["bad_usage"] == (DATED.periods == 0).sum()
+
+
+@pytest.mark.parametrize(
+    ("changes", "told", "prepared"),
+    [
+        ({}, None, None),
+        ({"mimicry": 3}, None, None),
+        ({"gaming_cost": 1}, None, "standard"),
+        ({"model": "hard-rbf"}, None, "standard"),
+        ({"model": su.HardMargin()}, None, "standard"),
+        ({"override.2.model": "hard-linear"}, None, "standard"),
+        ({"model": "hard-linear"}, "scorecard", "scorecard"),
+    ],
+)
+def test_distances_need_plain_numbers(changes, told, prepared):
+    assert with_preparation(Reading(prepare=told), [settings(), settings(**changes)]).prepare == prepared
