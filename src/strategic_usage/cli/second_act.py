@@ -9,9 +9,9 @@ from strategic_usage.report.text_table import Table, percent
 
 CASE = "With altered listings"
 
-_USERS, _ROUNDS, _FIRST_MOVES = 160, 12, 4
+_USERS, _ROUNDS, _FIRST_MOVES, _SEED = 160, 12, 4, 4
 # A scammer moves up to 1 / √cost: past the middle of the gap between the classes, but not across it.
-_HALF_GAP, _COST = 0.8, 0.5
+_HALF_GAP, _COST = 0.8, 0.45
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ def play(feature_names: Sequence[str], platforms: int) -> su.Run:
     people = su.Population(drawn.x, drawn.y, feature_names=feature_names, origin=drawn.origin)
     services = [su.Service(su.HardMargin(), su.Discount(0.5))] * platforms
     market = su.Market(people, services, su.BestResponse(utility="binary"), gaming=LateGaming(_COST))
-    return su.simulate(market, _ROUNDS, stop_early=False)
+    return su.simulate(market, _ROUNDS, _SEED, stop_early=False)
 
 
 def sentences(run: su.Run) -> tuple[str, str]:

@@ -20,6 +20,7 @@ from strategic_usage.report.text_table import as_text
 from strategic_usage.run.run import Run
 from strategic_usage.run.simulate import simulate
 from strategic_usage.study.files import write_whole
+from strategic_usage.study.provenance import provenance
 from strategic_usage.study.results import Results, from_runs
 
 EXPERIMENTS = small.EXPERIMENTS | theory.EXPERIMENTS | real.EXPERIMENTS
@@ -97,7 +98,9 @@ class Reproduction:
                         tables["bound"] = pl.DataFrame(theory.rounds_needed(runs))
                     else:
                         shown[name] = runs[case]
-        results = from_runs("reproduction", shown, {"experiments": list(self.runs), "topics": self.topics})
+        settings = {"experiments": list(self.runs), "topics": self.topics}
+        origin = provenance([run.market for run in shown.values()], settings, seeds=[0])
+        results = from_runs("reproduction", shown, settings, about=origin)
         about = {
             "answer": [*self.opening(), repr(self), *self.notices],
             "topics": list(topics.values()),
@@ -110,7 +113,7 @@ class Reproduction:
         if not (differences := self.differences):
             return []
         places = counted(len(differences), "place{s}")
-        return [f"We differ from the paper in {places}, where the expected values are our own.", *differences]
+        return [f"We differ from the paper in {places}.", *differences]
 
 
 def reproduce(names: Sequence[str] = (), banknote: str | PathLike[str] | None = None) -> Reproduction:

@@ -96,7 +96,7 @@ EXPERIMENTS = {
         rounds=8,
         claims={
             "figure-1": [ends("p = 0", Cycle(0, 2), PAPER), _last_models("p = 0.5")],
-            "figure-2": _converges("p = 0.5"),
+            "figure-2": [at("p = 0", 7, "usage", _FIRST_USAGE[::-1], PAPER, usage), *_converges("p = 0.5")],
             "figure-4": [c for case in ("p = 0.1", "p = 1") for c in (*_converges(case), _last_models(case))],
         },
         figures={

@@ -39,7 +39,7 @@ def assumptions(about: About) -> list[str]:
         "A user gets in if any service approves or serves them, and is shut out if none does.": True,
         "The data stands for everyone who might apply. A file of approved customers lacks those who were "
         "declined.": "table" in traits,
-        "Intervals cover the simulation's own chance. They do not cover the luck of this sample, or the "
+        "Any intervals cover the simulation's own chance. They do not cover the luck of this sample, or the "
         "model being wrong.": len(about["seeds"]) > 1,
         "This is one seed. Another can start the services differently, and end differently.": (
             len(about["seeds"]) == 1

@@ -10,7 +10,7 @@ from strategic_usage.report.run_tables import run_tables
 from strategic_usage.report.section import About, Page, Section, Tables
 
 _APPROVED_SIDE = "Triangles point to the side that a platform approves."
-_HEIGHT = 170
+_HEIGHT, _SQUARE = 170, 255
 
 
 def demo_page(about: About, tables: Tables) -> Page:
@@ -20,13 +20,19 @@ def demo_page(about: About, tables: Tables) -> Page:
     planes = [titled(*case.panels("boundaries"), case.facts["case"]) for case in honest]
     charts: list[tuple[str, Chart]] = [
         ("Where the scammers go", join(usage, 2, height=_HEIGHT, same_axes=True)),
-        (f"The boundaries, round by round. {_APPROVED_SIDE}", _with_slider(planes, honest[0])),
+        (
+            f"The boundaries, round by round. {_APPROVED_SIDE}",
+            join(planes, 2).add_params(slider(honest[0].last_drawn, 0)),
+        ),
     ]
     sections = [Section("Memory drives the scammers out", charts)]
     for case in gaming:
-        panels = [titled(*case.panels("moves"), "Moves"), titled(*case.panels("bad-usage"), "Usage")]
+        panels = [titled(*case.panels("moves"), "Moves"), titled(*case.panels("ways-in"), "Who gets in")]
+        first_moves = case.frame("moves")["round"][0]
         caption = f"Each red line runs from a scammer's true listing to the one shown. {_APPROVED_SIDE}"
-        chart = _with_slider(panels, case)
+        chart = join(panels, 2, height=_SQUARE, one_fill=False).add_params(
+            slider(case.last_drawn, first_moves)
+        )
         sections.append(Section("So they alter their listings", [(caption, chart)], text=about["second_act"]))
     sections += [
         Section(f"In figures: {case.facts['case'].lower()}", tables=run_tables(case.facts, tables))
@@ -35,21 +41,17 @@ def demo_page(about: About, tables: Tables) -> Page:
     return Page("A marketplace with and without memory", sections)
 
 
-def picture(honest: Sequence[tuple[str, Case]], gaming: Case, followed: int) -> Chart:
-    """A row for each named case of the first act, and one for the moves in rounds 0 and `followed`."""
+def picture(honest: Sequence[tuple[str, Case]], gaming: Case, first: int, last: int) -> Chart:
+    """A row for each named case of the first act, and one for the moves in rounds `first` and `last`."""
     panels = []
     for name, case in honest:
-        last = case.last_drawn
+        end = case.last_drawn
         panels += [
             titled(*case.panels("bad-usage"), name),
-            titled(*case.panels("boundaries", last), f"Boundaries in round {last}"),
+            titled(*case.panels("boundaries", end), f"Boundaries in round {end}"),
         ]
     panels += [
-        titled(*gaming.panels("moves", 0), "Second act: scammers alter their listings"),
-        titled(*gaming.panels("moves", followed), f"The boundaries follow: round {followed}"),
+        titled(*gaming.panels("moves", first), f"Scammers alter their listings: round {first}"),
+        titled(*gaming.panels("moves", last), f"The boundaries follow: round {last}"),
     ]
-    return join(panels, 2, height=235)
-
-
-def _with_slider(panels: Sequence[Chart], case: Case) -> Chart:
-    return join(panels, 2, height=235).add_params(slider(case.last_drawn, 0))
+    return join(panels, 2, height=_SQUARE)

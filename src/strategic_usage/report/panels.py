@@ -12,15 +12,25 @@ _WIDTHS = {1: 300, 2: 255, 3: 150}
 
 
 def join(
-    panels: Sequence[Chart], columns: int, *, height: int | None = None, same_axes: bool = False
+    panels: Sequence[Chart],
+    columns: int,
+    *,
+    height: int | None = None,
+    same_axes: bool = False,
+    one_fill: bool = True,
 ) -> alt.ConcatChart:
-    """Panels in rows of `columns`, sized for the width of a printed page. Square ones stay square."""
+    """Panels in rows of `columns`, sized for the width of a printed page. Square ones stay square.
+
+    They share their legends, unless `one_fill` is false because they fill their marks by different things.
+    """
     width = _WIDTHS[min(columns, max(_WIDTHS))]
     for panel in panels:
         square = panel.width == panel.height
         panel.width, panel.height = width, width if square else height or panel.height
     axes: Any = "shared" if same_axes else "independent"
     scales = {"x": axes, "y": axes, "size": "independent", "shape": "shared"}
+    if not one_fill:
+        scales["fill"] = "independent"
     joined = alt.ConcatChart(concat=list(panels), columns=columns, spacing=22, resolve={"scale": scales})
     return joined.configure(**STYLE)
 

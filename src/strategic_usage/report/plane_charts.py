@@ -63,7 +63,7 @@ def boundaries(
         ]
     names = names[: len(COLOURS)]
     lines, colour = named(lines, names), by_service(names)
-    dashes = alt.StrokeDash("name:N", legend=None, scale=alt.Scale(domain=list(names), range=_DASHES))
+    dashes = alt.StrokeDash("name:N", title="Service", scale=alt.Scale(domain=list(names), range=_DASHES))
     drawn = in_round(lines).transform_flatten(["x", "y"]).transform_window(step="row_number()")
     pointers = in_round(_pointers(lines, *domains))
     layers += [

@@ -15,7 +15,7 @@ from strategic_usage.report.section import About, Page, Section, Tables
 from strategic_usage.report.text_table import Table
 
 _TITLE = "Strategic Usage in a Multi-Learner Setting, reproduced"
-_FEW_PANELS = 2
+_TALL, _SHORT = 190, 145
 
 
 def reproduction_page(about: About, tables: Tables) -> Page:
@@ -58,5 +58,5 @@ def _figure(layout: Sequence[About], cases: dict[str, Case], tables: Tables) -> 
             panels += [titled(panel, f"{title}: {panel.title.lower()}") for panel in own]
     kinds = {place["kind"] for place in layout}
     columns = 3 if len(panels) % 3 == 0 else min(len(panels), 2)
-    height = 190 if kinds == {"both-sides"} and len(panels) <= _FEW_PANELS else 135
+    height = _TALL if len(panels) <= columns < 3 else _SHORT
     return join(panels, columns, height=height, same_axes=len(kinds) == 1)

@@ -12,10 +12,11 @@ from strategic_usage.report.charts import COLOURS, INK, MOST_ROWS, SIZE, Chart, 
 Outcome = Mapping[str, Any]
 
 APPROVED = Figure("approved", "Applicants approved", "the share of applicants who are approved", "share")
-WAYS_IN = {
+_RENAMED = "bad_in_renamed"
+_WAYS_IN = {
     "bad_in_as_is": "as they are",
     "bad_in_disguised": "by changing features",
-    "bad_in_renamed": "under a new identity",
+    _RENAMED: "under a new identity",
 }
 
 _MOST_FLOW_SERVICES = 30
@@ -62,7 +63,7 @@ def both_sides(history: pl.DataFrame, names: Sequence[str], outcome: Outcome) ->
     frame = named(frame.unpivot(index=["round", "service"], variable_name="users"), names)
     base = alt.Chart(frame.with_columns(usage=pl.col("value").abs())).encode(
         _ROUND,
-        alt.Y("value:Q", title="← bad   Usage   good →", axis=alt.Axis(labelExpr="abs(datum.value)")),
+        alt.Y("value:Q", title=["Usage", "← bad · good →"], axis=alt.Axis(labelExpr="abs(datum.value)")),
         by_service(names),
         detail="users:N",
         tooltip=[
@@ -80,7 +81,7 @@ def both_sides(history: pl.DataFrame, names: Sequence[str], outcome: Outcome) ->
 def vanishing(totals: pl.DataFrame, outcome: Outcome) -> Chart:
     """All bad usage on a logarithmic scale, which shows how little is left before it is 0."""
     figure = FIGURES["bad_usage"]
-    axis = alt.Axis(values=[0, 0.1, 1, 10, 100], format="~g")
+    axis = alt.Axis(values=[0, 0.1, 1, 10, 100], labelExpr="datum.value")
     line = alt.Chart(totals.select("round", figure.name)).encode(
         _ROUND,
         alt.Y(
@@ -94,7 +95,7 @@ def vanishing(totals: pl.DataFrame, outcome: Outcome) -> Chart:
 
 def ways_in(totals: pl.DataFrame) -> Chart:
     """The share of bad users who get in, stacked by how they do it."""
-    ways = {name: words for name, words in WAYS_IN.items() if name in totals.columns}
+    ways = {name: words for name, words in _WAYS_IN.items() if name != _RENAMED or totals[name].sum()}
     frame = _thinned(totals.with_columns(service=0), list(ways), len(ways)).drop("service").rename(ways)
     frame = frame.unpivot(list(ways.values()), index=[c for c in ("round", "date") if c in frame.columns])
     (x, when), words = _time(frame), FIGURES["bad_in"].words
@@ -209,5 +210,7 @@ def _outcome_marks(history: pl.DataFrame, outcome: Outcome) -> list[alt.Chart]:
     if len(relapses):
         at = alt.Chart(relapses.head(_MOST_RELAPSES)).encode(_ROUND)
         marks.append(at.mark_rule(strokeDash=[2, 2], color=COLOURS[5]))
-        marks.append(at.mark_text(text="relapse", angle=270, align="right", y=4, dy=-7, color=COLOURS[5]))
+        marks.append(
+            at.mark_text(text="relapse", angle=270, align="left", y="height", dx=4, dy=-7, color=COLOURS[5])
+        )
     return marks
