@@ -19,7 +19,11 @@ TARGETS = {
     "replay-loans": 5,
     "replay-1m": 10,
 }
-NEEDS = {"banknote-memory": baseline.BANKNOTE, "banknote-memoryless": baseline.BANKNOTE, "replay-loans": replay.LOANS}
+NEEDS = {
+    "banknote-memory": baseline.BANKNOTE,
+    "banknote-memoryless": baseline.BANKNOTE,
+    "replay-loans": replay.LOANS,
+}
 
 
 def prepared(work):
@@ -44,7 +48,9 @@ def prepared_replay(history):
 
     def play():
         people = su.Population(history.x, history.y, periods=history.periods)
-        services = [su.Service(learner, memory, delay=history.delay, schedule=schedule) for memory in memories]
+        services = [
+            su.Service(learner, memory, delay=history.delay, schedule=schedule) for memory in memories
+        ]
         choice, stakes = su.BestResponse(utility="binary"), su.Stakes(1, history.cost)
         return su.simulate(su.Market(people, services, choice, arrivals=su.Replay(), stakes=stakes))
 

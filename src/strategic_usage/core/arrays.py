@@ -7,17 +7,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from strategic_usage.core.errors import InputError
+from strategic_usage.solvers.jit import jit
 
 Floats: TypeAlias = NDArray[np.float64]
 Mask: TypeAlias = NDArray[np.bool_]
 Indices: TypeAlias = NDArray[np.int64]
 
+_FLOAT = np.dtype(np.float64)
 _Array = TypeVar("_Array", bound=NDArray[Any])
 
 
 def frozen(array: _Array) -> _Array:
     """Make an array of our own read-only, so that states can share it."""
-    array.setflags(write=False)
+    array.setflags(False)  # `write`, which takes three times as long when named.
     return array
 
 
@@ -25,15 +27,21 @@ def as_floats(name: str, values: Any) -> Floats:
     """A read-only, row-major view of `values`, copied only if its type or layout differs."""
     try:
         array = np.asarray(values)
+        if array.dtype is _FLOAT and (flags := array.flags).c_contiguous:
+            return frozen(array.view()) if flags.writeable else array
         casting: Any = "same_kind" if array.dtype.kind == "c" else "unsafe"
         return frozen(array.astype(np.float64, order="C", casting=casting, copy=False).view())
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be numbers ({error}).") from None
 
 
+@jit
 def all_finite(values: Floats) -> bool:
-    """Whether the values, and their squares, are finite. It avoids BLAS, whose threads fight SciPy's."""
-    return math.isfinite(np.einsum("i,i", values, values))
+    """Whether the values, and their squares, are finite."""
+    squares = 0.0
+    for i in range(len(values)):
+        squares += values[i] * values[i]
+    return math.isfinite(squares)
 
 
 def as_matrix(rows: Any) -> Floats:

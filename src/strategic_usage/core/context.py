@@ -100,7 +100,6 @@ class Context:
         service: The service that the call is about; None for any part but a learner or a memory.
         retrains: Whether that service may retrain this round.
         setup: What stays the same for the whole run.
-        offers: For a part that moves the population, gives the `Offers` that a roster would get.
     """
 
     x: Floats
@@ -112,7 +111,7 @@ class Context:
     service: int | None
     retrains: bool
     setup: Setup
-    offers: Callable[[Roster], Offers]
+    _offers: Callable[[Roster, Chance], Offers]
     _round: int
     _chance: Chance
 
@@ -160,6 +159,10 @@ class Context:
     def seed(self) -> int:
         """A seed for this service, the same in every round. Using it does not make a market random."""
         return int(random_stream(self._chance.seed, "seed", self.service or 0).integers(2**31))
+
+    def offers(self, roster: Roster) -> Offers:
+        """The scores that these users would get, for a part that moves the population."""
+        return self._offers(roster, self._chance)
 
     def rng(self, purpose: str) -> np.random.Generator:
         """Random numbers for this purpose, service and round. A market that uses any never repeats."""

@@ -113,6 +113,11 @@ class Market:
         )
 
     @cached_property
+    def may_share_fit(self) -> tuple[bool, ...]:
+        """For each service, whether its memory and stakes alone decide its fit."""
+        return tuple(service.learner.self_contained and not service.keep_start for service in self.services)
+
+    @cached_property
     def movers(self) -> tuple[Dynamics, ...]:
         """Every part that moves the population, in the order in which they act."""
         parts = self.arrivals, self.comeback, self.gaming, *self.dynamics

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from strategic_usage.core.arrays import Floats, frozen
-from strategic_usage.core.context import Chance
+from strategic_usage.core.context import Chance, Context
 from strategic_usage.core.sightings import Sighting, total_usage
 from strategic_usage.core.threads import each
 from strategic_usage.engine import checks
@@ -26,11 +26,11 @@ def observe(state: State, chance: Chance) -> list[Floats]:
     return observed
 
 
-def remember(state: State, observed: list[Floats], chance: Chance) -> list[ServiceState]:
+def remember(state: State, observed: list[Floats], contexts: list[Context]) -> list[ServiceState]:
     """Each service, once its memory has taken in the labels that arrive in this round."""
 
     def update(j: int) -> ServiceState:
-        service, own, context = state.market.services[j], state.services[j], state.context(j, chance)
+        service, own, context = state.market.services[j], state.services[j], contexts[j]
         arrived, pending = observed[j], own.pending
         if service.delay or pending or state.rows is not None:
             queue = *pending, Sighting.of(observed[j], state.rows)

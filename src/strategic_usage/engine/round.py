@@ -38,11 +38,12 @@ def step(market: Market, state: State) -> State:
         state = hand_over(market, state)
     chance = state.chance()
     observed = observe(state, chance)
+    contexts = [state.context(j, chance) for j in range(len(observed))]
     position = Position(
         market=market,
         seed=state.seed,
         round=state.round + 1,
-        services=retrain(state, remember(state, observed, chance), chance),
+        services=retrain(state, remember(state, observed, contexts), contexts),
         archive=state.archive,
         everyone=state.everyone,
         gate_carries=update_gates(state, observed, chance),

@@ -1,7 +1,7 @@
 """One round of a market, as a value."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,7 +75,7 @@ class Position:
             service=j,
             retrains=service is not None and service.schedule.due(self.round),
             setup=market.setup,
-            offers=partial(self.offers_to, chance=chance),
+            _offers=self.offers_to,
             _round=self.round,
             _chance=chance,
         )

@@ -1,32 +1,40 @@
 """Retraining: what each service trains on, and the calls to its learner."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from strategic_usage.core.answers import FLOOR, Fit, Held
+from strategic_usage.core.answers import Fit, Held
 from strategic_usage.core.arrays import Floats, Mask, frozen
-from strategic_usage.core.context import Chance, Context
+from strategic_usage.core.context import Context
 from strategic_usage.core.errors import InputError
 from strategic_usage.core.threads import each
 from strategic_usage.engine import checks
 from strategic_usage.engine.market import Market
 from strategic_usage.engine.service import Service
 from strategic_usage.engine.state import Position, ServiceState
+from strategic_usage.rules.memory import blend
 from strategic_usage.solvers.jit import jit
 
+_SAFE_SQUARES = 1e200  # Beyond this, or its inverse, squaring loses digits.
 
-def retrain(position: Position, services: Sequence[ServiceState], chance: Chance) -> tuple[ServiceState, ...]:
+
+def retrain(
+    position: Position, services: Sequence[ServiceState], contexts: Sequence[Context]
+) -> tuple[ServiceState, ...]:
     """The services with their next models. Equal problems are solved once, and the others side by side."""
     market = position.market
-    due = [j for j, service in enumerate(market.services) if service.schedule.due(position.round)]
+    due = [j for j, context in enumerate(contexts) if context.retrains]
     leaders = _leaders(market, services, due)
 
     def refit(j: int) -> Fit | None:
         """None if the learner is content, or has nobody to train on."""
-        service, own, context = market.services[j], services[j], position.context(j, chance)
+        service, own, context = market.services[j], services[j], contexts[j]
         held, learner = training_rows(service, own), service.learner
-        if learner.keeps(own.fit, held.seen, context) or not (learner.fits_nobody or held.seen.any()):
+        if learner.keeps(own.fit, held.seen, context) or not (
+            learner.fits_nobody or np.count_nonzero(held.seen)
+        ):
             return None
         return train(position, held, own.fit, context)
 
@@ -67,10 +75,12 @@ def training_rows(service: Service, own: ServiceState) -> Held:
 
 def as_records(weights: Floats, seen: Mask) -> Floats:
     """The weights, rescaled to add up to their effective number (Kish): only proportions then matter."""
-    scaled = np.empty(len(weights))
-    if not _rescale(weights, seen, scaled):
+    total, squares, negatives = _moments(weights, seen)
+    if negatives or not math.isfinite(total):
         raise InputError("A memory's weights must be finite, and not negative.")
-    return frozen(scaled)
+    if total and not 1 / _SAFE_SQUARES < squares < _SAFE_SQUARES:
+        return as_records(frozen(np.where(seen, weights, 0) / total), seen)
+    return frozen(blend(weights, total / squares if total else 0.0, weights, 0.0, seen))
 
 
 def train(position: Position, held: Held, last: Fit | None, context: Context) -> Fit:
@@ -101,7 +111,7 @@ def _leaders(market: Market, services: Sequence[ServiceState], due: list[int]) -
 
     leaders, by_count = dict(zip(due, due, strict=True)), dict[int, list[int]]()
     for j in due:
-        if market.learners[j].self_contained and not market.services[j].keep_start:
+        if market.may_share_fit[j]:
             alike = by_count.setdefault(int(np.count_nonzero(services[j].held.seen)), [])
             leaders[j] = next((k for k in alike if same_problem(j, k)), j)
             if leaders[j] == j:
@@ -110,20 +120,13 @@ def _leaders(market: Market, services: Sequence[ServiceState], due: list[int]) -
 
 
 @jit
-def _rescale(weights: Floats, seen: Mask, scaled: Floats) -> bool:
-    """Returns whether the weights are sound. Dividing by their mean first keeps their squares in range."""
-    mean, unsound, share = 0.0, 0, 1 / max(len(weights), 1)
+def _moments(weights: Floats, seen: Mask) -> tuple[float, float, float]:
+    """The sum of the remembered weights, the sum of their squares, and how many are negative."""
+    total = squares = negatives = 0.0
     for i in range(len(weights)):
-        scaled[i] = max(weights[i], FLOOR) if seen[i] else 0.0
-        mean += scaled[i] * share
-        unsound += not 0 <= weights[i] < np.inf
-    unit, total, squares = 1 / max(mean, FLOOR), 0.0, 0.0
-    for i in range(len(weights)):
-        scaled[i] *= unit
-    for i in range(len(weights)):
-        total += scaled[i]
-        squares += scaled[i] * scaled[i]
-    factor = total / max(squares, FLOOR)
-    for i in range(len(weights)):
-        scaled[i] = max(scaled[i] * factor, FLOOR) if seen[i] else 0.0
-    return not unsound
+        weight = weights[i]
+        weight = weight if seen[i] else 0.0
+        total += weight
+        squares += weight * weight
+        negatives += 1.0 if weight < 0 else 0.0
+    return total, squares, negatives

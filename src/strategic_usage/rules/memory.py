@@ -32,7 +32,7 @@ class Discount(Memory):
         seen = observed > 0
         if self.p:
             seen |= held.seen
-        return Held(seen, _blend(held, observed, 1 / (1 + self.p), seen, context))
+        return Held(seen, _mixed_in(held, observed, 1 / (1 + self.p), seen, context))
 
     def still_used(self, held: Held, fit: Fit) -> Any:
         return (held.seen, held.weights) if self.p else None
@@ -49,7 +49,7 @@ class Everything(Memory):
     def update(self, held: Held, observed: Floats, fit: Fit, context: Context) -> Held:
         rounds = 1 + (held.carry.so_far if isinstance(held.carry, _Rounds) else int(held.seen.any()))
         seen = held.seen | (observed > 0)
-        weights = _blend(held, observed, 1 / rounds, seen, context)
+        weights = _mixed_in(held, observed, 1 / rounds, seen, context)
         return Held(seen, weights, _Rounds(rounds) if context.weighted else None)
 
 
@@ -82,7 +82,7 @@ class Window(Memory):
         recent = (*_sightings(held), Sighting.of(observed))[-self.k :]
         total = total_usage(recent, len(observed))
         seen = frozen(total > 0)
-        return Held(seen, _mix(total, 1 / len(recent), total, 0.0, seen), _Recent(recent))
+        return Held(seen, blend(total, 1 / len(recent), total, 0.0, seen), _Recent(recent))
 
     def still_used(self, held: Held, fit: Fit) -> Any:
         if held.weights is None:
@@ -141,16 +141,18 @@ def _weights(held: Held) -> Floats:
     return frozen(held.seen.astype(np.float64)) if held.weights is None else held.weights
 
 
-def _blend(held: Held, observed: Floats, share: float, seen: Mask, context: Context) -> Floats | None:
+def _mixed_in(held: Held, observed: Floats, share: float, seen: Mask, context: Context) -> Floats | None:
     """The old weights with a share of this round's usage mixed in, if the learner uses weights."""
-    return _mix(_weights(held), 1 - share, observed, share, frozen(seen)) if context.weighted else None
+    return blend(_weights(held), 1 - share, observed, share, frozen(seen)) if context.weighted else None
 
 
 @jit
-def _mix(a: Floats, share_a: float, b: Floats, share_b: float, seen: Mask) -> Floats:
+def blend(a: Floats, share_a: float, b: Floats, share_b: float, seen: Mask) -> Floats:
+    """share_a·a + share_b·b, above 0 where `seen` and 0 elsewhere."""
     weights = np.empty(len(seen))
     for i in range(len(seen)):
-        weights[i] = max(share_a * a[i] + share_b * b[i], FLOOR) if seen[i] else 0.0
+        weight = max(share_a * a[i] + share_b * b[i], FLOOR)
+        weights[i] = weight if seen[i] else 0.0
     return weights
 
 

@@ -10,7 +10,7 @@ from strategic_usage.core.errors import InputError
 from strategic_usage.engine.state import State
 from strategic_usage.run.flows import flows_between
 from strategic_usage.run.further_tallies import further_tallies
-from strategic_usage.solvers.jit import jit, span
+from strategic_usage.solvers.jit import jit, jit_inner, span
 
 BY_SERVICE = ("good_usage", "bad_usage", "good_amount", "bad_amount", "loss", "good_shut_out", "bad_in")
 """What is summed for each service, over one cohort's users."""
@@ -18,6 +18,7 @@ BY_SERVICE = ("good_usage", "bad_usage", "good_amount", "bad_amount", "loss", "g
 BY_GROUP = ("good_users", "bad_users", "good_shut_out", "bad_in", "rows")
 """What is always summed for each group. `rows` counts rows of the table, whatever their weights."""
 
+_BLOCK = 2048
 _ONES, _ONE_GROUP = frozen(np.empty(0)), frozen(np.empty(0, np.int64))  # As the compiled sums take them.
 
 
@@ -52,7 +53,7 @@ class Ledger:
         approved, usage = state.approved.T, state.choice.usage.T
 
         by_service, inside = (
-            np.empty((len(cohorts), len(usage), len(BY_SERVICE))),
+            np.zeros((len(cohorts), len(usage), len(BY_SERVICE))),
             np.zeros(len(roster), bool),
         )
         for j in range(len(usage)):
@@ -113,45 +114,62 @@ def _sum(
     inside: Mask,
     out: Floats,
 ) -> None:
-    """One service's BY_SERVICE. It also marks as `inside` whoever it approves or serves."""
-    good_usage = bad_usage = good_amount = bad_amount = total_loss = good_shut_out = bad_in = 0.0
-    for i in range(len(y)):
-        weight, size = weights[i] if len(weights) else 1.0, amount[i] if len(amount) else 1.0
-        good = weight if members[i] & (y[i] > 0) else 0.0
-        bad = weight if members[i] & (y[i] < 0) else 0.0
-        gets_in = approved[i] | (usage[i] > 0)
-        good_usage += good * usage[i]
-        bad_usage += bad * usage[i]
-        good_amount += good * usage[i] * size
-        bad_amount += bad * usage[i] * size
-        total_loss += (good + bad) * usage[i] * loss[i]
-        good_shut_out += 0.0 if gets_in else good
-        bad_in += bad if gets_in else 0.0
-        inside[i] |= gets_in
-    for k, total in enumerate(
-        (good_usage, bad_usage, good_amount, bad_amount, total_loss, good_shut_out, bad_in)
-    ):
-        out[k] = total
+    """Add up one service's BY_SERVICE, and mark as `inside` the members whom it approves or serves."""
+    for start in range(0, len(y), _BLOCK):
+        stop = min(start + _BLOCK, len(y))
+        if not _any(members, start, stop):
+            continue
+        good_usage = bad_usage = good_amount = bad_amount = total_loss = good_shut_out = bad_in = 0.0
+        for i in span(start, stop):
+            good, bad = _as_good_and_bad(y, weights, members, i)
+            used, size = usage[i], amount[i] if len(amount) else 1.0
+            gets_in = np.float64(approved[i] | (used > 0))
+            good_usage += good * used
+            bad_usage += bad * used
+            good_amount += good * used * size
+            bad_amount += bad * used * size
+            total_loss += (good + bad) * used * loss[i]
+            good_shut_out += good * (1 - gets_in)
+            bad_in += bad * gets_in
+        for i in span(start, stop):
+            inside[i] |= approved[i] | (usage[i] > 0)
+        sums = good_usage, bad_usage, good_amount, bad_amount, total_loss, good_shut_out, bad_in
+        for k in range(len(sums)):
+            out[k] += sums[k]
 
 
 @jit
 def _count(y: Floats, weights: Floats, members: Mask, inside: Mask, codes: Indices, out: Floats) -> None:
-    """Each group's BY_GROUP. Users of one group who stand together are summed together, which vectorises."""
-    start = 0
-    while start < len(y):
-        stop = start + 1 if len(codes) else len(y)
-        while stop < len(y) and codes[stop] == codes[start]:
-            stop += 1
+    """Add up each group's BY_GROUP. Without groups, a block of users is summed at a time, which is faster."""
+    size = 1 if len(codes) else _BLOCK
+    for start in range(0, len(y), size):
+        stop = min(start + size, len(y))
+        if not _any(members, start, stop):
+            continue
         good_users = bad_users = good_shut_out = bad_in = rows = 0.0
         for i in span(start, stop):
-            weight = weights[i] if len(weights) else 1.0
-            good = weight if members[i] & (y[i] > 0) else 0.0
-            bad = weight if members[i] & (y[i] < 0) else 0.0
+            good, bad = _as_good_and_bad(y, weights, members, i)
             good_users += good
             bad_users += bad
-            good_shut_out += 0.0 if inside[i] else good
-            bad_in += bad if inside[i] else 0.0
-            rows += 1.0 if members[i] else 0.0
-        for k, total in enumerate((good_users, bad_users, good_shut_out, bad_in, rows)):
-            out[codes[start] if len(codes) else 0, k] += total
-        start = stop
+            good_shut_out += good * (1 - np.float64(inside[i]))
+            bad_in += bad * np.float64(inside[i])
+            rows += np.float64(members[i])
+        sums = good_users, bad_users, good_shut_out, bad_in, rows
+        for k in range(len(sums)):
+            out[codes[start] if len(codes) else 0, k] += sums[k]
+
+
+@jit_inner
+def _as_good_and_bad(y: Floats, weights: Floats, members: Mask, i: int) -> tuple[float, float]:
+    """How many good and bad members row i stands for. Arithmetic vectorises where branches would not."""
+    weight = np.float64(members[i]) * (weights[i] if len(weights) else 1.0)
+    good = weight * np.float64(y[i] > 0)
+    return good, weight - good
+
+
+@jit_inner
+def _any(members: Mask, start: int, stop: int) -> bool:
+    found = False
+    for i in span(start, stop):  # Without an early exit, it vectorises.
+        found |= members[i]
+    return found
