@@ -31,7 +31,8 @@ class Outcome:
         return f"{type(self).__name__}({', '.join(shown)})"
 
     def to_dict(self) -> dict[str, Any]:
-        return {"kind": self.kind, **asdict(self)}
+        """As in JSON, where `collapsed` stands only if it is true."""
+        return {"kind": self.kind} | {k: v for k, v in asdict(self).items() if v or k != "collapsed"}
 
     def _sentence(self, claim: str) -> str:
         return (

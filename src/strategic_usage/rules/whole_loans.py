@@ -23,14 +23,14 @@ class WholeLoans(Users):
     `copies` allows, and the rest of each order is random. The orders depend on the seed alone.
 
     Args:
-        copies: How many like applicants a row stands for; it may be fractional. With 1, the table
+        copies: How many like applicants a row stands for; a fraction is a chance. With 1, the table
             is the whole market. With 1 / our share of the market, it is our own book.
     """
 
     copies: float = 1
 
     def __post_init__(self) -> None:
-        check_number("The number of copies", self.copies, 1, MOST_COPIES)
+        check_number("The number of copies", self.copies, 0, MOST_COPIES, above=True)
 
     @property
     def valuation(self) -> Valuation:

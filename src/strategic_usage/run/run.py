@@ -144,7 +144,7 @@ class Run:
         outcome, summary = self.outcome.to_dict(), self.summary
         return {
             "seed": self.state.seed,
-            "outcome": "collapse" if outcome["collapsed"] else outcome["kind"],
+            "outcome": "collapse" if self.outcome.collapsed else outcome["kind"],
             "outcome_round": outcome.get("round"),
             "period": outcome.get("period"),
             "proved": outcome["proved"],
