@@ -29,7 +29,8 @@ def history(tmp_path_factory):
 def test_a_replay_is_reachable_from_flags(command, history):
     flags = (
         "--services 3 --C 0.1 --memory window:3 --delay 2 --gain 1 --cost 2 --override 0.size=2 --json "
-        "--override 1.cost=4 --override 1.first=6 --override 2.approval_rate=0.5 --override 2.sees_everyone=true"
+        "--override 1.cost=4 --override 1.first=6 --override 2.approval_rate=0.5 "
+        "--override 2.sees_everyone=true"
     )
     printed = json.loads(command("run", history, *FLAGS, *flags.split()).out)
     people = su.read_population(history, label="status", good="repaid", date="opened", period="month")

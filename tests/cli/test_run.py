@@ -41,7 +41,8 @@ def test_the_plain_answer_leads_with_who_gets_in_and_keeps_text_as_text(command,
 
 def test_every_policy_is_reachable_from_flags(command, loans):
     flags = (
-        "--C 0.5 --services 3 --pool 0+1 --delay 1 --audit 0.1 --keep-start --start 20 --active 0.5 --turnover 0.3 "
+        "--C 0.5 --services 3 --pool 0+1 --delay 1 --audit 0.1 --keep-start --start 20 "
+        "--active 0.5 --turnover 0.3 "
         "--q 3 --schedule round-robin --ties random --utility binary --gain 2 --cost 5 --holdout 0.2 "
         "--tolerance 1e-5 --override 2.memory=everything --override 2.delay=0 --drop region,size --rounds "
         "7 --json"
@@ -122,8 +123,10 @@ def test_lists_add_up_and_a_label_may_hold_a_comma(command):
     rng = np.random.default_rng(0)
     status = np.repeat(["paid, early", "paid", "lost", "running"], [50, 40, 30, 20])
     pl.DataFrame({name: rng.random(140) for name in "abcd"} | {"status": status}).write_csv("t.csv")
-    flags = "--bad lost --drop a,b --drop c --pool 0+1 --pool 2+3 --rounds 1 --json".split()
-    ended = command("run", "t.csv", "--label", "status", "--good", "paid, early", "--good", "paid", *flags)
+    flags = "--bad lost --drop a,b --drop c --pool 0+1 --pool 2+3 --rounds 1 --json"
+    ended = command(
+        "run", "t.csv", "--label", "status", "--good", "paid, early", "--good", "paid", *flags.split()
+    )
     printed = json.loads(ended.out)
     assert (printed["population"]["good"], printed["population"]["bad"]) == (90, 30)
     assert printed["settings"]["pool"] == "0+1,2+3" and "a, b and c" in " ".join(printed["notes"])
@@ -151,7 +154,7 @@ def test_fighting_back_is_reachable_from_flags(command, loans):
     flags = (
         "--C 1 --services 2 --holdout 0 --gaming-cost 2 --gaming-who all --movable income --register 0 "
         "--register-expiry 2 --false-matches 0.1 --new-identity 0.3 --rounds 4"
-    ).split()
+    )
     people = su.read_population(loans, label="status", good="repaid", prepare="standard")
     market = su.Market(
         people,
@@ -162,8 +165,9 @@ def test_fighting_back_is_reachable_from_flags(command, loans):
         stakes=su.Stakes.break_even(people),
     )
     run = su.simulate(market, 4)
-    assert json.loads(command("run", loans, *LOANS, *flags, "--json").out)["totals"] == run.totals.to_dicts()
-    printed = command("run", loans, *LOANS, *flags).out
+    arguments = "run", loans, *LOANS, *flags.split()
+    assert json.loads(command(*arguments, "--json").out)["totals"] == run.totals.to_dicts()
+    printed = command(*arguments).out
     assert re.search(f"Good users who change +{run.summary['good_changed']:.1%}", printed)
 
 

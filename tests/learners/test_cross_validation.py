@@ -7,7 +7,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 import strategic_usage as su
 from strategic_usage.learners.cross_validation import CANDIDATES, choose_C, cross_validate
-from strategic_usage.learners.skill import auc
+from strategic_usage.learners.skill import Trial, auc, measure_skill
 
 
 @pytest.mark.parametrize(("features", "signal"), [(60, 1.0), (40, 3.0), (3, 6.0)])
@@ -43,6 +43,13 @@ def test_rows_count_by_their_weights():
     people = su.Population(x, np.where(heavy, x[:, 0], x[:, 1]) > 0, weights=np.where(heavy, 1000, 1))
     skill = cross_validate(people)
     assert skill.auc > 0.98 and list(skill.columns) == ["x1"]
+
+
+def test_shuffling_the_only_useful_column_loses_all_skill_though_one_class_is_rare():
+    x = np.random.default_rng(0).standard_normal((60_000, 2))
+    people, model = su.Population(x, x[:, 0] > -1.6), su.LinearModel([1, 0])
+    skill = measure_skill(people, [Trial(model, np.arange(len(x)))])
+    assert skill.auc == pytest.approx(1) and skill.columns == {"x1": pytest.approx(0.5, abs=0.03)}
 
 
 def test_the_later_half_of_a_history_is_not_read():

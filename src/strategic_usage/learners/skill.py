@@ -9,7 +9,7 @@ import numpy as np
 from strategic_usage.core.arrays import Floats, Indices
 from strategic_usage.core.parts import Model
 from strategic_usage.core.population import Population
-from strategic_usage.learners.folds import sample, weights_of
+from strategic_usage.learners.folds import sample, shuffled, weights_of
 
 _STANDARD_ERRORS = 2
 _MOST_COLUMNS = 5
@@ -89,6 +89,7 @@ def _carrying(population: Population, trials: Sequence[Trial], rows: Indices) ->
     columns = population.origin.columns or {name: (k,) for k, name in enumerate(population.feature_names)}
     affordable = _CELLS_SCORED // (len(columns) * population.x.shape[1])
     rows, _ = sample(population, rows, min(max(affordable, _LEAST_PER_CLASS), _MOST_PER_CLASS))
+    rows = shuffled(population, rows)  # The sample has the commoner class at its start.
     trial_of = np.zeros(len(population), np.int64)
     for k, trial in enumerate(trials):
         trial_of[trial.rows] = k
