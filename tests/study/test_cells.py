@@ -16,7 +16,9 @@ SMALL = su.Settings(services=2, rounds=3)
 @pytest.mark.parametrize("runs", [1, 7, 40])
 def test_shares_have_wilsons_interval(runs):
     for hits, found in enumerate(shares(np.arange(runs + 1), runs).T):
-        assert found == pytest.approx([hits / runs, *stats.binomtest(hits, runs).proportion_ci(method="wilson")])
+        assert found == pytest.approx(
+            [hits / runs, *stats.binomtest(hits, runs).proportion_ci(method="wilson")]
+        )
 
 
 @pytest.mark.parametrize("runs", [6, 11, 30])
@@ -70,7 +72,10 @@ def test_the_answer_names_the_criterion_the_ties_and_the_paired_lead():
     assert "by the highest score, 2 cells tie: (delay = 1) and (delay = 3)" in best
     assert "At worst, with (delay = 0), it is 1" in best
     low, high = stats.ttest_rel([5] * 4, [3.8, 4.2] * 2).confidence_interval()
-    assert lead == f"The best leads the runner-up, (delay = 2), by 1 (paired 95% interval {low:.3g} to {high:.3g})."
+    assert (
+        lead
+        == f"The best leads the runner-up, (delay = 2), by 1 (paired 95% interval {low:.3g} to {high:.3g})."
+    )
     assert "cannot tell the two apart" in _ranked([5, 4], seeds=2)[1]
     assert "two seeds or more" in _ranked([5, 4], seeds=1)[1]
 
@@ -98,5 +103,7 @@ def test_a_sweep_stores_no_group_of_under_ten(tmp_path):
     group = ["alone"] + ["north", "south"] * 99 + ["north"]
     su.sweep(su.Population(PEOPLE.x, PEOPLE.y, group=group), SMALL, seeds=1, out=tmp_path)
     groups = su.load(tmp_path).tables["groups"]
-    assert "alone" not in groups["group"] and groups.select(pl.sum_horizontal("^.*_users$").min()).item() >= 10
+    assert (
+        "alone" not in groups["group"] and groups.select(pl.sum_horizontal("^.*_users$").min()).item() >= 10
+    )
     assert "alone" not in (tmp_path / "results.json").read_text()

@@ -104,7 +104,9 @@ def test_an_edit_that_changes_the_results_is_refused(edit, tmp_path):
 def test_an_unchanged_study_has_the_same_identity_in_a_new_process():
     script = f"import runpy; print(*runpy.run_path({__file__!r})['identities']())"
     environment = os.environ | {"PYTHONHASHSEED": "7"}
-    elsewhere = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
+    elsewhere = subprocess.run(
+        [sys.executable, "-c", script], env=environment, capture_output=True, text=True
+    )
     assert elsewhere.stdout.split() == identities(), elsewhere.stderr
 
 

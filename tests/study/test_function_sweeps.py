@@ -1,4 +1,7 @@
 import itertools
+import runpy
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -60,6 +63,33 @@ def test_an_interrupted_sweep_resumes_even_if_a_part_is_damaged(alone, tmp_path,
     part.write_bytes(damage(part.read_bytes()))
     _assert_same(su.sweep(make_market, **OPTIONS, jobs=1, out=tmp_path), alone)
     _assert_same(su.load(tmp_path), alone)
+
+
+SCRIPT = """
+import os, sys
+import strategic_usage as su
+
+def make_market(seed, n):
+    return su.Market(su.separable(n, seed=seed), [su.Service(su.HardMargin())] * 2)
+
+def progress(done, total):
+    counts.append(done)
+    if sys.argv[-1] == "die" and done > 1:
+        os.kill(os.getpid(), 9)
+
+counts, options = [], dict(vary={"n": [10, 30]}, metrics={"rounds": lambda run: run.rounds}, seeds=20, jobs=1)
+resumed = su.sweep(make_market, **options, out="out", progress=progress)
+unbroken = su.sweep(make_market, **options)
+"""
+
+
+def test_a_killed_script_resumes_in_another_process(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "script.py").write_text(SCRIPT)
+    assert subprocess.run([sys.executable, "script.py", "die"]).returncode == -9
+    names = runpy.run_path("script.py", run_name="__main__")
+    _assert_same(names["resumed"], names["unbroken"])
+    assert names["counts"][0] > 2
 
 
 def test_a_market_or_a_metric_that_fails_is_a_failed_run():

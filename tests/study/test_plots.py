@@ -62,7 +62,7 @@ def test_a_heat_map_has_each_cells_value_in_its_place(grid):
 
 def test_a_time_that_half_of_the_runs_never_reach_is_marked_and_not_drawn_as_a_value(grid):
     curve, heat_map = grid.plot(x="n", figure="time_to_zero_loss"), grid.plot(figure="time_to_zero_loss")
-    at_the_top = [dot["y"] == 0 for dot in _marks(curve, "symbol")]
+    at_the_top = [dot["y"] < 0 for dot in _marks(curve, "symbol")]
     assert sorted(at_the_top) == [False] * 3 + [True] * 3 and len(_marks(heat_map, "text")) == 3
     assert all(any("not reached" in text for text in _texts(chart)) for chart in (curve, heat_map))
 
@@ -76,7 +76,11 @@ def test_a_plot_fits_a_papers_column_with_text_that_can_be_read(grid, y):
 
 @pytest.mark.parametrize(
     ("given", "cause"),
-    [({"x": "k"}, "choose from n, m"), ({"x": "n", "y": "n"}, "two different"), ({"figure": "sise"}, "'size'")],
+    [
+        ({"x": "k"}, "choose from n, m"),
+        ({"x": "n", "y": "n"}, "two different"),
+        ({"figure": "sise"}, "'size'"),
+    ],
 )
 def test_a_plot_of_what_is_not_there_is_refused(grid, given, cause):
     with pytest.raises(su.InputError, match=cause):
@@ -88,7 +92,9 @@ def test_the_page_tells_a_dozen_long_names_apart_even_with_one_seed():
     vary = {"model": models, "delay": range(6)}
     results = su.sweep(su.marketplace(40), vary=vary, seeds=1, rounds=2, jobs=1)
     *_, (_, profit), (_, scatter) = sweep_page(results.about, results.tables).sections[0].charts
-    assert {"…free…", "…penalised…", "delay = 5"} <= set(_texts(profit)) and not _marks(profit, "rule")
+    assert {"model = …free…", "model = …penalised…", "delay = 5"} <= set(_texts(profit)) and not _marks(
+        profit, "rule"
+    )
     across = [dot["x"] for dot in _marks(profit, "symbol")]
     assert np.corrcoef(across, results.cells["profit_per_user"])[0, 1] == pytest.approx(1)
     assert len({(dot["fill"], dot["shape"]) for dot in _marks(scatter, "symbol")}) == 12

@@ -102,7 +102,9 @@ def test_a_result_that_cannot_be_read_says_why(tmp_path, change, cause):
         su.load(tmp_path)
 
 
-@pytest.mark.parametrize("stored", sorted(FIXTURES.glob("format-*/*")), ids=lambda p: f"{p.parent.name}-{p.name}")
+@pytest.mark.parametrize(
+    "stored", sorted(FIXTURES.glob("format-*/*")), ids=lambda p: f"{p.parent.name}-{p.name}"
+)
 def test_results_of_every_format_open_whole_and_give_their_report(tmp_path, stored):
     folder = shutil.copytree(stored, tmp_path / "out")
     before, results = _contents(folder), su.load(folder)
@@ -111,7 +113,9 @@ def test_results_of_every_format_open_whole_and_give_their_report(tmp_path, stor
     for name, table in results.tables.items():
         written = pl.read_parquet(folder / f"{name}.parquet")
         assert_frame_equal(table[written.columns], written, check_exact=True)
-    assert results.about["answer"][0][:25] in html.unescape(su.write_report(folder).read_text(encoding="utf-8"))
+    assert results.about["answer"][0][:25] in html.unescape(
+        su.write_report(folder).read_text(encoding="utf-8")
+    )
     assert _contents(folder).items() >= before.items()
 
 
@@ -148,7 +152,9 @@ def test_a_folder_of_format_1_is_never_written_over(tmp_path, finished):
 
 
 def _sweep(out, **options):
-    return su.sweep(noisy(0), su.Settings(services=2), **{"seeds": 3, "rounds": 2, "jobs": 1} | options, out=out)
+    return su.sweep(
+        noisy(0), su.Settings(services=2), **{"seeds": 3, "rounds": 2, "jobs": 1} | options, out=out
+    )
 
 
 def test_any_flipped_bit_is_noticed_and_the_sweep_mends_its_folder(tmp_path):
@@ -212,7 +218,10 @@ def test_a_full_disk_is_one_sentence_and_loses_nothing(tmp_path, monkeypatch, ro
             raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr("joblib.cpu_count", lambda: 2)
-    with monkeypatch.context() as full, pytest.raises(OSError, match=r"could not be stored in .*No space left"):
+    with (
+        monkeypatch.context() as full,
+        pytest.raises(OSError, match=r"could not be stored in .*No space left"),
+    ):
         full.setattr("os.fsync", fsync)
         _sweep(tmp_path, jobs=jobs)
     assert {path.name for path in tmp_path.iterdir()} <= {"results.json", "unfinished", ".lock"}

@@ -87,7 +87,9 @@ class Probe(su.Memory):
         from threadpoolctl import threadpool_info
 
         counted = joblib.cpu_count(only_physical_cores=True)  # What LightGBM takes for its threads.
-        raise RuntimeError(f"{os.getpid()} {max(counted, *(own['num_threads'] for own in threadpool_info()))}")
+        raise RuntimeError(
+            f"{os.getpid()} {max(counted, *(own['num_threads'] for own in threadpool_info()))}"
+        )
 
 
 @pytest.mark.parametrize("jobs", [1, 64])

@@ -9,6 +9,7 @@ import polars as pl
 from strategic_usage.report.sweep_tables import label_text
 
 _LONGEST = 22
+_LONGEST_NAMED = 12
 _WORDS = re.compile(r"[\w.=:#+-]+|.", re.DOTALL)
 
 
@@ -26,9 +27,9 @@ def short_values(values: pl.Series) -> list[str]:
 
 
 def short_names(cells: pl.DataFrame, varied: Sequence[str], separator: str = ", ") -> list[str]:
-    """A name for each cell. Text speaks for itself, but a number needs its setting's name."""
+    """A name for each cell. A long value speaks for itself, but a short one needs its setting's name."""
     columns = [
-        [text if cells[key].dtype == pl.String else f"{key} = {text}" for text in short_values(cells[key])]
+        [text if len(text) > _LONGEST_NAMED else f"{key} = {text}" for text in short_values(cells[key])]
         for key in varied
     ]
     return [separator.join(parts) for parts in zip(*columns, strict=True)] or ["all runs"] * len(cells)

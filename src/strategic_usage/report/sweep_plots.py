@@ -23,11 +23,10 @@ _MOST_WRITTEN_ACROSS = 7  # Squares in a row of a heat map that have room for th
 _LETTERS_ACROSS = 34
 _LOG_FROM = 16  # The ratio of the last value to the first.
 _DARK_FROM = 0.55  # Of the range of colours: where text turns white.
-_GREY = "#dddddd"
 
 
 def curve(cells: pl.DataFrame, x: str, others: Sequence[str], figure: Figure) -> Chart:
-    """One for each combination of the `others`. A time that was not reached is a triangle at the top."""
+    """One for each combination of the `others`. A time that was not reached is an arrow above the plot."""
     numeric = cells[x].dtype.is_numeric() and bool(cells[x].is_finite().fill_null(False).all())
     frame = _estimates(cells, figure).with_columns(
         x=cells[x] if numeric else pl.Series(short_values(cells[x])),
@@ -68,13 +67,15 @@ def curve(cells: pl.DataFrame, x: str, others: Sequence[str], figure: Figure) ->
         layers.insert(0, interval.encode(up("low"), y2="high:Q"))
     if frame["unreached"].any():
         beyond = base.transform_filter("datum.unreached")
-        layers.append(beyond.mark_point(shape="triangle-up", size=40, opacity=1).encode(y=alt.value(0)))
-    note = f"△ {NOT_REACHED} by half of the runs" if frame["unreached"].any() else None
+        layers.append(
+            beyond.mark_point(shape="arrow", filled=True, size=150, opacity=1).encode(y=alt.value(-9))
+        )
+    note = f"Arrow: {NOT_REACHED} by half of the runs" if frame["unreached"].any() else None
     return _for_a_paper(alt.layer(*layers, width=_WIDTH, height=_HEIGHT), note)
 
 
 def heat_map(cells: pl.DataFrame, x: str, y: str, others: Sequence[str], figure: Figure) -> Chart:
-    """One for each combination of the `others`. A square with no value is grey."""
+    """One for each combination of the `others`. A square with no value is blank."""
     frame = _estimates(cells, figure).with_columns(
         x=pl.Series(short_values(cells[x])),
         y=pl.Series(short_values(cells[y])),
@@ -100,7 +101,7 @@ def heat_map(cells: pl.DataFrame, x: str, y: str, others: Sequence[str], figure:
     )
     colour = alt.Color("value:Q", scale=alt.Scale(scheme="blues", domain=[low, high]), legend=legend)
     known = base.transform_filter("isValid(datum.value)")
-    layers = [base.mark_rect(color=_GREY, stroke="white"), known.mark_rect(stroke="white").encode(colour)]
+    layers = [known.mark_rect(stroke="white").encode(colour)]
     if len(across) <= _MOST_WRITTEN_ACROSS and len(up) <= 2 * _MOST_WRITTEN_ACROSS:
         dark = alt.datum.value > low + _DARK_FROM * (high - low)
         ink = alt.when(dark).then(alt.value("white")).otherwise(alt.value("black"))
@@ -114,7 +115,7 @@ def heat_map(cells: pl.DataFrame, x: str, y: str, others: Sequence[str], figure:
             row=alt.Row("panel:N", sort=frame["panel"].unique(maintain_order=True).to_list(), header=header)
         )
     missing = f"{NOT_REACHED} by half of the runs" if frame["unreached"].any() else "no value"
-    return _for_a_paper(chart, f"Grey: {missing}" if frame["value"].null_count() else None)
+    return _for_a_paper(chart, f"Blank: {missing}" if frame["value"].null_count() else None)
 
 
 def _estimates(cells: pl.DataFrame, figure: Figure) -> pl.DataFrame:

@@ -81,7 +81,8 @@ def sweep_tables(about: About, tables: Tables) -> list[Table]:
     if cells["share_zero_loss"].sum():
         endings.append(TIME)
         note += " Rounds are the median, in which a run that never got there counts as later than all others."
-    found = [table("How the runs end", cells, endings, note)]
+    all_unsettled = (cells["share_unsettled"] == 1).all()  # As in every replay.
+    found = [] if all_unsettled else [table("How the runs end", cells, endings, note)]
     if "bad_in" not in cells.columns:  # Every run failed.
         return found
 
