@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from strategic_usage.core.arrays import Floats, Indices, Mask
+from strategic_usage.core.arrays import Floats, Indices
 from strategic_usage.core.context import Context, Setup, random_stream
 from strategic_usage.core.errors import check_count, check_number, check_services
 from strategic_usage.core.parts import Gate
@@ -18,7 +18,7 @@ _DECLINED = -1.0
 class _Entries(NamedTuple):
     identity: Indices
     age: Indices  # Rounds in force; negative while the label is still on its way.
-    mistaken: Mask  # For each identity of the population, whether a good user who has it is matched.
+    luck: Floats  # For each identity of the population. Good users with the least are matched by mistake.
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Register(Gate):
         entries = carry or self._empty(context)
         matched = np.isin(roster.identity, entries.identity[entries.age >= 0])
         if self.false_matches:
-            matched |= (roster.y > 0) & entries.mistaken.take(roster.identity, mode="wrap")
+            matched |= (roster.y > 0) & (entries.luck.take(roster.identity, mode="wrap") < self.false_matches)
         gated, places = (
             scores.copy(order="F"),
             np.ix_(matched, np.array(self._members(context.setup), np.int64)),
@@ -72,12 +72,11 @@ class Register(Gate):
         identity, age = identity[order], age[order]
         new = (np.diff(identity, prepend=-1) != 0) | (np.diff(age, prepend=0) != 0)
         kept = new & (age < (self.expiry or 1))
-        return _Entries(identity[kept], age[kept], entries.mistaken)
+        return _Entries(identity[kept], age[kept], entries.luck)
 
     def _members(self, setup: Setup) -> Sequence[int]:
         return range(len(setup.learners)) if self.members is None else self.members
 
     def _empty(self, context: Context) -> _Entries:
-        users, nobody = len(context.population) if self.false_matches else 0, np.empty(0, np.int64)
-        mistaken = random_stream(context.seed, "false matches").random(users) < self.false_matches
-        return _Entries(nobody, nobody, mistaken)
+        nobody, rng = np.empty(0, np.int64), random_stream(context.seed, "false matches")
+        return _Entries(nobody, nobody, rng.random(len(context.population)))
