@@ -25,7 +25,7 @@ def test_json_is_one_object_with_the_librarys_figures(command, loans):
     services = [su.Service(su.Logistic(C := printed["settings"]["C"]), su.Window(2))] * 5
     run = su.simulate(su.Market(people, services, holdout=0.3, stakes=su.Stakes.break_even(people)), 6, 3)
     assert printed["population"] == people.counts and printed["history"] == run.history.to_dicts()
-    assert printed["outcome"] == {"kind": "unsettled", "rounds": 6, "proved": False, "collapsed": False}
+    assert printed["outcome"] == {"kind": "unsettled", "rounds": 6, "proved": False}
     assert "breaks even" in ended.err and f"C = {C:g}," in ended.err
 
 
