@@ -1,7 +1,7 @@
 """Defaults for replaying a history."""
 
 from strategic_usage.core.english import counted
-from strategic_usage.core.errors import InputError
+from strategic_usage.core.errors import InputError, check_count
 from strategic_usage.core.population import Population
 from strategic_usage.engine.market import Market
 from strategic_usage.settings.market import Settings
@@ -14,6 +14,7 @@ def first_round(population: Population, delay: int) -> int:
 
     A model from a single period can decline so many that it never learns better.
     """
+    check_count("The delay", delay, 0)
     assert population.periods is not None
     return delay + (int(population.periods.max()) + 1) // _PARTS_OF_A_HISTORY
 
