@@ -29,6 +29,14 @@ def test_copies_are_one_customer(copied):
     assert any(f"{len(others):,} rows are copies" in note for note in people.notes)
 
 
+def test_one_customers_values_are_not_named():
+    rows = np.concatenate([np.arange(ROWS), np.tile(np.flatnonzero(~GOOD)[:12], 40)])
+    table = pl.DataFrame(NOISE | {"job": [f"job {k}" if k < 100 else "cook" for k in range(ROWS)], "y": GOOD})
+    for people in read(table[rows]), read(table.with_row_index("who")[rows], id="who"):
+        shown = {name.partition("=")[2].partition(" ")[0] for name in people.feature_names}
+        assert shown == {"", "(rare", "(other)", "cook"} and "job 1" not in " ".join(people.notes)
+
+
 def test_rows_that_repeat_naturally_are_strangers():
     branch, grade = RNG.integers(60, size=ROWS), RNG.integers(7, size=ROWS)
     independent = {"branch": branch, "grade": grade}

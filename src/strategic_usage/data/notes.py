@@ -91,9 +91,11 @@ def _taken_for(content: Content, recipe: Recipe) -> str:
     return "; ".join(filter(None, [kind, recipe.features.remark, counted(gaps, "gap{s}") if gaps else ""]))
 
 
-def on_copies(originals: Indices, good: Mask) -> str:
+def on_copies(originals: Indices | None, good: Mask) -> Iterator[str]:
+    if originals is None:
+        return
     distinct = originals == np.arange(len(good))
-    return (
+    yield (
         f"Warning: {np.count_nonzero(~distinct):,} rows are copies of others, far beyond chance, so a row "
         f"and its copies are one customer: there are {np.count_nonzero(distinct & good):,} good customers "
         f"and {np.count_nonzero(distinct & ~good):,} bad. Totals still count every row."

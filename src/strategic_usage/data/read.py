@@ -4,19 +4,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-import polars as pl
-
-from strategic_usage.core.arrays import Indices, Mask
+from strategic_usage.core.arrays import Mask
 from strategic_usage.core.calendar import PERIODS_A_YEAR, Unit
 from strategic_usage.core.errors import InputError, check_choice
 from strategic_usage.core.origin import Origin
 from strategic_usage.core.population import Population
 from strategic_usage.data import notes
-from strategic_usage.data.columns.copies import find_copies
+from strategic_usage.data.audit import audit
 from strategic_usage.data.columns.gaps import with_gaps
 from strategic_usage.data.columns.labels import read_labels
-from strategic_usage.data.columns.leaks import find_leaks
 from strategic_usage.data.columns.roles import read_amounts, read_groups, read_identities, read_weights
 from strategic_usage.data.columns.values import CONVENTIONS
 from strategic_usage.data.features.encoder import Encoder
@@ -106,24 +102,16 @@ def read_population(
     rows = read_rows(table, is_good, request, find_date=searched, period=period, dates=dates, decimal=decimal)
     table, contents, timeline = rows.table, rows.contents, rows.timeline
 
-    chosen = select(
-        table,
-        {index: contents[index] for index in request.candidates - {rows.date}},
-        PREPARATIONS[prepare],
-        timeline,
-        dropped=request.dropped,
-        insisted=request.insisted,
-        trusted=request.trusted,
-    )
+    preparation = PREPARATIONS[prepare]
+    customers = read_identities(table.column(roles["id"])) if "id" in roles else None
+    chosen = select(rows, request, preparation, customers)
+    found = audit(rows, chosen, request.trusted, look_for_copies=customers is None)
+    if found.copies is not None:  # One customer's copies must not make a value common enough to name.
+        customers = found.copies
+        chosen = select(rows, request, preparation, customers)
     encoder = _encoder(rows, chosen, roles["label"], gaps)
-    stated = read_identities(table.column(roles["id"])) if "id" in roles else None
-    copies, leaks = _audit(rows, chosen, look_for_copies=stated is None)
-    leaks = [leak for leak in leaks if not request.trusted.issuperset(leak)]
-    suspects = sorted({index for leak in leaks for index in leak} - request.trusted)
     origin = Origin(
-        columns=_features_by_column(table, encoder),
-        linear=PREPARATIONS[prepare].linear,
-        leaks=tuple(table.column(index).name for index in suspects),
+        columns=_features_by_column(table, encoder), linear=preparation.linear, leaks=found.suspects
     )
     return Population(
         encoder.matrix(table.source, list(chosen.values.values())),
@@ -132,7 +120,7 @@ def read_population(
         amount=read_amounts(contents[roles["amount"]]) if "amount" in roles else None,
         weights=read_weights(contents[roles["weight"]]) if "weight" in roles else None,
         periods=timeline.periods if timeline else None,
-        identities=copies if stated is None else stated,
+        identities=customers,
         feature_names=encoder.names,
         encoder=encoder,
         origin=_with_history(origin, rows, chosen, whole, unfinished),
@@ -140,8 +128,8 @@ def read_population(
             *notes.on_dates(timeline, searched=searched),
             *notes.on_rows(table, table.column(roles["label"]), labels, rows.good),
             *notes.on_columns(table, contents, chosen, roles, prepare),
-            *([] if copies is None else [notes.on_copies(copies, rows.good)]),
-            *notes.on_leaks([[table.column(index).name for index in leak] for leak in leaks]),
+            *notes.on_copies(found.copies, rows.good),
+            *notes.on_leaks(found.leaks),
         ],
     )
 
@@ -165,22 +153,6 @@ def _encoder(rows: Rows, chosen: Selection, label: int, missing: tuple[str, ...]
     if rows.timeline and rows.date is not None and any(recipe.is_age for recipe in chosen.recipes.values()):
         applied = rows.date, rows.timeline.applied.format
     return Encoder(rows.table.headings, label, chosen.recipes, missing, applied)
-
-
-def _audit(
-    rows: Rows, chosen: Selection, *, look_for_copies: bool
-) -> tuple[Indices | None, list[tuple[int, ...]]]:
-    """The copies among the rows, and the leaks among the columns."""
-    columns = list(chosen.values.values())
-    days = [rows.timeline.applied.values] if rows.timeline else []
-    values = pl.DataFrame({str(place): column for place, column in enumerate([*columns, *days])})
-    hashes = values.hash_rows()
-    copies = find_copies(values, hashes, rows.good) if look_for_copies else None
-    order = np.argsort(hashes.to_numpy())  # So that the order of the file decides nothing.
-    if copies is not None:
-        order = order[copies[order] == order]
-    used = list(chosen.values)
-    return copies, [tuple(used[place] for place in leak) for leak in find_leaks(columns, rows.good, order)]
 
 
 def _features_by_column(table: Table, encoder: Encoder) -> Mapping[str, tuple[int, ...]]:

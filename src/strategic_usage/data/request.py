@@ -11,7 +11,11 @@ Columns = Iterable[str | int] | str | int
 
 @dataclass(frozen=True)
 class Request:
-    """Columns by their index. `candidates` may become features, and `spare` have no use as yet."""
+    """Columns by their index.
+
+    `candidates` may become features, and those `insisted` on do even if they look like identifiers or
+    free text. Nothing was said of the `spare` ones, so one of them may be the day of application.
+    """
 
     roles: Mapping[str, int]
     candidates: frozenset[int]

@@ -5,13 +5,15 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from strategic_usage.core.arrays import Indices
 from strategic_usage.core.english import listed
 from strategic_usage.core.errors import InputError
 from strategic_usage.data.columns import screening
 from strategic_usage.data.columns.contents import Content, Measures
-from strategic_usage.data.columns.timeline import Timeline
 from strategic_usage.data.features.recipes import Preparation, Recipe, as_age, fit_recipe
 from strategic_usage.data.files.table import Table
+from strategic_usage.data.request import Request
+from strategic_usage.data.rows import Rows
 
 _LATER = "a leak: its dates are later than the application; if they are known by then, give it as --trust"
 _ALL_RARE = "no two of its values are common enough to learn from"
@@ -27,30 +29,22 @@ class Selection:
     later: dict[int, Measures] = field(default_factory=dict)
 
 
-def select(
-    table: Table,
-    contents: Mapping[int, Content],
-    preparation: Preparation,
-    timeline: Timeline | None,
-    *,
-    dropped: Collection[int],
-    insisted: Collection[int],
-    trusted: Collection[int],
-) -> Selection:
-    """Columns that are `insisted` on stay even if they look like identifiers or free text."""
-    chosen = Selection(left_out=dict.fromkeys(dropped, "as asked"))
+def select(rows: Rows, request: Request, preparation: Preparation, customers: Indices | None) -> Selection:
+    table, timeline = rows.table, rows.timeline
+    contents = {index: rows.contents[index] for index in request.candidates if index != rows.date}
+    chosen = Selection(left_out=dict.fromkeys(request.dropped, "as asked"))
     ages: dict[int, Measures] = {}
     for index, content in contents.items():
         if timeline and isinstance(content, Measures) and content.format.kind == "date":
-            if timeline.is_before(content) and index not in trusted:
+            if timeline.is_before(content) and index not in request.trusted:
                 chosen.later[index], chosen.left_out[index] = content, _LATER
             else:
                 ages[index] = as_age(content, timeline.applied)
     candidates = {index: content for index, content in contents.items() if index not in chosen.later}
-    chosen.left_out.update(_useless(table, candidates | ages, {*insisted, *ages}))
+    chosen.left_out.update(_useless(table, candidates | ages, {*request.insisted, *ages}))
 
     for index in sorted(contents.keys() - chosen.left_out.keys()):
-        recipe, values = fit_recipe(contents[index], preparation, ages.get(index))
+        recipe, values = fit_recipe(contents[index], preparation, ages.get(index), customers)
         if recipe.features.names:
             chosen.recipes[index], chosen.values[index] = recipe, values
         else:

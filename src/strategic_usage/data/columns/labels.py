@@ -45,7 +45,7 @@ def read_labels(column: Column, good: Sequence[str], bad: Sequence[str]) -> Labe
 
     def find(side: str, value: str) -> str:
         word = parsing.canonical(parsing.tidy(pl.Series([value])))[0]
-        if (word := word if word in sizes else _SYNONYMS.get(word)) not in sizes:
+        if (word := word if word in sizes else _SYNONYMS.get(word, word)) not in sizes:
             raise InputError(f"{where}: the {side} value {quoted(value)} does not occur, only {values}.")
         return word
 

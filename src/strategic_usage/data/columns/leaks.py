@@ -26,8 +26,8 @@ _RIDGE = 0.01
 _REFITS = 6
 
 
-def find_leaks(columns: Sequence[pl.Series], good: Mask, rows: Indices) -> list[Leak]:
-    """The places of the columns in each leak. Categories come as whole numbers, and all else as floats.
+def find_leaks(columns: Mapping[int, pl.Series], good: Mask, rows: Indices) -> list[Leak]:
+    """The keys of the columns in each leak. Categories come as whole numbers, and all else as floats.
 
     An even sample is taken from each class of `rows`, in their order.
     """
@@ -36,7 +36,7 @@ def find_leaks(columns: Sequence[pl.Series], good: Mask, rows: Indices) -> list[
         return []
     sample = np.concatenate([some[:: len(some) // _SAMPLE + 1] for some in classes])
     good = good[sample]
-    values = {k: column.gather(sample).to_numpy() for k, column in enumerate(columns)}
+    values = {k: column.gather(sample).to_numpy() for k, column in columns.items()}
     scores = {k: _score(column, good) for k, column in values.items()}
     leaks: list[Leak] = [(k,) for k, score in scores.items() if _gives_away(score, good)]
     if fewest < _FEWEST_TOGETHER:
@@ -56,7 +56,7 @@ def find_leaks(columns: Sequence[pl.Series], good: Mask, rows: Indices) -> list[
     return leaks
 
 
-def _score(values: Floats, good: Mask) -> Floats:
+def _score(values: Floats | Indices, good: Mask) -> Floats:
     """A quantity as it is, with gaps last. Categories and short scales as the balance of their labels."""
     distinct, codes = np.unique(values, return_inverse=True)
     if values.dtype.kind == "f" and len(distinct) > _FEW_VALUES:

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import polars as pl
 
-from strategic_usage.core.arrays import Floats
+from strategic_usage.core.arrays import Floats, Indices
 from strategic_usage.data.columns.contents import Content, Format, Measures
 from strategic_usage.data.columns.text import Text
 from strategic_usage.data.columns.timeline import ages
@@ -31,8 +31,10 @@ class Features(Protocol):
 
 @dataclass(frozen=True)
 class Preparation:
-    numbers: Callable[[Measures], Features]
-    categories: Callable[[Text], CommonCategories | StandardCategories]
+    """Each fit is also given the rows' customers, if known, which decide only what names may show."""
+
+    numbers: Callable[[Measures, Indices | None], Features]
+    categories: Callable[[Text, Indices | None], CommonCategories | StandardCategories]
     linear: bool
 
 
@@ -58,13 +60,15 @@ class Recipe:
         return ages(applied, values) if self.is_age and applied is not None else values
 
 
-def fit_recipe(content: Content, preparation: Preparation, age: Measures | None) -> tuple[Recipe, pl.Series]:
+def fit_recipe(
+    content: Content, preparation: Preparation, age: Measures | None, customers: Indices | None
+) -> tuple[Recipe, pl.Series]:
     """The recipe, and the column's own values. A date comes with its `age` if the table is dated."""
     if isinstance(content, Text):
-        categories = preparation.categories(content)
+        categories = preparation.categories(content, customers)
         return Recipe(categories.words, False, categories), content.codes(categories.words)
     measures = age or content
-    return Recipe(content.format, age is not None, preparation.numbers(measures)), measures.values
+    return Recipe(content.format, age is not None, preparation.numbers(measures, customers)), measures.values
 
 
 def as_age(dates: Measures, applied: Measures) -> Measures:

@@ -10,12 +10,12 @@ from datetime import date, timedelta
 import numpy as np
 import polars as pl
 
-from strategic_usage.core.arrays import Floats
+from strategic_usage.core.arrays import Floats, Indices
 from strategic_usage.core.english import counted, listed
 from strategic_usage.core.limits import FEWEST_DESCRIBED
 from strategic_usage.data.columns.contents import Measures
 from strategic_usage.data.columns.text import Text
-from strategic_usage.data.files.table import MISSING_NAME
+from strategic_usage.data.features.naming import discreetly, shown_words
 
 _QUANTILES = 201
 _FLAGGED_SHARE = 0.01
@@ -40,7 +40,7 @@ class RankedNumber:
     remark: str
 
     @classmethod
-    def fit(cls, measures: Measures) -> "RankedNumber":
+    def fit(cls, measures: Measures, customers: Indices | None) -> "RankedNumber":
         name, rows = measures.column.name, len(measures.values)
         ordered = np.sort(measures.values.drop_nulls().to_numpy()) + 0.0  # Adding 0 turns -0 into 0.
         knots = _knots(ordered)
@@ -54,7 +54,7 @@ class RankedNumber:
         flagged = knots[sorted(common[: len(knots) - 1 - curves])].tolist()
         flags_gaps = rows - len(ordered) >= FEWEST_DESCRIBED
 
-        shown = [_shown(value, measures) for value in flagged]
+        shown = discreetly({value: _shown(value, measures) for value in flagged}, measures.values, customers)
         names = [name, f"{name} is far from the middle"][:curves] + [f"{name}={value}" for value in shown]
         if flags_gaps:
             names.append(f"{name} is missing")
@@ -84,11 +84,11 @@ class CommonCategories:
     remark: str
 
     @classmethod
-    def fit(cls, text: Text) -> "CommonCategories":
+    def fit(cls, text: Text, customers: Indices | None) -> "CommonCategories":
         sizes, rows = text.sizes(text.words), len(text.column.cells)
         fewest = max(FEWEST_DESCRIBED, _CATEGORY_SHARE * rows)
         words = tuple(word for word, size in sizes.items() if size >= fewest)
-        shown = [word or MISSING_NAME for word in words]
+        shown = shown_words(text, words, customers)
         if rows - sum(sizes[word] for word in words) >= FEWEST_DESCRIBED:
             shown.append("(other)")
         rare = len(sizes) - len(words)

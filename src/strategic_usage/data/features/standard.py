@@ -2,19 +2,16 @@
 
 import math
 from dataclasses import dataclass
-from itertools import count
 from typing import cast
 
 import numpy as np
 import polars as pl
 
-from strategic_usage.core.arrays import Floats
-from strategic_usage.core.english import counted
-from strategic_usage.core.limits import FEWEST_DESCRIBED
+from strategic_usage.core.arrays import Floats, Indices
 from strategic_usage.data.columns.contents import Measures
 from strategic_usage.data.columns.text import Text
 from strategic_usage.data.columns.values import is_constant, missing_flags
-from strategic_usage.data.files.table import MISSING_NAME
+from strategic_usage.data.features.naming import shown_words
 
 
 @dataclass(frozen=True)
@@ -31,7 +28,7 @@ class StandardNumber:
     remark: str = ""
 
     @classmethod
-    def fit(cls, measures: Measures) -> "StandardNumber":
+    def fit(cls, measures: Measures, customers: Indices | None) -> "StandardNumber":
         column, values = measures.column, measures.values
         missing_share = values.null_count() / len(values)
         mean, variance = cast(float, values.mean()), cast(float, values.var(ddof=0))
@@ -61,20 +58,13 @@ class StandardCategories:
     names: tuple[str, ...]
     words: tuple[str, ...]
     shares: tuple[float, ...]
-    remark: str
+    remark: str = ""
 
     @classmethod
-    def fit(cls, text: Text) -> "StandardCategories":
+    def fit(cls, text: Text, customers: Indices | None) -> "StandardCategories":
         sizes, users = text.sizes(text.words), len(text.column.cells)
-        # Names reach reports, so rare words are numbered. A table of a few rows is an example, not a book.
-        rare = [word for word, size in sizes.items() if word and size < FEWEST_DESCRIBED <= users]
-        shown = {"": MISSING_NAME} | {word: f"(rare {number})" for word, number in zip(rare, count(1))}
-        return cls(
-            tuple(f"{text.column.name}={shown.get(word, word)}" for word in sizes),
-            tuple(sizes),
-            tuple(size / users for size in sizes.values()),
-            counted(len(rare), "rare one{s} unnamed") if rare else "",
-        )
+        names = (f"{text.column.name}={word}" for word in shown_words(text, list(sizes), customers))
+        return cls(tuple(names), tuple(sizes), tuple(size / users for size in sizes.values()))
 
     def write(self, values: pl.Series, out: Floats) -> None:
         codes, shares = values.to_numpy(), np.array(self.shares)
