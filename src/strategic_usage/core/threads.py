@@ -37,4 +37,5 @@ def _pool(process: int) -> ThreadPoolExecutor | None:
 
     limit = os.environ.get("OMP_NUM_THREADS", "")
     cores = min(cpu_count(), int(limit)) if limit.isdecimal() else cpu_count()
-    return ThreadPoolExecutor(cores, "strategic-usage") if cores > 1 else None
+    # Work that is already in the pool must not wait for the pool.
+    return ThreadPoolExecutor(cores, "strategic-usage", _alone.set, (True,)) if cores > 1 else None

@@ -12,6 +12,7 @@ from strategic_usage.core.context import random_stream
 from strategic_usage.core.errors import InputError, check_count
 from strategic_usage.core.roster import Roster
 from strategic_usage.core.sightings import NOBODY
+from strategic_usage.core.threads import each
 from strategic_usage.engine.archive import Archive
 from strategic_usage.engine.filing import rebound
 from strategic_usage.engine.market import Market
@@ -43,7 +44,8 @@ def open_market(market: Market, seed: int, returning: Mask | None = None) -> Pos
         gate_carries=(None,) * len(market.own_gates + market.shared_gates),
     )
     starts = _starts(empty)
-    fits = [_first_fit(empty, j, start) for j, start in enumerate(starts)]
+    threads = market.periods is None and market.worth_threads(market.population.x.size)
+    fits = each(lambda j: _first_fit(empty, j, starts[j]), range(len(starts)), threads=threads)
     archive = empty.archive
     if market.periods is not None:
         archive, starts = _kept_rows_only(market, starts)

@@ -10,9 +10,11 @@ from strategic_usage.core.arrays import Floats
 from strategic_usage.core.context import Context, Valuation
 from strategic_usage.core.errors import InputError, check_choice, check_number
 from strategic_usage.core.parts import Users
+from strategic_usage.core.threads import each
 from strategic_usage.solvers.jit import jit, jit_inner, span
 
 _BLOCK = 1024
+_USERS_A_TASK = 50 * _BLOCK
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,11 @@ class BestResponse(Users):
     def choose(self, scores: Floats, last: Choice | None, context: Context) -> Choice:
         tolerance, full = context.tolerance, full_score(self.utility, context.tolerance)
         usage = np.empty(scores.shape[::-1])
-        _split_evenly(scores.T, tolerance, full, 1 / (self.q - 1), usage)
+
+        def choose_from(first: int) -> None:
+            _split_evenly(scores.T, first, first + _USERS_A_TASK, tolerance, full, 1 / (self.q - 1), usage)
+
+        each(choose_from, range(0, len(scores), _USERS_A_TASK), threads=True)
         if self.utility == "linear" and usage.max() == np.inf:
             raise InputError(f"Usage overflows with linear utility and q = {self.q}; use a larger q.")
         if self.ties == "even":
@@ -80,11 +86,13 @@ def utility_of(score: float, tolerance: float, full: float) -> float:
 
 
 @jit
-def _split_evenly(scores: Floats, tolerance: float, full: float, power: float, usage: Floats) -> None:
-    """Arrays are services × users. A block of users at a time stays in the cache."""
+def _split_evenly(
+    scores: Floats, begin: int, end: int, tolerance: float, full: float, power: float, usage: Floats
+) -> None:
+    """For the users from `begin` to `end`, a block at a time. Arrays are services × users."""
     services, users = scores.shape
     top, ties = np.empty(_BLOCK), np.empty(_BLOCK)
-    for start in range(0, users, _BLOCK):
+    for start in range(begin, min(end, users), _BLOCK):
         first, size = np.uint64(start), min(_BLOCK, users - start)
         for i in span(0, size):
             top[i] = ties[i] = 0.0

@@ -7,6 +7,7 @@ import numpy as np
 
 from strategic_usage.core.arrays import Floats, Indices, Mask, frozen
 from strategic_usage.core.errors import InputError
+from strategic_usage.core.threads import each
 from strategic_usage.engine.state import State
 from strategic_usage.run.flows import flows_between
 from strategic_usage.run.further_tallies import further_tallies
@@ -52,16 +53,18 @@ class Ledger:
         codes = roster.pick(people.groups.codes) if people.groups else _ONE_GROUP
         approved, usage = state.approved.T, state.choice.usage.T
 
-        by_service, inside = (
+        by_service, gets_in = (
             np.zeros((len(cohorts), len(usage), len(BY_SERVICE))),
-            np.zeros(len(roster), bool),
+            np.zeros(usage.shape, bool),
         )
-        for j in range(len(usage)):
+
+        def tally(j: int) -> None:
             loss = state.loss(j)
-            for c, members in enumerate(cohorts):
-                _sum(
-                    approved[j], usage[j], loss, roster.y, amount, weights, members, inside, by_service[c, j]
-                )
+            for members, out in zip(cohorts, by_service[:, j], strict=True):
+                _sum(approved[j], usage[j], loss, roster.y, amount, weights, members, gets_in[j], out)
+
+        each(tally, range(len(usage)), threads=market.worth_threads(len(roster)))
+        inside = np.logical_or.reduce(gets_in)
         if not math.isfinite(by_service.sum()):
             raise InputError(f"Usage or loss is not finite in round {state.round}.")
         by_group = np.zeros((len(cohorts), len(people.groups.names) if people.groups else 1, len(BY_GROUP)))
@@ -114,7 +117,7 @@ def _sum(
     inside: Mask,
     out: Floats,
 ) -> None:
-    """Add up one service's BY_SERVICE, and mark as `inside` the members whom it approves or serves."""
+    """Add up one service's BY_SERVICE, and mark as `inside` the members that it approves or serves."""
     for start in range(0, len(y), _BLOCK):
         stop = min(start + _BLOCK, len(y))
         if not _any(members, start, stop):
@@ -132,7 +135,7 @@ def _sum(
             good_shut_out += good * (1 - gets_in)
             bad_in += bad * gets_in
         for i in span(start, stop):
-            inside[i] |= approved[i] | (usage[i] > 0)
+            inside[i] = approved[i] | (usage[i] > 0)
         sums = good_usage, bad_usage, good_amount, bad_amount, total_loss, good_shut_out, bad_in
         for k in range(len(sums)):
             out[k] += sums[k]
