@@ -1,1 +1,1 @@
-"""Advice: a sweep with a fixed design, and a reading of its result."""
+"""Advice on how long to keep records: replays of a lender's table, and a reading of them."""

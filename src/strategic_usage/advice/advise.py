@@ -1,139 +1,156 @@
 """From a population to a decision."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Collection, Iterable
+from dataclasses import asdict, fields
 from typing import Any
 
 import polars as pl
 
-from strategic_usage.advice import wording
-from strategic_usage.advice.design import FORGET, design, market_sizes
-from strategic_usage.advice.evidence import Evidence, shortest_window
-from strategic_usage.advice.signal import measure_signal
-from strategic_usage.core.errors import InputError, check_count, check_number
+from strategic_usage.advice.basis import basis
+from strategic_usage.advice.design import FALSE_MATCHES, Covers, Design
+from strategic_usage.advice.findings import Facts, inquire
+from strategic_usage.advice.history import History
+from strategic_usage.advice.memo import memo
+from strategic_usage.advice.replays import Progress, Replays
+from strategic_usage.advice.rows import in_words
+from strategic_usage.advice.screening import measure_signal, refuse_leaks
+from strategic_usage.core.errors import InputError, check_choice, check_count, check_number, check_type
 from strategic_usage.core.population import Population
-from strategic_usage.run.simulate import simulate
-from strategic_usage.settings.build import HOLDOUT, build_market
+from strategic_usage.engine.market import Market
 from strategic_usage.settings.market import Settings
-from strategic_usage.settings.parts import schedule
-from strategic_usage.study.cells import Progress, play_cells
-from strategic_usage.study.provenance import about_market, provenance
-from strategic_usage.study.results import Results, tabulate
-from strategic_usage.study.store import Folder, Location, check_free
-from strategic_usage.study.sweep import seed_list
+from strategic_usage.study.grid import seed_list
+from strategic_usage.study.provenance import provenance
+from strategic_usage.study.results import Results
+from strategic_usage.study.store import Location, claim
+
+SEEDS = 10
 
 
 def advise(
     population: Population,
     settings: Settings | None = None,
     *,
-    seeds: int | Iterable[int] | None = None,
-    margin: float = 0.05,
+    competitors: int | None = None,
+    table: Covers | None = None,
+    span: float | None = None,
     months_per_round: float | None = None,
+    margin: float = 0.05,
+    stated: Collection[str] = (),
+    seeds: int | Iterable[int] | None = None,
     jobs: int | None = None,
     dask: Any = None,
     out: Location | None = None,
     progress: Progress | None = None,
 ) -> Results:
-    """Say how long to keep records, whether to join a pool, and who pays.
+    """Say how long to keep records, whether to join a pool or a register, and who pays.
 
-    The sentences are in `about["answer"]`, and the recommendations with their evidence in `about["advice"]`.
+    The memo is in `about["answer"]`, and the recommendation with its evidence in `about["advice"]`.
     `jobs`, `dask`, `out` and `progress` are as in `sweep`.
 
     Args:
-        population: The users.
-        settings: The market. Its memory is the one under which joining a pool is judged.
-        seeds: The seeds, or how many to take from 0 up: by default 20, or 12 above 10,000 users.
-        margin: The loss that counts as none, as a share of the yardstick's profit on newcomers.
-        months_per_round: If given, lengths are stated in months too.
+        population: The applications. With `periods` they are replayed in order; without, dealt at random.
+        settings: The market as it is today, in which we are service 0. If they leave the delay or the
+            number of services at its default, that is varied.
+        competitors: How many other lenders there are, in place of the setting `services`.
+        table: Whether the population is our own "book" or the whole "market". By default it is our book,
+            and the other reading is tried.
+        span: The months that a table without dates covers.
+        months_per_round: The months between retrainings; by default, one period.
+        margin: The loss that counts as none, as a share of the best back-test's profit.
+        stated: Settings that are meant although they have their default value, such as `["delay"]`.
+        seeds: The seeds, or how many to take from 0 up: the most replays of each market. By default 10.
+
+    Example:
+        >>> import strategic_usage as su
+        >>> loans = su.drifting(3000, periods=12, turn=0.4)
+        >>> results = advise(loans, Settings(delay=1), competitors=0, seeds=4, jobs=1)
+        >>> results.about["advice"]["retention"]["recommended"]
+        'window:1'
     """
-    settings = with_newcomers(settings or Settings())
-    seeds = seed_list(usual_seeds(population) if seeds is None else seeds)
+    check_type("The population", population, Population)
+    settings = Settings() if settings is None else settings
+    check_type("The settings", settings, Settings)
+    seeds = seed_list(SEEDS if seeds is None else seeds)
     check_count("The number of seeds", len(seeds), 2)
     check_number("The margin", margin, 0, 1, above=True, below=True)
-    if months_per_round is not None:
-        check_number("The months in a round", months_per_round, 0, above=True)
-    cells, market = design(population, settings), build_market(population, settings)
-    asked = {"margin": margin, "months_per_round": months_per_round}
-    about = provenance([cell.market for cell in cells], vars(settings) | asked, seeds) | about_market(market)
+    for name, months in ("The span", span), ("The months between retrainings", months_per_round):
+        if months is not None:
+            check_number(name, months, 0, above=True)
+    if table is not None:
+        check_choice("table", table, ("book", "market"))
+    if settings.rounds is not None:
+        check_count("The number of rounds", settings.rounds, 1)
 
-    if out is not None:
-        check_free(out, "advice", about["identity"])
-    signal = measure_signal(market, seeds)
-    folder = None if out is None else Folder(out, "advice", about["identity"])
-    advice: dict[str, Any] = {
-        "signal": signal.found,
-        "yardstick": {"auc": signal.auc, "chance": signal.chance, "profit_per_user": signal.profit._asdict()},
-        "retention": {"recommended": None},
-        "services": settings.services,
-        "memory": about["settings"]["memory"],
-    } | asked
-    tables: dict[str, pl.DataFrame] = {}
-    if not (signal.found and signal.profit.mean and (signal.profit.low or 0) > 0):
-        about["answer"] = wording.without_advice(advice)
-    else:
-        tables = play_cells(cells, seeds, folder, jobs, dask, progress)
-        if len(errors := tables["runs"]["error"].drop_nulls()):
-            raise InputError(f"No advice, as {len(errors):,} of the runs failed, the first with {errors[0]}")
-        tables |= _read(Evidence(tables, settings.services, signal.profit.mean, margin), population, settings)
-        advice |= _recommendations(tables, settings)
-        about["answer"] = wording.sentences(advice)
-        if unconverged := tables["runs"]["unconverged"].sum():
-            about["answer"].append(f"{unconverged:,} fits did not converge.")
-        shown = {
-            f"one run with {memory}": simulate(
-                build_market(population, replace(settings, memory=memory)), settings.rounds, seeds[0]
-            )
-            for memory in dict.fromkeys([FORGET, advice["retention"]["recommended"]])
-        }
-        about["cases"], drawn = tabulate(shown, drawn=True)
-        tables |= drawn
-    results = Results("advice", about | {"advice": advice}, tables)
-    if folder:
-        folder.finish(results)
+    asked = {"competitors": competitors, "table": table, "span": span, "months_per_round": months_per_round}
+    spelled = _spelled(settings, stated)
+    history = History.of(population, settings.rounds, span, months_per_round)
+    own = _completed(settings, spelled, history, competitors, months_per_round)
+    design = Design.of(history, own, spelled, table or "book")
+    settled = _settled(settings, spelled, asked)
+    refuse_leaks(design)
+
+    given = vars(settings) | asked | {"margin": margin, "stated": sorted(settled)}
+    about = provenance([Market(population, [design.us])], given, seeds, code=design.template)
+    with claim(out, "advice", about["identity"]) as folder:
+        if folder and (finished := folder.finished()):
+            return finished
+        skill = measure_signal(history)
+        advice: Facts = {"signal": skill.signal, "yardstick": asdict(skill), "retention": {"recommended": None}}
+        tables = {}
+        if skill.signal:
+            replays = Replays(design, seeds, jobs=jobs, dask=dask, folder=folder, progress=progress)
+            advice |= inquire(replays, margin, settings.comeback, settled)
+            tables["runs"] = replays.runs()
+            advice["unconverged"] = int(tables["runs"]["unconverged"].sum())
+        advice |= {"margin": margin, "basis": basis(design, own, settled, months_per_round)}
+        if advice["retention"]["recommended"]:
+            advice = in_words(advice, history.clock)
+            tables |= _frames(advice)
+        results = Results("advice", about | {"answer": memo(advice), "advice": advice}, tables)
+        if folder:
+            folder.finish(results)
     return results
 
 
-def usual_seeds(population: Population) -> int:
-    """With many users, runs cost more and differ less."""
-    return 20 if len(population) <= 10_000 else 12
+def _spelled(settings: Settings, stated: Collection[str]) -> set[str]:
+    changed = (known.name for known in fields(settings) if getattr(settings, known.name) != known.default)
+    return {*changed, *stated}
 
 
-def with_newcomers(settings: Settings) -> Settings:
-    """Newcomers decide, so advice holds them out for a hard margin too."""
-    return replace(settings, holdout=HOLDOUT) if settings.holdout is None else settings
+def _settled(settings: Settings, spelled: set[str], asked: dict[str, Any]) -> set[str]:
+    """What the analyst has said, and so is not varied. To describe a competitor is to say who competes."""
+    settled = spelled | {name for name, value in asked.items() if value is not None}
+    overrides = settings.override or {}
+    if any("delay" in own for own in overrides.values()):
+        settled.add("delay")
+    names_others = overrides.keys() - {0} or "pool" in spelled or settings.register not in ("none", "all")
+    if names_others or "competitors" in settled or settings.schedule == "round-robin":
+        settled.add("services")
+    return settled
 
 
-def _read(evidence: Evidence, population: Population, settings: Settings) -> dict[str, pl.DataFrame]:
-    tables = {"policies": evidence.policies()}
-    if population.groups:
-        tables["policy_groups"] = evidence.policy_groups()
-    if settings.services > 1:
-        tables |= {"alone": evidence.alone(), "pool": evidence.pool()}
-    return tables
+def _completed(
+    settings: Settings, spelled: set[str], history: History, competitors: int | None, months: float | None
+) -> Settings:
+    """With advice's own arguments as the settings that they stand for."""
+    changes: dict[str, Any] = {} if "false_matches" in spelled else {"false_matches": FALSE_MATCHES}
+    if competitors is not None:
+        check_count("The number of competitors", competitors, 0)
+        if "services" in spelled:
+            raise InputError("Give --competitors or --services, not both.")
+        changes["services"] = competitors + 1
+    if months and (periods_a_year := history.clock.periods_a_year):
+        if "schedule" in spelled:
+            raise InputError("Give --months-per-round or --schedule, not both.")
+        changes["schedule"] = f"every:{max(1, round(months * periods_a_year / 12))}"
+    return settings.changed(changes)
 
 
-def _recommendations(tables: dict[str, pl.DataFrame], settings: Settings) -> dict[str, Any]:
-    services = settings.services
-    rows = {
-        name: tables[name].to_dicts() if name in tables else [] for name in ("alone", "pool", "policy_groups")
-    }
-    curves = tables["policies"].drop_nulls("window")
-    by_services = {
-        size: {"services": size, "rounds_per_retraining": schedule(settings.schedule, 0, size).every}
-        | shortest_window(curves.filter(services=size).select("window", "verdict").rows())
-        for size in market_sizes(services)
-    }
-    verdicts = {row["verdict"] for row in rows["pool"]}
-    disagreement = "may depend" if "cannot tell" in verdicts else "depends"
+def _frames(advice: Facts) -> dict[str, pl.DataFrame]:
+    rows = {name: advice["retention"][name] for name in ("memories", "curves")}
+    rows |= {name: advice[name] for name in ("variations", "questions", "groups")}
     return {
-        "retention": by_services[services]
-        | {"by_services": list(by_services.values()), "curves": curves.to_dicts()},
-        "policies": tables["policies"].filter(services=services).to_dicts(),
-        "groups": rows["policy_groups"],
-        "alone": rows["alone"],
-        "pool": {
-            "verdict": disagreement if len(verdicts) > 1 else min(verdicts, default=None),
-            "by_utility": rows["pool"],
-        },
+        name: pl.DataFrame(own, infer_schema_length=None).drop("range", strict=False)
+        for name, own in rows.items()
+        if own
     }

@@ -1,48 +1,64 @@
-"""The charts of the advice."""
+"""The chart of the advice."""
 
 import altair as alt
-import polars as pl
 
-from strategic_usage.report.charts import COLOURS, SIZE, Chart
+from strategic_usage.report.advice_tables import SCENARIOS, length_of, money
+from strategic_usage.report.charts import COLOURS, Chart
+from strategic_usage.report.section import About
+
+_GREY = "#6b7680"
+_HEIGHT = 190
 
 
-def retention(policies: pl.DataFrame, services: int, margin: float) -> Chart:
-    """What each window earns less than keeping everything, with its interval and the margin."""
-    curves = policies.drop_nulls("window").select("services", "window", "verdict", pl.col("^difference.*$"))
-    sizes = sorted(set(curves["services"]), key=lambda size: (size != services, size))
-    y = alt.Y(
-        "difference:Q",
-        title=["Profit less that of keeping all,", "as a share of the yardstick's"],
-        axis=alt.Axis(format="+.0%"),
+def profit_by_length(advice: About) -> Chart:
+    """A line for each scenario. A bar is the interval of the gap between a length and that scenario's best."""
+    retention, title = advice["retention"], f"Profit {advice['basis']['money']}"
+    points = [
+        {
+            "scenario": SCENARIOS[row["scenario"]],
+            "length": length_of(advice, row["memory"]),
+            "profit": row["profit"],
+            "low": row["profit"] - row["difference"] + row["difference_low"],
+            "high": row["profit"] - row["difference"] + row["difference_high"],
+            "shown": money(row["profit"]),
+            "verdict": row["verdict"],
+        }
+        for row in retention["curves"]
+    ]
+    scenarios = list(dict.fromkeys(point["scenario"] for point in points))
+    # Ruinous lengths run off the bottom, so that they do not flatten the close calls.
+    top = max(point["high"] for point in points)
+    floor = max(min(point["low"] for point in points), min(0.0, top - advice["profit"]))
+    x = alt.X(
+        "length:N",
+        title="Outcomes trained on",
+        scale=alt.Scale(domain=[row["length"] for row in retention["memories"]], paddingInner=0.5, paddingOuter=0.25),
+        axis=alt.Axis(labelAngle=0, labelOverlap=False, labelExpr=_TWO_LINES),
     )
-    base = alt.Chart(curves).encode(
-        alt.X(
-            "window:Q",
-            title="Rounds of records kept",
-            scale=alt.Scale(type="log", base=2, nice=False),
-            axis=alt.Axis(values=sorted(set(curves["window"])), format="d"),
-        ),
-        y,
-        alt.Color(
-            "services:N",
-            title="Services",
-            legend=alt.Legend(symbolOpacity=1),
-            scale=alt.Scale(domain=sizes, range=COLOURS),
-        ),
+    y_axis = alt.Axis(tickCount=5, labelExpr=_MONEY)
+    y_scale = alt.Scale(domain=[floor, top], nice=True)
+    base = alt.Chart({"values": points}).encode(
+        x,
+        alt.XOffset("scenario:N", scale=alt.Scale(domain=scenarios)),
+        alt.Color("scenario:N", title=None, scale=alt.Scale(domain=scenarios, range=[_GREY, *COLOURS])),
     )
-    band = base.mark_area(opacity=0.18).encode(
-        alt.Y("difference_low:Q", title=y["title"]), y2="difference_high:Q"
-    )
-    points = base.mark_point(filled=True, size=50, opacity=1).encode(
-        alt.Shape("services:N", title="Services", scale=alt.Scale(domain=sizes)),
+    profit = alt.Y("profit:Q", title=title, scale=y_scale, axis=y_axis)
+    bars = base.mark_rule(clip=True, opacity=0.6).encode(alt.Y("low:Q", title=title), y2="high:Q")
+    dots = base.mark_point(clip=True, filled=True, size=45, opacity=1).encode(
+        profit,
+        alt.Shape("scenario:N", title=None, scale=alt.Scale(domain=scenarios)),
         tooltip=[
-            "services",
-            "window",
-            "verdict",
-            *(alt.Tooltip(f"difference{end}:Q", format="+.1%") for end in ("", "_low", "_high")),
+            alt.Tooltip("scenario:N", title="Scenario"),
+            alt.Tooltip("length:N", title="Trained on"),
+            alt.Tooltip("shown:N", title=title),
+            alt.Tooltip("verdict:N", title="Beside the best"),
         ],
     )
-    level = alt.Chart({"values": [{"difference": -margin}]}).encode(y)
-    rule = level.mark_rule(strokeDash=[4, 3], color="#444444")
-    label = level.mark_text(text="margin", align="left", x=4, dy=9, color="#444444")
-    return alt.layer(band, base.mark_line(), points, rule, label, **SIZE)
+    advised = alt.Chart({"values": [{"length": length_of(advice, retention["recommended"])}]}).encode(x)
+    band = advised.mark_bar(color=COLOURS[0], opacity=0.1)
+    label = advised.mark_text(text="advised", color=COLOURS[0], baseline="bottom", dy=-3).encode(y=alt.value(0))
+    return alt.layer(band, label, base.mark_line(clip=True).encode(profit), bars, dots, width=600, height=_HEIGHT)
+
+
+_TWO_LINES = "datum.value == 'everything' ? 'all' : split(replace(datum.value, 'applications', 'appl.'), ' ')"
+_MONEY = "abs(datum.value) < 1 ? datum.value : replace(replace(format(datum.value, '~s'), 'M', 'm'), 'G', 'bn')"

@@ -1,38 +1,31 @@
-"""The page of the advice."""
+"""The page of the advice. Its first printed page stands alone."""
 
-import polars as pl
-
-from strategic_usage.report import advice_charts, comparisons
-from strategic_usage.report.advice_tables import advice_tables
-from strategic_usage.report.charts import Chart
-from strategic_usage.report.run_page import case_sections
+from strategic_usage.report import advice_tables
+from strategic_usage.report.advice_charts import profit_by_length
+from strategic_usage.report.format_1_advice import format_1_page
 from strategic_usage.report.section import About, Page, Section, Tables
+
+_TITLE = "How long to keep records"
+_SCENARIOS = {
+    "back-test": "Back-test: we see every outcome, even of those we decline.",
+    "alone": "Alone: we learn only from whom we approve.",
+    "rivals": "Against competitors: also, whom they decline may come to us.",
+}
 
 
 def advice_page(about: About, tables: Tables) -> Page:
-    sections = case_sections(about, tables)
-    if "policies" in tables:
-        advice = about["advice"]
-        sections.insert(0, Section("The policies compared", _advice_charts(advice, tables["policies"])))
-        sections.append(Section("The evidence", tables=advice_tables(advice, tables)))
-    market = about if "gain" in about else None
-    return Page("How long to keep records", sections, "advice.html", {"market": market})
-
-
-def _advice_charts(advice: About, policies: pl.DataFrame) -> list[tuple[str, Chart]]:
-    points = policies.filter(services=advice["services"]).select(
-        label="policy",
-        kind=pl.when(pl.col("window").is_null()).then("policy").otherwise(pl.lit("windows, in rounds")),
-        note=pl.when((pl.col("window") <= 4) | (pl.col("policy") == advice["retention"]["recommended"]))
-        .then(pl.col("window").cast(pl.String).fill_null(""))
-        .otherwise(pl.lit("")),
-        bad_in="newcomer_bad_in",
-        good_shut_out="newcomer_good_shut_out",
-    )
-    return [
-        (
-            "What a shorter window costs, with 95% intervals",
-            advice_charts.retention(policies, advice["services"], advice["margin"]),
-        ),
-        ("Fraud against good users shut out", comparisons.trade_off(points, "newcomers")),
-    ]
+    advice = about["advice"]
+    if "basis" not in advice:
+        return format_1_page(about, tables)
+    basis = advice_tables.basis_table(advice)
+    if not advice["retention"]["recommended"]:
+        return Page(_TITLE, [Section("The evidence", tables=[basis])], "advice.html", {"memo": None})
+    evidence = Section("The evidence", tables=[basis, *advice_tables.evidence_tables(advice)])
+    played = dict.fromkeys(row["scenario"] for row in advice["retention"]["curves"])
+    first_page = {
+        "memo": advice_tables.memo_table(advice),
+        "variations": advice_tables.variations_table(advice) if advice["variations"] else None,
+        "legend": " ".join(_SCENARIOS[scenario] for scenario in played),
+    }
+    chart = Section("", [("Profit, by how much we train on", profit_by_length(advice))])
+    return Page(_TITLE, [chart, evidence], "advice.html", first_page)

@@ -1,114 +1,219 @@
-"""The tables of the advice, for the terminal and the page alike."""
+"""The tables of the advice, for the terminal and the page alike, in a lender's words."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
-from strategic_usage.report.section import Tables
-from strategic_usage.report.sweep_tables import HEADLINES
-from strategic_usage.report.text_table import Table, figure, number, percent, with_range
+from strategic_usage.core.english import listed, quoted
+from strategic_usage.report.section import About
+from strategic_usage.report.text_table import MOST_ROWS, Table, percent
+
+Row = Mapping[str, Any]
+
+SCENARIOS = {"back-test": "Back-test", "alone": "Alone", "rivals": "Against competitors"}
+
+_SCALES = {"bn": 1e9, "m": 1e6, "k": 1e3, "": 1}
 
 
-def advice_tables(advice: Mapping[str, Any], tables: Tables) -> list[Table]:
-    if "policies" not in tables:
+def money(value: float, *, signed: bool = False) -> str:
+    """Two digits, which is all that the evidence has. The currency is that of the stakes.
+
+    >>> money(412_345), money(-1250.0, signed=True), money(0.1234, signed=True)
+    ('410k', '−1.2k', '+0.12')
+    """
+    size = float(f"{abs(value):.2g}")
+    suffix = next((suffix for suffix, scale in _SCALES.items() if size >= scale), "")
+    sign = "−" if value < 0 else "+" if signed and value > 0 else ""
+    return f"{sign}{size / _SCALES[suffix]:g}{suffix}"
+
+
+def terminal_tables(advice: About) -> list[Table]:
+    """The page's tables, less the finest detail."""
+    if not advice["retention"]["recommended"]:
         return []
-    found = [
-        _policies(advice, tables["policies"]),
-        _who_pays(tables["policies"].filter(services=advice["services"])),
+    variations = [variations_table(advice)] if advice["variations"] else []
+    groups = [_groups(advice)] if advice["groups"] else []
+    return [memo_table(advice), *variations, _curves(advice), *groups, basis_table(advice)]
+
+
+def memo_table(advice: About) -> Table:
+    """A policy with a shorter memory is shown only if it beats the advice."""
+    basis, advised = advice["basis"], advice["retention"]["recommended"]
+    shown = [
+        row
+        for row in advice["questions"]
+        if row["question"] not in ("pool", "audit") or row["memory"] == advised or row["answer"] == "yes"
     ]
-    if "policy_groups" in tables:
-        found.append(_groups(advice, tables["policy_groups"]))
-    if "alone" in tables:
-        found.append(
-            _change("If only we keep records", "who", tables["alone"], "From everyone keeping one round.")
-        )
-        found.append(
-            _change(
-                "If we join a pool", "utility", tables["pool"], "From us outside a pool of all the others."
-            )
-        )
+    rows = [[row["asked"], row["answer"], _effect(row), _declines(row, basis), row["sure"]] for row in shown]
+    headers = ["Question", "Answer", f"Profit {basis['money']}", "Good applicants we decline", "Sure?"]
+    note = "Changes in our profit, with 95% intervals, in the currency of the gain and cost."
+    if basis["competitors"]:
+        note += " “By all” is the share whom every lender declines."
+    return Table("The decisions", headers, rows, _frame(shown), note, labels=len(headers))
+
+
+def variations_table(advice: About) -> Table:
+    retention = advice["retention"]
+    advised = next(row for row in retention["memories"] if row["memory"] == retention["recommended"])
+    rows = [["All is as assumed", advised["length"], advised["keep"], _judged(advised), ""]]
+    rows += [
+        [_capital(row["condition"]), row["length"], row["keep"], _judged(row), row["flag"]]
+        for row in advice["variations"]
+    ]
+    headers = ["If", "Train on", "Keep applications for", "The advice, less the best", "Settled by"]
+    note = f"Profit {advice['basis']['money']}, alone or against competitors, whichever is worse."
+    return Table("What would change the answer", headers, rows, _frame(advice["variations"]), note, len(headers))
+
+
+def evidence_tables(advice: About) -> list[Table]:
+    found = [_curves(advice), _records(advice)]
+    if advice["groups"]:
+        found.append(_groups(advice))
+    if ranges := [(row, part) for row in advice["questions"] for part in row.get("range", ())]:
+        found.append(_ranges(advice, ranges))
     return found
 
 
-def _policies(advice: Mapping[str, Any], policies: pl.DataFrame) -> Table:
+def _groups(advice: About) -> Table:
     rows = [
         [
-            row["policy"],
-            "" if row["policy"] == "everything" else _verdict(row),
-            _difference(row),
-            number(row["records_per_service"]),
+            row["group"],
+            "yes" if row["differs"] else "no",
+            f"{row['ratio']:.2f} ({row['ratio_low']:.2f} to {row['ratio_high']:.2f})",
+            percent(row["good_declined"]),
+            percent(row["good_shut_out"]),
+            f"{row['good_applicants']:,}",
         ]
-        for row in policies.filter(services=advice["services"]).to_dicts()
+        for row in advice["groups"][:MOST_ROWS]
+    ]
+    headers = ["Group", "Clearly differs", "Ratio to the others", "We decline", "All decline", "Good applicants"]
+    note = "Shares of good applicants, if we follow the advice. Groups with under 10 of them are not shown."
+    return Table("Who pays", headers, rows, _frame(advice["groups"]), note, labels=2)
+
+
+def basis_table(advice: About) -> Table:
+    basis, model = advice["basis"], advice["yardstick"]
+    per = " of its amount" if basis["by_amount"] else ""
+    facts = {
+        "Applications": f"{basis['applications']:,}, taken as "
+        + ("our own book" if basis["table"] == "book" else "the whole market"),
+        "History": basis["history"] + ("" if basis["dated"] else ", dealt at random"),
+        "Left out as unfinished": basis["left_out"],
+        "Profit measured over": basis["measured"],
+        "Outcomes arrive": f"after {basis['wait']}" if basis["wait"] else "at once",
+        "Later dates": basis["later_date"] and "'{column}', {wait} on".format(**basis["later_date"]),
+        "Retraining": f"every {basis['retrain_every'].removeprefix('1 ')}",
+        "Competitors": _competitors(advice),
+        "Stakes": f"a good loan gains {basis['gain']:.3g}{per}, and a bad one costs {basis['cost']:.3g}",
+        "Scorecard's AUC": f"{model['auc']:.2f} on new applicants; luck alone reaches {model['chance']:.2f}",
+        "Carried by": listed(map(quoted, model["columns"])),
+    }
+    if "profit" in advice:
+        low, high = money(advice["profit_low"]), money(advice["profit_high"])
+        facts["Best back-test's profit"] = f"{money(advice['profit'])} {basis['money']} ({low} to {high})"
+    if "margin_money" in advice:
+        share = f"{advice['margin'] * 100:g}%"
+        facts["Loss that counts as none"] = f"{money(advice['margin_money'])} {basis['money']}, {share} of that"
+        facts["A register's mistakes"] = f"it matches {basis['false_matches'] * 100:g}% of good applicants"
+    rows = [[name, fact] for name, fact in facts.items() if fact]
+    return Table("What this rests on", ["What", "Value"], rows, labels=2)
+
+
+def length_of(advice: About, memory: str) -> str:
+    return str(next(row["length"] for row in advice["retention"]["memories"] if row["memory"] == memory))
+
+
+def _competitors(advice: About) -> str:
+    count, memory = advice["basis"]["competitors"], advice["retention"].get("rivals")
+    return f"{count}, training on {length_of(advice, memory)}" if memory else str(count or "none")
+
+
+def _curves(advice: About) -> Table:
+    retention = advice["retention"]
+    cells = {(row["scenario"], row["memory"]): row for row in retention["curves"]}
+    scenarios = [scenario for scenario in SCENARIOS if (scenario, "everything") in cells]
+    rows = [
+        [row["length"], row["verdict"], *(_bounded(cells[scenario, row["memory"]]) for scenario in scenarios)]
+        for row in retention["memories"]
     ]
     note = (
-        "Profit on newcomers less that of keeping everything, as a share of the yardstick's, with a paired "
-        f"95% interval. Enough: the whole interval is above −{advice['margin'] * 100:g}%. A short "
-        "window can hold more records, since it approves more users."
+        f"Profit {advice['basis']['money']} less that of the column's best, with 95% intervals. As good: shown "
+        f"to lose under {money(advice['margin_money'])}, back-test aside. Clearly worse: shown to lose more."
     )
-    return Table(
-        "Policies, if every service adopts them",
-        ["Policy", "Verdict", "Profit", "Records a service"],
-        rows,
-        policies,
-        note,
-        2,
-    )
+    headers = ["Train on", "Verdict", *(SCENARIOS[scenario] for scenario in scenarios)]
+    return Table("What each length loses", headers, rows, _frame(retention["curves"]), note, labels=2)
 
 
-def _who_pays(policies: pl.DataFrame) -> Table:
+def _records(advice: About) -> Table:
+    retention = advice["retention"]
+    market = retention["curves"][-len(retention["memories"]) :]
     rows = [
-        [
-            row["policy"],
-            *(f"{figure(name, row[f'newcomer_{name}'])} / {figure(name, row[name])}" for name in HEADLINES),
-        ]
-        for row in policies.to_dicts()
+        [length_of(advice, row["memory"]), money(row["profit"]), *_held(row)] for row in market
     ]
-    return Table("Who pays", ["Policy", *HEADLINES.values()], rows, policies, "Newcomers / returning users.")
+    rows += [
+        ["SupportOnly", money(market[-1]["profit"] + row["difference"]), *_held(row)]
+        for row in advice["questions"]
+        if row["question"] == "support"
+    ]
+    headers = ["Train on", f"Profit {advice['basis']['money']}", "Good we decline", "Good all decline", "Records held"]
+    note = "Records are loans that we made, with those still waiting for an outcome, averaged over time."
+    return Table(f"Each length, {SCENARIOS[market[0]['scenario']].lower()}", headers, rows, None, note)
 
 
-def _groups(advice: Mapping[str, Any], groups: pl.DataFrame) -> Table:
-    policies = groups["policy"].unique(maintain_order=True).to_list()
-    largest = groups.filter(policy=policies[0]).sort(
-        "newcomer_good_users", descending=True, maintain_order=True
-    )
-    names = largest["group"].head(6).to_list()
-    shut_out = {
-        (policy, group): f"{percent(new)} / {percent(old)}" for policy, group, _, new, old in groups.rows()
-    }
-    rows = [[policy, *(shut_out[policy, name] for name in names)] for policy in policies]
-    note = "Newcomers / returning users." + f" The 6 largest of {len(largest):,} groups." * (len(largest) > 6)
-    return Table("Good users shut out, by group", ["Policy", *names], rows, groups, note)
+def _held(row: Row) -> list[str]:
+    return [percent(row["good_declined"]), percent(row["good_shut_out"]), f"{row['records']:,.0f}"]
 
 
-def _change(title: str, key: str, frame: pl.DataFrame, note: str) -> Table:
-    figures = {
-        "newcomer_bad_in": "Bad approved",
-        "newcomer_good_shut_out": "Good declined",
-        "newcomer_market_share": "Market share",
-        "profit_per_user": "Profit per returning user",
-    }
+def _ranges(advice: About, ranges: Sequence[tuple[Row, Row]]) -> Table:
+    def condition(question: str, part: Row) -> str:
+        if question == "register":
+            return f"{part['comeback']:.0%} of bad applicants come back"
+        return "it brings no new customers" if part["table"] == "book" else "it brings the whole market's"
+
+    basis = advice["basis"]
     rows = [
-        [
-            row[key],
-            _verdict(row),
-            _difference(row),
-            *(
-                " → ".join(figure(name, row[f"{name}_{when}"]) for when in ("before", "after"))
-                for name in figures
-            ),
-        ]
-        for row in frame.to_dicts()
+        [row["asked"], condition(row["question"], part), part["verdict"], _bounded(part), _declines(part, basis)]
+        for row, part in ranges
     ]
-    note += (
-        " On newcomers, but for the last column; profit is a share of one service's part of the yardstick's."
-    )
-    return Table(title, [key.capitalize(), "Verdict", "Profit", *figures.values()], rows, frame, note, 2)
+    headers = ["Question", "If", "Answer", f"Profit {basis['money']}", "Good applicants we decline"]
+    note = "What joining is worth is also the most that it is worth paying."
+    data = _frame([{"question": row["question"], **part} for row, part in ranges])
+    return Table("The pool and the register, case by case", headers, rows, data, note, labels=len(headers))
 
 
-def _verdict(row: Mapping[str, Any]) -> str:
-    return row["verdict"] + "; shuts out more good users" * row["shuts_out_more"]
+def _effect(row: Row) -> str:
+    if "range" not in row:
+        return _bounded(row)
+    means = [part["difference"] for part in row["range"]]
+    least, most = money(min(means), signed=True), money(max(means), signed=True)
+    return f"{least if least == most else f'{least} to {most}'} ({_interval(row)})"
 
 
-def _difference(row: Mapping[str, Any]) -> str:
-    return with_range("share", row["difference"], row["difference_low"], row["difference_high"])
+def _bounded(row: Row) -> str:
+    return f"{money(row['difference'], signed=True)} ({_interval(row)})"
+
+
+def _interval(row: Row) -> str:
+    return " to ".join(money(row[f"difference_{end}"], signed=True) for end in ("low", "high"))
+
+
+def _judged(row: Row) -> str:
+    return f"{_bounded(row)}: {row['verdict']}"
+
+
+def _declines(row: Row, basis: Row) -> str:
+    def change(name: str, who: str = "") -> str:
+        now, before = (f"{row[key]:.0%}" for key in (name, f"{name}_before"))
+        return f"{now}{who}" if now == before else f"{now}{who} (was {before})"
+
+    ours = change("good_declined")
+    return f"{ours}; {change('good_shut_out', ' by all')}" if basis["competitors"] else ours
+
+
+def _capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def _frame(rows: Sequence[Row]) -> pl.DataFrame | None:
+    return pl.DataFrame(rows, infer_schema_length=None).drop("range", strict=False) if rows else None

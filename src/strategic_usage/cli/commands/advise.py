@@ -1,29 +1,37 @@
 """`strategic-usage advise`."""
 
+from dataclasses import replace
 from typing import Annotated, Any
 
 import typer
 
 import strategic_usage as su
-from strategic_usage.cli.assumptions import say_assumptions
-from strategic_usage.cli.flags import parse, with_settings
+from strategic_usage.cli.flags import parse, stated, with_settings
 from strategic_usage.cli.options import Dask, File, Jobs, Json, Out, Seed
-from strategic_usage.cli.storing import store
-from strategic_usage.cli.terminal import print_json, progress, say, show
+from strategic_usage.cli.storing import finish
+from strategic_usage.cli.terminal import notice, print_json, progress, say, show
 
 
 @with_settings
 def advise(
     file: File,
-    margin: Annotated[
-        float, typer.Option(metavar="SHARE", help="Of the yardstick's profit: the loss that counts as none.")
-    ] = 0.05,
-    months_per_round: Annotated[
-        float | None, typer.Option(metavar="M", help="State lengths in months too.")
+    competitors: Annotated[
+        int | None, typer.Option(metavar="N", help="How many other lenders there are; by default 4, and varied.")
     ] = None,
+    table: Annotated[
+        str | None, typer.Option(metavar="WHAT", help="book if the file is our own, market if it is everyone's.")
+    ] = None,
+    span: Annotated[
+        float | None, typer.Option(metavar="MONTHS", help="The months that a table without dates covers.")
+    ] = None,
+    months_per_round: Annotated[
+        float | None, typer.Option(metavar="M", help="The months between retrainings; by default one period.")
+    ] = None,
+    margin: Annotated[
+        float, typer.Option(metavar="SHARE", help="Of the best back-test's profit: the loss that counts as none.")
+    ] = 0.05,
     seeds: Annotated[
-        int | None,
-        typer.Option(metavar="N", help="How many, from --seed up; by default 20, or 12 above 10,000 rows."),
+        int | None, typer.Option(metavar="N", help="The most replays of each market, from --seed up; 10 by default.")
     ] = None,
     seed: Seed = 0,
     jobs: Jobs = None,
@@ -32,30 +40,39 @@ def advise(
     as_json: Json = False,
     **flags: Any,
 ) -> None:
-    """Say how long to keep records, whether to pool, and who pays."""
-    from strategic_usage.advice.advise import usual_seeds, with_newcomers
-    from strategic_usage.report.advice_tables import advice_tables
+    """Say how long to keep records, whether to join a pool or a register, and who pays.
+
+    The table is replayed by its date of application, which is looked for unless --date names it or is none.
+    """
+    from strategic_usage.advice.advise import SEEDS
+    from strategic_usage.report.advice_tables import terminal_tables
+    from strategic_usage.settings.build import with_preparation
 
     reading, settings = parse(flags)
-    people = reading.read(file)
-    say_assumptions(su.build_market(people, with_newcomers(settings)), settings, as_json)
-    with progress("runs") as update:
+    reading = replace(reading, date="auto") if reading.date is None else reading
+    people = with_preparation(reading, [settings]).read(file)
+    with progress("replays") as update:
         results = su.advise(
             people,
             settings,
-            seeds=range(seed, seed + (usual_seeds(people) if seeds is None else seeds)),
-            margin=margin,
+            competitors=competitors,
+            table=table,  # type: ignore[arg-type]
+            span=span,
             months_per_round=months_per_round,
+            margin=margin,
+            stated=stated(flags).keys(),
+            seeds=range(seed, seed + (SEEDS if seeds is None else seeds)),
             jobs=jobs,
             dask=dask,
             out=out,
             progress=update,
         )
-    store(results, out)
+    finish(out)
     if as_json:
-        print_json(
-            {"population": people.counts, "answer": results.about["answer"], **results.about["advice"]}
-        )
+        print_json({"population": people.counts, "answer": results.about["answer"], **results.about["advice"]})
+        for note in people.notes:
+            notice(note)
     else:
-        say(results.about["answer"], spaced=True)
-        show(advice_tables(results.about["advice"], results.tables))
+        say(results.about["answer"])
+        show(terminal_tables(results.about["advice"]))
+        say(["", *people.notes])
