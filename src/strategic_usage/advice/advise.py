@@ -95,7 +95,11 @@ def advise(
         if folder and (finished := folder.finished()):
             return finished
         skill = measure_signal(history)
-        advice: Facts = {"signal": skill.signal, "yardstick": asdict(skill), "retention": {"recommended": None}}
+        advice: Facts = {
+            "signal": skill.signal,
+            "yardstick": asdict(skill),
+            "retention": {"recommended": None},
+        }
         tables = {}
         if skill.signal:
             replays = Replays(design, seeds, jobs=jobs, dask=dask, folder=folder, progress=progress)

@@ -34,7 +34,11 @@ def vary(replays: Replays, base: Comparison, stated: Collection[str]) -> list[di
         # A best estimate from a few draws is no reason to move, unless staying costs more than the margin.
         moves = other.verdict(other.recommended) == AS_GOOD or other.losses[advised].mean < -margin
         rows.append(
-            {"assumption": assumption, **case._asdict(), "recommended": other.recommended if moves else advised}
+            {
+                "assumption": assumption,
+                **case._asdict(),
+                "recommended": other.recommended if moves else advised,
+            }
             | other.losses[advised].named("difference")
             | {"verdict": other.verdict(advised)}
         )

@@ -10,7 +10,9 @@ from strategic_usage.rules.register import Register
 from strategic_usage.settings.market import Settings
 
 
-def basis(design: Design, settings: Settings, stated: Collection[str], months: float | None) -> dict[str, Any]:
+def basis(
+    design: Design, settings: Settings, stated: Collection[str], months: float | None
+) -> dict[str, Any]:
     history, case, register = design.history, design.case, design.template.register
     assert isinstance(register, Register)
     people, clock = history.population, history.clock
@@ -24,7 +26,9 @@ def basis(design: Design, settings: Settings, stated: Collection[str], months: f
         "dated": history.dated,
         "date_column": people.origin.date_column if history.dated else None,
         "periods": history.periods,
-        "history": f"{calendar.name(0)} to {calendar.name(last)}" if calendar else clock.words(history.periods),
+        "history": f"{calendar.name(0)} to {calendar.name(last)}"
+        if calendar
+        else clock.words(history.periods),
         "measured": f"{calendar.name(design.start)} to {calendar.name(last)}"
         if calendar
         else f"the last {clock.words(history.periods - design.start)}",

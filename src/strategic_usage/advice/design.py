@@ -10,7 +10,7 @@ from strategic_usage.advice.history import History
 from strategic_usage.core.errors import InputError
 from strategic_usage.core.stakes import Stakes
 from strategic_usage.engine.market import Market
-from strategic_usage.engine.service import Schedule, Service
+from strategic_usage.engine.service import Service
 from strategic_usage.learners.logistic import Logistic
 from strategic_usage.rules.comeback import Comeback
 from strategic_usage.rules.register import Register
@@ -71,7 +71,9 @@ class Draw(NamedTuple):
     def shifted(self, stakes: Stakes) -> Stakes:
         """Over all draws, gain and cost average those given, and a near miss costs the same in each."""
         cut_off = stakes.cost / (stakes.gain + stakes.cost)
-        return Stakes(stakes.gain * (1 - (1 - cut_off) * self.shift), stakes.cost * (1 + cut_off * self.shift))
+        return Stakes(
+            stakes.gain * (1 - (1 - cut_off) * self.shift), stakes.cost * (1 + cut_off * self.shift)
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,15 +156,17 @@ class Design:
         register = self.template.register
         assert isinstance(register, Register)
         pools = () if alone else self.template.pools
+        listed = range(len(self.template.services)) if register.members is None else register.members
+        everyone_registers = set(listed) >= set(range(1, len(self.template.services)))
         pooled = plan.policy in ("pool", "outside pool")
         # Like rivals who learn from the same rows have the same model, and are played as one lender.
-        clones = len(rivals) > 1 and _alike(rivals) and not pools and register.members is None
+        clones = len(rivals) > 1 and _alike(rivals) and not pools and everyone_registers
         if clones and (pooled or plan.case.table == "book"):
             rivals = [replace(rivals[0], size=len(rivals) * rivals[0].size)]
         others = range(1, 1 + len(rivals))
         if pooled:
             pools = [[0, *others] if plan.policy == "pool" else list(others)]
-        members = [j for j in others if register.members is None or j in register.members]
+        members = [j for j in others if everyone_registers or j in listed]
         members += [0] if plan.policy == "register" else []
         registered = plan.policy in ("register", "outside register") and members
         copies = self.our_share(plan.case) * sum(service.size for service in (us, *rivals)) / us.size
@@ -189,13 +193,12 @@ class Design:
         if memory != TODAY and not (j and self.described[j]):
             service = replace(service, memory=parts.memory(memory))
         delay = service.delay + plan.case.delay - self.case.delay
-        every, offset = service.schedule.every, service.schedule.offset
         first = service.schedule.first or delay + self.warm_up
         return replace(
             service,
             learner=Logistic(draw.C) if self.tuned[j] else service.learner,
             delay=delay,
-            schedule=Schedule(every, (first + offset) % every, first),
+            schedule=replace(service.schedule, first=first),
             stakes=service.stakes and draw.shifted(service.stakes),
             sees_everyone=service.sees_everyone or plan.scenario == BACK_TEST,
             audit=AUDITED if plan.policy == "audit" and j == 0 else service.audit,

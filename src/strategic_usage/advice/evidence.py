@@ -86,4 +86,6 @@ def from_best(differences: Sequence[Estimate]) -> Bounded:
 
 def verdict(difference: Bounded, margin: float) -> str:
     """Whether a loss is shown to be within the margin, or beyond it."""
-    return AS_GOOD if difference.low >= -margin else CLEARLY_WORSE if difference.high < -margin else CANNOT_TELL
+    return (
+        AS_GOOD if difference.low >= -margin else CLEARLY_WORSE if difference.high < -margin else CANNOT_TELL
+    )

@@ -35,7 +35,9 @@ def inquire(replays: Replays, margin_share: float, comeback: float | None, state
             "back_test": by_back_test,
             "rivals": base.rivals if design.case.competitors and not all(design.described[1:]) else None,
             "memories": [
-                _lengths(design, memory) | base.losses[memory].named("difference") | {"verdict": base.verdict(memory)}
+                _lengths(design, memory)
+                | base.losses[memory].named("difference")
+                | {"verdict": base.verdict(memory)}
                 for memory in design.memories
             ],
             "curves": [

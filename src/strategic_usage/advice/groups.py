@@ -38,7 +38,9 @@ def who_pays(replays: Replays, plan: Plan) -> list[dict[str, Any]]:
             / (size + 2 * _HALF_A_PERSON)
             for side, size in zip(sides, sizes, strict=True)
         )
-        variance = sum((1 / share.mean() - 1) / size for share, size in zip((own, others), sizes, strict=True))
+        variance = sum(
+            (1 / share.mean() - 1) / size for share, size in zip((own, others), sizes, strict=True)
+        )
         variance += np.log(own / others).var(ddof=1)
         log_ratio = Estimate(math.log(own.mean() / others.mean()), float(variance) ** 0.5, math.inf)
         _, low, high = log_ratio.bounded(len(scorer.group_names))

@@ -40,7 +40,9 @@ class History:
     customers: Indices
 
     @classmethod
-    def of(cls, population: Population, rounds: int | None, span: float | None, months: float | None) -> "History":
+    def of(
+        cls, population: Population, rounds: int | None, span: float | None, months: float | None
+    ) -> "History":
         """`rounds` cuts a dated table short, and is the number of periods that an undated one is dealt into.
 
         `months` between retrainings is the length of a period where nothing else gives one.
@@ -53,7 +55,9 @@ class History:
             rows, left_out = _finished(population, rounds)
             periods = int(population.periods[rows].max()) + 1
             calendar = population.origin.calendar
-            clock = Clock(calendar.unit) if calendar else Clock("month", months) if months else Clock("period")
+            clock = (
+                Clock(calendar.unit) if calendar else Clock("month", months) if months else Clock("period")
+            )
             if span and calendar:
                 raise InputError("--span is for a table without dates. Leave it out, or add --date none.")
             if span:
@@ -143,7 +147,12 @@ def _customers(population: Population) -> Indices:
 def _subset(people: Population, rows: Indices, periods: Indices | None, weights: Floats | None) -> Population:
     """These rows, without what a replay has no use for. If they are all the rows, nothing is copied."""
     index = slice(None) if len(rows) == len(people) else rows
-    optional = {"amount": people.amount, "identities": people.identities, "periods": periods, "weights": weights}
+    optional = {
+        "amount": people.amount,
+        "identities": people.identities,
+        "periods": periods,
+        "weights": weights,
+    }
     return Population(
         people.x[index],
         people.y[index],

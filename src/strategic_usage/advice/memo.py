@@ -52,7 +52,11 @@ def _headline(advice: Facts) -> Iterator[str]:
     others = [_memory(advice, memory) for memory in retention["contenders"] if memory != advised["memory"]]
     if not retention["shown"]:
         lengths = " or ".join(filter(None, [", ".join(row["length"] for row in others[:-1]), *_last(others)]))
-        yield f"This is a best estimate: we cannot tell it from {lengths}." if others else "This is a best estimate."
+        yield (
+            f"This is a best estimate: we cannot tell it from {lengths}."
+            if others
+            else "This is a best estimate."
+        )
     elif others and others[0]["memory"] == retention["contenders"][0]:
         yield f"As little as {others[0]['length']} may do, but we cannot tell."
     if advised["memory"] == EVERYTHING:
@@ -82,7 +86,10 @@ def _back_test(advice: Facts) -> Iterator[str]:
     )
     where = "Against competitors" if basis["competitors"] else "When we learn only from whom we approve,"
     for row in advice["questions"]:
-        if row["question"] in ("memory", "back-test") and theirs["memory"] in (row["memory"], row["instead_of"]):
+        if row["question"] in ("memory", "back-test") and theirs["memory"] in (
+            row["memory"],
+            row["instead_of"],
+        ):
             ours = retention["recommended"]
             cost = {row["memory"]: row["difference"], row["instead_of"]: -row["difference"]}.get(ours, 0)
             if cost > 0:
@@ -97,7 +104,9 @@ def _range(advice: Facts) -> Iterator[str]:
     places = [order.index(row["recommended"]) for row in (retention, *open_)]
     if min(places) < max(places):
         least, most = (retention["memories"][place]["length"] for place in (min(places), max(places)))
-        mover = max(open_, key=lambda row: (abs(order.index(row["recommended"]) - places[0]), -row["difference"]))
+        mover = max(
+            open_, key=lambda row: (abs(order.index(row["recommended"]) - places[0]), -row["difference"])
+        )
         yield f"With what you have not told us, the answer runs from {least} to {most}."
         yield f"It moves most if {mover['condition']}: settle that with {mover['flag']}."
     elif open_:

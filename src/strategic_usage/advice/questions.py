@@ -72,7 +72,12 @@ def _change(replays: Replays, base: Comparison, after: Plan, before: Plan) -> Ro
     difference = replays.profit(after, before).bounded().scaled(size)
     draws = min(len(replays.played[plan]) for plan in (after, before))
     return (
-        {"memory": after.memory, "instead_of": before.memory, "table": after.case.table, "comeback": after.comeback}
+        {
+            "memory": after.memory,
+            "instead_of": before.memory,
+            "table": after.case.table,
+            "comeback": after.comeback,
+        }
         | {"verdict": _effect(difference, base.margin)}
         | difference.named("difference")
         | replays.figures(after, draws)
@@ -96,7 +101,11 @@ def _answer(question: str, changes: Sequence[Row]) -> Row:
         row["verdict"] = DEPENDS if row["verdict"] == YES else CANNOT_TELL if CANNOT_TELL in verdicts else NO
     row["difference_low"] = min(change["difference_low"] for change in changes)
     row["difference_high"] = max(change["difference_high"] for change in changes)
-    return row | {"range": list(changes)} | ({"break_even": _break_even(changes)} if question == "register" else {})
+    return (
+        row
+        | {"range": list(changes)}
+        | ({"break_even": _break_even(changes)} if question == "register" else {})
+    )
 
 
 def _break_even(changes: Sequence[Row]) -> float | None:

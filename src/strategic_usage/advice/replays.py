@@ -48,7 +48,9 @@ class Replays:
         self.expected = 0  # How many replays there will be in all, as far as the caller can tell.
         self._workers, self._folder, self._progress = (jobs, dask), folder, progress
         self._finished = {
-            row.pop("task"): Tally(**row) for part in (folder.parts() if folder else ()) for row in part.to_dicts()
+            row.pop("task"): Tally(**row)
+            for part in (folder.parts() if folder else ())
+            for row in part.to_dicts()
         }
 
         history = design.history
@@ -60,7 +62,9 @@ class Replays:
 
     def play(self, plans: Iterable[Plan], *, fully: bool = False) -> None:
         draws = self.draws if fully else self.draws[: self.first]
-        tasks = [(plan, draw) for plan in dict.fromkeys(plans) for draw in draws[len(self.played.get(plan, ())) :]]
+        tasks = [
+            (plan, draw) for plan in dict.fromkeys(plans) for draw in draws[len(self.played.get(plan, ())) :]
+        ]
         waiting = [task for task in tasks if repr(task) not in self._finished]
         done = sum(map(len, self.played.values())) + len(tasks) - len(waiting)
         total = max(self.expected, done + len(waiting))
@@ -69,7 +73,9 @@ class Replays:
             for count, (task, counted) in enumerate(arriving, 1):
                 self._finished[repr(task)] = counted
                 unsaved.append({"task": repr(task)} | counted._asdict())
-                if self._folder and (count == len(waiting) or time.monotonic() > saved_at + _SECONDS_BETWEEN_SAVES):
+                if self._folder and (
+                    count == len(waiting) or time.monotonic() > saved_at + _SECONDS_BETWEEN_SAVES
+                ):
                     self._folder.add_part(pl.DataFrame(unsaved))
                     unsaved, saved_at = [], time.monotonic()
                 if self._progress:

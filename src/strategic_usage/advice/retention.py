@@ -23,7 +23,10 @@ def best_of(curve: Curve) -> str:
 
 def worst_of(curves: Sequence[Curve]) -> Curve:
     """Each memory's difference in whichever scenario it loses more."""
-    return {memory: Bounded(*map(min, zip(*(curve[memory] for curve in curves), strict=True))) for memory in curves[0]}
+    return {
+        memory: Bounded(*map(min, zip(*(curve[memory] for curve in curves), strict=True)))
+        for memory in curves[0]
+    }
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,9 @@ def back_test(replays: Replays, margin_share: float) -> tuple[Curve, Bounded]:
     return curve, replays.profit(plans[best_of(curve)]).bounded(len(plans))
 
 
-def compare(replays: Replays, case: Case, memories: Sequence[str], margin: float, *, fully: bool) -> Comparison:
+def compare(
+    replays: Replays, case: Case, memories: Sequence[str], margin: float, *, fully: bool
+) -> Comparison:
     """Alone, and then among rivals who keep whatever is best alone. `fully` plays on while it is close."""
 
     def played(plans: Mapping[str, Plan], lost: Sequence[str] = ()) -> Curve:
@@ -99,7 +104,9 @@ def curve_of(replays: Replays, plans: Mapping[str, Plan]) -> Curve:
 
 def _settle(replays: Replays, plans: Mapping[str, Plan], margin: float, lost: Sequence[str] = ()) -> None:
     """Play the remaining draws of the memories still in the running, unless the first have decided."""
-    verdicts = {memory: verdict(difference, margin) for memory, difference in curve_of(replays, plans).items()}
+    verdicts = {
+        memory: verdict(difference, margin) for memory, difference in curve_of(replays, plans).items()
+    }
     running = [memory for memory in plans if verdicts[memory] != CLEARLY_WORSE and memory not in lost]
     if len(running) > 1 and verdicts[running[0]] != AS_GOOD:
         replays.play([plans[memory] for memory in running], fully=True)

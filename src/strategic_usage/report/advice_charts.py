@@ -32,7 +32,9 @@ def profit_by_length(advice: About) -> Chart:
     x = alt.X(
         "length:N",
         title="Outcomes trained on",
-        scale=alt.Scale(domain=[row["length"] for row in retention["memories"]], paddingInner=0.5, paddingOuter=0.25),
+        scale=alt.Scale(
+            domain=[row["length"] for row in retention["memories"]], paddingInner=0.5, paddingOuter=0.25
+        ),
         axis=alt.Axis(labelAngle=0, labelOverlap=False, labelExpr=_TWO_LINES),
     )
     y_axis = alt.Axis(tickCount=5, labelExpr=_MONEY)
@@ -56,9 +58,15 @@ def profit_by_length(advice: About) -> Chart:
     )
     advised = alt.Chart({"values": [{"length": length_of(advice, retention["recommended"])}]}).encode(x)
     band = advised.mark_bar(color=COLOURS[0], opacity=0.1)
-    label = advised.mark_text(text="advised", color=COLOURS[0], baseline="bottom", dy=-3).encode(y=alt.value(0))
-    return alt.layer(band, label, base.mark_line(clip=True).encode(profit), bars, dots, width=600, height=_HEIGHT)
+    label = advised.mark_text(text="advised", color=COLOURS[0], baseline="bottom", dy=-3).encode(
+        y=alt.value(0)
+    )
+    return alt.layer(
+        band, label, base.mark_line(clip=True).encode(profit), bars, dots, width=600, height=_HEIGHT
+    )
 
 
 _TWO_LINES = "datum.value == 'everything' ? 'all' : split(replace(datum.value, 'applications', 'appl.'), ' ')"
-_MONEY = "abs(datum.value) < 1 ? datum.value : replace(replace(format(datum.value, '~s'), 'M', 'm'), 'G', 'bn')"
+_MONEY = (
+    "abs(datum.value) < 1 ? datum.value : replace(replace(format(datum.value, '~s'), 'M', 'm'), 'G', 'bn')"
+)

@@ -63,7 +63,9 @@ def variations_table(advice: About) -> Table:
     ]
     headers = ["If", "Train on", "Keep applications for", "The advice, less the best", "Settled by"]
     note = f"Profit {advice['basis']['money']}, alone or against competitors, whichever is worse."
-    return Table("What would change the answer", headers, rows, _frame(advice["variations"]), note, len(headers))
+    return Table(
+        "What would change the answer", headers, rows, _frame(advice["variations"]), note, len(headers)
+    )
 
 
 def evidence_tables(advice: About) -> list[Table]:
@@ -87,7 +89,14 @@ def _groups(advice: About) -> Table:
         ]
         for row in advice["groups"][:MOST_ROWS]
     ]
-    headers = ["Group", "Clearly differs", "Ratio to the others", "We decline", "All decline", "Good applicants"]
+    headers = [
+        "Group",
+        "Clearly differs",
+        "Ratio to the others",
+        "We decline",
+        "All decline",
+        "Good applicants",
+    ]
     note = "Shares of good applicants, if we follow the advice. Groups with under 10 of them are not shown."
     return Table("Who pays", headers, rows, _frame(advice["groups"]), note, labels=2)
 
@@ -114,7 +123,9 @@ def basis_table(advice: About) -> Table:
         facts["Best back-test's profit"] = f"{money(advice['profit'])} {basis['money']} ({low} to {high})"
     if "margin_money" in advice:
         share = f"{advice['margin'] * 100:g}%"
-        facts["Loss that counts as none"] = f"{money(advice['margin_money'])} {basis['money']}, {share} of that"
+        facts["Loss that counts as none"] = (
+            f"{money(advice['margin_money'])} {basis['money']}, {share} of that"
+        )
         facts["A register's mistakes"] = f"it matches {basis['false_matches'] * 100:g}% of good applicants"
     rows = [[name, fact] for name, fact in facts.items() if fact]
     return Table("What this rests on", ["What", "Value"], rows, labels=2)
@@ -148,15 +159,19 @@ def _curves(advice: About) -> Table:
 def _records(advice: About) -> Table:
     retention = advice["retention"]
     market = retention["curves"][-len(retention["memories"]) :]
-    rows = [
-        [length_of(advice, row["memory"]), money(row["profit"]), *_held(row)] for row in market
-    ]
+    rows = [[length_of(advice, row["memory"]), money(row["profit"]), *_held(row)] for row in market]
     rows += [
         ["SupportOnly", money(market[-1]["profit"] + row["difference"]), *_held(row)]
         for row in advice["questions"]
         if row["question"] == "support"
     ]
-    headers = ["Train on", f"Profit {advice['basis']['money']}", "Good we decline", "Good all decline", "Records held"]
+    headers = [
+        "Train on",
+        f"Profit {advice['basis']['money']}",
+        "Good we decline",
+        "Good all decline",
+        "Records held",
+    ]
     note = "Records are loans that we made, with those still waiting for an outcome, averaged over time."
     return Table(f"Each length, {SCENARIOS[market[0]['scenario']].lower()}", headers, rows, None, note)
 
@@ -173,7 +188,13 @@ def _ranges(advice: About, ranges: Sequence[tuple[Row, Row]]) -> Table:
 
     basis = advice["basis"]
     rows = [
-        [row["asked"], condition(row["question"], part), part["verdict"], _bounded(part), _declines(part, basis)]
+        [
+            row["asked"],
+            condition(row["question"], part),
+            part["verdict"],
+            _bounded(part),
+            _declines(part, basis),
+        ]
         for row, part in ranges
     ]
     headers = ["Question", "If", "Answer", f"Profit {basis['money']}", "Good applicants we decline"]

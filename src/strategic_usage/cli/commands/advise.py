@@ -16,10 +16,12 @@ from strategic_usage.cli.terminal import notice, print_json, progress, say, show
 def advise(
     file: File,
     competitors: Annotated[
-        int | None, typer.Option(metavar="N", help="How many other lenders there are; by default 4, and varied.")
+        int | None,
+        typer.Option(metavar="N", help="How many other lenders there are; by default 4, and varied."),
     ] = None,
     table: Annotated[
-        str | None, typer.Option(metavar="WHAT", help="book if the file is our own, market if it is everyone's.")
+        str | None,
+        typer.Option(metavar="WHAT", help="book if the file is our own, market if it is everyone's."),
     ] = None,
     span: Annotated[
         float | None, typer.Option(metavar="MONTHS", help="The months that a table without dates covers.")
@@ -28,10 +30,12 @@ def advise(
         float | None, typer.Option(metavar="M", help="The months between retrainings; by default one period.")
     ] = None,
     margin: Annotated[
-        float, typer.Option(metavar="SHARE", help="Of the best back-test's profit: the loss that counts as none.")
+        float,
+        typer.Option(metavar="SHARE", help="Of the best back-test's profit: the loss that counts as none."),
     ] = 0.05,
     seeds: Annotated[
-        int | None, typer.Option(metavar="N", help="The most replays of each market, from --seed up; 10 by default.")
+        int | None,
+        typer.Option(metavar="N", help="The most replays of each market, from --seed up; 10 by default."),
     ] = None,
     seed: Seed = 0,
     jobs: Jobs = None,
@@ -69,7 +73,9 @@ def advise(
         )
     finish(out)
     if as_json:
-        print_json({"population": people.counts, "answer": results.about["answer"], **results.about["advice"]})
+        print_json(
+            {"population": people.counts, "answer": results.about["answer"], **results.about["advice"]}
+        )
         for note in people.notes:
             notice(note)
     else:
