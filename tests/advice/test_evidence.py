@@ -10,7 +10,7 @@ from strategic_usage.core.stakes import Stakes
 
 def test_equal_draws_give_students_interval_over_the_blocks():
     blocks = np.random.default_rng(0).normal(3, 2, 10)
-    found = estimate(np.tile(blocks, (50, 1)), np.ones(10), in_order=False).bounded()
+    found = estimate(np.tile(blocks, (50, 1)), np.array(shifts(50)), np.ones(10), in_order=False).bounded()
     assert found[1:] == pytest.approx(stats.ttest_1samp(10 * blocks, 0).confidence_interval())
 
 
@@ -23,7 +23,7 @@ def test_intervals_cover_each_kind_of_luck(luck):
             profits += np.convolve(rng.standard_normal(26), np.ones(3), "valid")
         if luck == "of whole draws":  # The table has its own share, which the draws cannot average away.
             profits += rng.standard_normal() + rng.standard_normal((10, 1))
-        _, low, high = estimate(profits, sizes, in_order=True).bounded()
+        _, low, high = estimate(profits, np.array(shifts(10)), sizes, in_order=True).bounded()
         covered += low <= sizes.sum() <= high
     assert 0.88 < covered / 300 < 0.995
 

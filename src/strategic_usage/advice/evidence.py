@@ -41,7 +41,7 @@ class Estimate(NamedTuple):
         return Bounded(self.mean, self.mean - reach, self.mean + reach)
 
 
-def estimate(profits: Floats, sizes: Floats, *, in_order: bool) -> Estimate:
+def estimate(profits: Floats, shifts: Floats, sizes: Floats, *, in_order: bool) -> Estimate:
     """The total over the blocks, averaged over the draws. `profits` is draws × blocks.
 
     Its variance has two parts. The luck of the rows that are measured shows in how the blocks differ. The
@@ -49,6 +49,7 @@ def estimate(profits: Floats, sizes: Floats, *, in_order: bool) -> Estimate:
     independent noise explains. More draws do not shrink either, since all draws share one table.
 
     Args:
+        shifts: How far each draw's stakes were moved. What follows from that is design, not luck.
         sizes: The applications in each block.
         in_order: Whether blocks follow each other in time, so that a spell of luck can span several.
     """
@@ -59,8 +60,9 @@ def estimate(profits: Floats, sizes: Floats, *, in_order: bool) -> Estimate:
         starts = np.arange(_LONG_STRETCHES) * blocks // _LONG_STRETCHES
         measured = max(measured, _variance_of_sum(*(np.add.reduceat(v, starts) for v in (means, shares))))
     departures = profits - means
+    departures -= np.outer(shifts, shifts @ departures / (shifts @ shifts))
     explained = sum(_variance_of_sum(departure, shares) for departure in departures)
-    learned = max(0.0, float((departures.sum(axis=1) ** 2).sum()) - explained) / (draws - 1)
+    learned = max(0.0, float((departures.sum(axis=1) ** 2).sum()) - explained) / max(draws - 2, 1)
     freedom = max(1 / float(shares @ shares) - 1, 1)
     return Estimate(float(means.sum()), (measured + learned * (1 + 1 / draws)) ** 0.5, freedom)
 

@@ -89,7 +89,8 @@ class Replays:
         if less:
             others = self.profits(less)
             profits = profits[: len(others)] - others[: len(profits)]
-        return estimate(profits, self._sizes, in_order=self.design.history.dated)
+        moved = np.array([draw.shift for draw in self.draws[: len(profits)]])
+        return estimate(profits, moved, self._sizes, in_order=self.design.history.dated)
 
     def profits(self, plan: Plan) -> Floats:
         """Draws × blocks."""
