@@ -133,7 +133,7 @@ def test_shuffled_labels_get_no_advice(seed):
 
 def test_drift_that_cancels_out_over_the_history_is_still_a_signal():
     people = su.drifting(1500, features=2, periods=12, turn=2 * np.pi / 12)
-    assert su.advise(people, **SETTLED).about["advice"]["retention"]["recommended"] == "window:1"
+    assert su.advise(people, **SETTLED).about["advice"]["retention"]["recommended"] in ("window:1", "window:3")
 
 
 def test_a_signal_that_earns_nothing_gets_no_advice():

@@ -102,7 +102,7 @@ class Design:
     def of(cls, history: History, settings: Settings, stated: Collection[str], table: Covers) -> "Design":
         population = history.table(0)
         stakes = Stakes.break_even(history.population, settings.gain, settings.cost)
-        template = replace(build_markets(population, [_for_replay(settings)], stated)[0], stakes=stakes)
+        template = replace(build_markets(population, [_for_replay(settings)], set(stated) - {"start"})[0], stakes=stakes)
         own = [settings.of_service(j) for j in range(settings.services)]
         delay = own[0].delay
         warm_up = max(first_round(population, 0), (history.periods - delay) // _WARM_UP)

@@ -65,7 +65,8 @@ class Replays:
         tasks = [
             (plan, draw) for plan in dict.fromkeys(plans) for draw in draws[len(self.played.get(plan, ())) :]
         ]
-        waiting = [task for task in tasks if repr(task) not in self._finished]
+        # Longest memories first: they take longest, and a hard margin that cannot be fitted fails in them.
+        waiting = [task for task in reversed(tasks) if repr(task) not in self._finished]
         done = sum(map(len, self.played.values())) + len(tasks) - len(waiting)
         total = max(self.expected, done + len(waiting))
         unsaved, saved_at = list[dict[str, Any]](), time.monotonic()
