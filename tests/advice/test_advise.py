@@ -133,7 +133,10 @@ def test_shuffled_labels_get_no_advice(seed):
 
 def test_drift_that_cancels_out_over_the_history_is_still_a_signal():
     people = su.drifting(1500, features=2, periods=12, turn=2 * np.pi / 12)
-    assert su.advise(people, **SETTLED).about["advice"]["retention"]["recommended"] in ("window:1", "window:3")
+    assert su.advise(people, **SETTLED).about["advice"]["retention"]["recommended"] in (
+        "window:1",
+        "window:3",
+    )
 
 
 def test_a_signal_that_earns_nothing_gets_no_advice():
@@ -220,4 +223,4 @@ def test_stopped_advice_resumes_to_the_same_answer(tmp_path, monkeypatch):
 def test_advice_that_cannot_be_given_is_refused(changes, arguments, cause, tmp_path):
     with pytest.raises(su.InputError, match=cause):
         su.advise(su.noisy(600), su.Settings(**changes), **arguments, **QUICK, out=tmp_path / "out")
-    assert not (tmp_path / "out" / "results.json").exists()
+    assert not list(tmp_path.rglob("*.parquet"))  # So the folder is free for the corrected command.

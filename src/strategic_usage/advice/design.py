@@ -30,7 +30,7 @@ _MIMICRY_TRIES = 3
 _WARM_UP = 8  # The first model waits for one part in this many of the outcomes.
 
 Covers = Literal["book", "market"]
-Policy = Literal["outside pool", "pool", "audit", "outside register", "register"]
+Policy = Literal["outside pool", "pool", "audit", "register"]
 
 
 class Case(NamedTuple):
@@ -102,7 +102,9 @@ class Design:
     def of(cls, history: History, settings: Settings, stated: Collection[str], table: Covers) -> "Design":
         population = history.table(0)
         stakes = Stakes.break_even(history.population, settings.gain, settings.cost)
-        template = replace(build_markets(population, [_for_replay(settings)], set(stated) - {"start"})[0], stakes=stakes)
+        template = replace(
+            build_markets(population, [_for_replay(settings)], set(stated) - {"start"})[0], stakes=stakes
+        )
         own = [settings.of_service(j) for j in range(settings.services)]
         delay = own[0].delay
         warm_up = max(first_round(population, 0), (history.periods - delay) // _WARM_UP)
@@ -167,8 +169,7 @@ class Design:
         if pooled:
             pools = [[0, *others] if plan.policy == "pool" else list(others)]
         members = [j for j in others if everyone_registers or j in listed]
-        members += [0] if plan.policy == "register" else []
-        registered = plan.policy in ("register", "outside register") and members
+        registered = plan.policy == "register"
         copies = self.our_share(plan.case) * sum(service.size for service in (us, *rivals)) / us.size
         comeback = self.template.comeback if isinstance(self.template.comeback, Comeback) else Comeback()
         return replace(
@@ -178,7 +179,7 @@ class Design:
             choice=WholeLoans(copies),
             pools=pools,
             comeback=replace(comeback, chance=plan.comeback) if registered or plan.comeback else None,
-            register=replace(register, members=members) if registered else None,
+            register=replace(register, members=[0, *members]) if registered else None,
             gaming=self.template.gaming if plan.case.mimicry else None,
             stakes=draw.shifted(self.template.stakes),
         )

@@ -40,7 +40,7 @@ def ask(
             asked.append(("audit", [(ours._replace(memory=memory, policy="audit"), ours)]))
     chances = _COMEBACKS if comeback is None else (comeback,)
     inside = [ours._replace(policy="register", comeback=chance) for chance in chances]
-    asked.append(("register", [(plan, plan._replace(policy="outside register")) for plan in inside]))
+    asked.append(("register", [(plan, plan._replace(policy=None)) for plan in inside]))
 
     replays.play(plan for _, pairs in asked for pair in pairs for plan in pair)
     return [_answer(question, [_change(replays, base, *pair) for pair in pairs]) for question, pairs in asked]

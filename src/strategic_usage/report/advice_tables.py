@@ -50,6 +50,8 @@ def memo_table(advice: About) -> Table:
     note = "Changes in our profit, with 95% intervals, in the currency of the gain and cost."
     if basis["competitors"]:
         note += " “By all” is the share whom every lender declines."
+    if any("range" in row for row in shown):
+        note += " Where profit is a range, declines are for its top."
     return Table("The decisions", headers, rows, _frame(shown), note, labels=len(headers))
 
 
