@@ -66,6 +66,7 @@ from .run.run import Run as Run
 from .run.simulate import UnconvergedWarning as UnconvergedWarning
 from .run.simulate import simulate as simulate
 from .run.summary import Summary as Summary
+from .search.find import find as find
 from .settings.build import build_market as build_market
 from .settings.market import Settings as Settings
 from .study.results import Results as Results
