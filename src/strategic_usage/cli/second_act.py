@@ -40,7 +40,7 @@ def sentences(run: su.Run) -> tuple[str, str]:
         "its cost.",
         f"The share who get in jumps from {percent(inside[_FIRST_MOVES - 1])} to "
         f"{percent(inside[_FIRST_MOVES])}. But the platforms remember what they were shown, so the "
-        f"boundaries follow, and each disguise costs more than the last. In round {run.rounds - 1}, "
+        f"boundaries follow, and a disguise costs more and more. In round {run.rounds - 1}, "
         f"{percent(inside[-1])} get in.",
     )
 

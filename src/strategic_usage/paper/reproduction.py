@@ -73,13 +73,15 @@ class Reproduction:
 
     def draw(self, folder: Path) -> list[str]:
         """Write each figure as SVG, PNG and PDF, and return their names."""
-        from strategic_usage.report.drawing import in_every_format, to_svg
+        from strategic_usage.report.drawing import in_every_format, renderer
         from strategic_usage.report.reproduction_page import figures
 
         if not (charts := figures(self._results.about, self._results.tables)):
             return []
-        for name, svg in zip(charts, to_svg(list(charts.values())), strict=True):
-            folder.mkdir(parents=True, exist_ok=True)
+        with renderer() as to_svg:
+            drawn = to_svg(list(charts.values()))
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, svg in zip(charts, drawn, strict=True):
             for suffix, content in in_every_format(svg).items():
                 write_whole(folder / f"{name}.{suffix}", content)
         return list(charts)

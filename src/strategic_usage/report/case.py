@@ -9,7 +9,7 @@ import polars as pl
 from strategic_usage.core.errors import InputError
 from strategic_usage.core.figures import FIGURES
 from strategic_usage.report import plane_charts, round_charts
-from strategic_usage.report.charts import Chart
+from strategic_usage.report.charts import Chart, unchecked
 from strategic_usage.report.section import Tables
 
 _GOOD = replace(FIGURES["good_usage"], words="Usage by good users")
@@ -45,6 +45,7 @@ class Case:
         totals = self.frame("totals")
         return "bad_in_as_is" in totals.columns and totals["bad_in_as_is"].count() > 0
 
+    @unchecked()
     def panels(self, kind: str, round: int | None = None) -> list[Chart]:
         """The panels of one kind of chart. Those of the plane follow a slider, unless given a round."""
         names, replay = self.facts["names"], self.facts.get("replay")

@@ -1,10 +1,12 @@
 """What all charts share. A chart shows in a notebook, and saves as SVG, PNG, PDF or HTML."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 import altair as alt
 import polars as pl
+from altair.utils.schemapi import debug_mode
 
 Chart: TypeAlias = (
     alt.Chart | alt.LayerChart | alt.ConcatChart | alt.HConcatChart | alt.VConcatChart | alt.FacetChart
@@ -40,6 +42,13 @@ STYLE: dict[str, Any] = {
 
 _LETTERS_IN_A_LINE = 36  # Of a legend, on a phone.
 _LETTERS_IN_A_SYMBOL = 4
+
+
+@contextmanager
+def unchecked() -> Iterator[None]:
+    """Altair checks each piece of a chart against its schema, which is slow. The tests check ours whole."""
+    with debug_mode(False):
+        yield
 
 
 def by_service(names: Sequence[str]) -> alt.Color:

@@ -5,12 +5,13 @@ from typing import Any
 
 import altair as alt
 
-from strategic_usage.report.charts import STYLE, Chart
+from strategic_usage.report.charts import STYLE, Chart, unchecked
 
 # Of a panel, by the number of columns, so that a figure is about 650 points wide.
 _WIDTHS = {1: 300, 2: 255, 3: 150}
 
 
+@unchecked()
 def join(
     panels: Sequence[Chart],
     columns: int,
@@ -31,8 +32,9 @@ def join(
     scales = {"x": axes, "y": axes, "size": "independent", "shape": "shared"}
     if not one_fill:
         scales["fill"] = "independent"
-    joined = alt.ConcatChart(concat=list(panels), columns=columns, spacing=22, resolve={"scale": scales})
-    return joined.configure(**STYLE)
+    return alt.ConcatChart(
+        concat=list(panels), columns=columns, spacing=22, resolve={"scale": scales}, config=STYLE
+    )
 
 
 def titled(panel: Chart, title: str) -> Chart:

@@ -13,6 +13,7 @@ SIDE = 250
 
 _SLIDER = "shown"
 _CROSS = "M-1,-.6L-.6,-1L0,-.4L.6,-1L1,-.6L.4,0L1,.6L.6,1L0,.4L-.6,1L-1,.6L-.4,0Z"
+_SYMBOLS = f"'circle' : '{_CROSS}'"
 _POINTER = "M-.9,0L0,-1.6L.9,0Z"
 _DASHES = [[1, 0], [7, 4], [2, 2]]
 _GRIDS = (18, 12, 9, 6, 4, 3, 2)
@@ -92,17 +93,19 @@ def coarse(bins: pl.DataFrame) -> pl.DataFrame:
 
 
 def _dots(users: pl.DataFrame) -> alt.Chart:
-    size = 110 if len(users) < _FEW_DOTS else 24
-    symbol = alt.expr(f"datum.value == 'bad' ? '{_CROSS}' : 'circle'")
+    areas = [110, 275] if len(users) < _FEW_DOTS else [24, 60]
+    if users["users"].to_numpy().min() >= FEWEST_DESCRIBED:  # Coarse bins lie far apart.
+        areas = [30, 400] if len(users) < 2 * _FEW_DOTS else [15, 120]
     kinds = alt.Scale(domain=["good", "bad"], range=["#a9b4bd", "#222222"])
     frame = users.with_columns(kind=pl.when("good").then(pl.lit("good")).otherwise(pl.lit("bad")))
     dots = alt.Chart(frame.sort("good", descending=True, maintain_order=True))
+    dots = dots.transform_calculate(symbol=f"datum.good ? {_SYMBOLS}")
     return dots.mark_point(strokeWidth=0, opacity=0.8).encode(
         alt.Fill(
-            "kind:N", scale=kinds, legend=alt.Legend(title="Users", symbolType=symbol, symbolStrokeWidth=0)
+            "kind:N", scale=kinds, legend=alt.Legend(title="Users", symbolType=alt.expr(f"datum.value == 'good' ? {_SYMBOLS}"), symbolStrokeWidth=0)
         ),
-        alt.Size("users:Q", legend=None, scale=alt.Scale(range=[size, 2.5 * size], zero=False)),
-        shape=alt.when("datum.good").then(alt.value("circle")).otherwise(alt.value(_CROSS)),
+        alt.Size("users:Q", legend=None, scale=alt.Scale(range=areas, zero=False)),
+        alt.Shape("symbol:N", scale=None),
         tooltip=[alt.Tooltip("kind:N", title="Users"), alt.Tooltip("users:Q", title="How many", format=",")],
     )
 

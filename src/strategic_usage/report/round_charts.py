@@ -19,7 +19,7 @@ _WAYS_IN = {
     _RENAMED: "under a new identity",
 }
 
-_MOST_FLOW_SERVICES = 30
+_MOST_FLOW_SERVICES, _MOST_FLOW_LABELS = 30, 12
 _MOST_MARKED_ROUNDS = 25
 _MOST_RELAPSES = 3
 _ROUND = alt.X(
@@ -28,7 +28,7 @@ _ROUND = alt.X(
     axis=alt.Axis(tickMinStep=1, format="d", grid=False),
     scale=alt.Scale(nice=False),
 )
-_DATE = alt.X("date:T", title=None, axis=alt.Axis(tickCount=5), scale=alt.Scale(type="utc"))
+_FEWEST_MONTHS_FOR_MONTHLY_TICKS = 7
 
 
 def by_round(history: pl.DataFrame, names: Sequence[str], figure: Figure, outcome: Outcome | None) -> Chart:
@@ -142,7 +142,10 @@ def flows(frame: pl.DataFrame, names: Sequence[str]) -> Chart:
     frame = frame.filter(pl.all_horizontal(places.fill_null(0) < _MOST_FLOW_SERVICES))
     frame = frame.select("bad_users", places.replace_strict(dict(enumerate(names)), default=shown[-1]))
     scale, words = alt.Scale(domain=shown), "Bad users a round"
-    labels: dict[str, Any] = {"labelOverlap": True, "labelLimit": 110}
+    labels: dict[str, Any] = {
+        "labelOverlap": len(shown) > _MOST_FLOW_LABELS,
+        "labelExpr": "truncate(datum.value, 16, 'center')",  # Long names often differ only at the end.
+    }
     return (
         alt.Chart(frame, **SIZE)
         .mark_rect(stroke="white")
@@ -173,7 +176,11 @@ def against_bound(markets: pl.DataFrame) -> Chart:
 
 def _time(frame: pl.DataFrame) -> tuple[alt.X, alt.Tooltip]:
     if "date" in frame.columns:
-        return _DATE, alt.Tooltip("date:T", title="From", format="%Y-%m-%d", formatType="utc")
+        months = frame["date"].str.head(len("YYYY-MM")).n_unique()
+        format = "%Y-%m" if months >= _FEWEST_MONTHS_FOR_MONTHLY_TICKS else "%Y-%m-%d"
+        axis = alt.Axis(tickCount=6, format=format, labelOverlap=True)
+        x = alt.X("date:T", title=None, axis=axis, scale=alt.Scale(type="utc"))
+        return x, alt.Tooltip("date:T", title="From", format="%Y-%m-%d", formatType="utc")
     return _ROUND, alt.Tooltip("round:Q", title="Round")
 
 

@@ -14,8 +14,12 @@ _USAGE_CAPTIONS = ("Where good users go", "Where bad users go")
 def run_page(about: About, tables: Tables) -> Page:
     (facts,) = about["cases"]
     replay = facts.get("replay")
-    charts = case_charts(Case.stored(facts, tables))
+    case = Case.stored(facts, tables)
+    charts = case_charts(case)
     section = Section("Period by period" if replay else "Round by round", charts, run_tables(facts, tables))
+    by_round = case.frame("history").select("round", "good_usage", "bad_usage")
+    if len(facts["names"]) > 1 and by_round.n_unique() == by_round["round"].n_unique():
+        section.text = ["All the services fare alike, so their lines coincide."]
     title = "A replay of the history" if replay else "One run of the market"
     return Page(title, [section], values={"market": facts})
 

@@ -10,6 +10,7 @@ from strategic_usage.cli.storing import draw, store
 from strategic_usage.cli.terminal import say, show
 
 if TYPE_CHECKING:
+    from strategic_usage.report.drawing import ToSvg
     from strategic_usage.report.text_table import Table
 
 PICTURE = "strategic-usage-demo.svg"
@@ -19,12 +20,21 @@ _PLATFORMS, _GAMMA, _ROUNDS = 3, 0.5, 14
 
 def demo(out: Out = None) -> None:
     """Play a generated marketplace with and without memory, and then with scammers who fight back."""
-    from strategic_usage.cli import second_act
+    from strategic_usage.report.drawing import renderer
     from strategic_usage.study.folder import check_free
-    from strategic_usage.study.results import from_runs
 
     if out:
         check_free(out, "demo")
+    with renderer() as to_svg:
+        runs, gaming = _tell(out)
+        draw((out or Path()) / PICTURE, lambda path: _write_picture(path, runs, gaming, to_svg))
+
+
+def _tell(out: Path | None) -> tuple[dict[str, "su.Run"], "su.Run"]:
+    """Play, store and print both acts."""
+    from strategic_usage.cli import second_act
+    from strategic_usage.study.results import from_runs
+
     people, learner = su.marketplace(), su.HardMargin(su.RBF(_GAMMA))
     runs = {
         case: su.simulate(
@@ -55,7 +65,7 @@ def demo(out: Out = None) -> None:
     say(["", *endings, "", setting])
     show([second_act.table(gaming)])
     say(["", ending])
-    draw((out or Path()) / PICTURE, lambda path: _write_picture(path, runs, gaming))
+    return runs, gaming
 
 
 def _side_by_side(runs: dict[str, "su.Run"]) -> "Table":
@@ -70,9 +80,8 @@ def _side_by_side(runs: dict[str, "su.Run"]) -> "Table":
     return Table("Scammers' usage of each platform, and the share of them who get in", headers, rows)
 
 
-def _write_picture(path: Path, runs: dict[str, "su.Run"], gaming: "su.Run") -> None:
+def _write_picture(path: Path, runs: dict[str, "su.Run"], gaming: "su.Run", to_svg: "ToSvg") -> None:
     from strategic_usage.report.demo_page import picture
-    from strategic_usage.report.drawing import to_svg
     from strategic_usage.run.pictures import as_case
     from strategic_usage.study.files import write_whole
 
