@@ -45,7 +45,7 @@ model = make_pipeline(FunctionTransformer(lambda x: x ** VALUE), LogisticRegress
 memory = Keep((lambda values: lambda: values[2500])(np.where(np.arange(5000) == 2500, VALUE, 0)))""",
     "a default": "memory = Keep(lambda values=[VALUE]: values[0])",
     "a keyword-only default": "memory = Keep(lambda *, value=VALUE: value)",
-    "a helper's helper": "def inner(): return VALUE\ndef outer(): return inner()\nmemory = Keep(lambda: outer())",
+    "a helper's helper": "def b(): return VALUE\ndef a(): return b()\nmemory = Keep(lambda: a())",
     "a cached helper": "@functools.cache\ndef helper(): return VALUE\nmemory = Keep(lambda: helper())",
     "a recursive helper": "def down(n=3): return down(n - 1) if n else VALUE\nmemory = Keep(down)",
     "a global": "LIMITS = {'a': {'b': VALUE}}\nmemory = Keep(lambda: [LIMITS[k]['b'] for k in 'a'][0])",
@@ -115,6 +115,7 @@ def test_an_unchanged_study_has_the_same_identity_in_a_new_process():
     [
         "import knobs\nmemory = Keep(lambda: knobs.value)",
         "import knobs\nmemory = Keep(lambda: getattr(knobs, 'value'))",
+        "import knobs\ndef read(module): return module.value\nmemory = Keep(lambda: read(knobs))",
         "def many():\n    from knobs import value\n    return value\nmemory = Keep(many)",
     ],
 )

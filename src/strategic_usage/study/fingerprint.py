@@ -14,6 +14,8 @@ from functools import cache, cached_property, partial
 from hashlib import sha256
 from importlib import import_module
 from importlib.util import resolve_name
+from inspect import ismodule
+from itertools import pairwise
 from pathlib import Path
 from types import CellType, CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
@@ -26,6 +28,7 @@ from strategic_usage.study.local_code import is_installed
 _PLAIN = {type(None), bool, int, float, complex, str, bytes}
 _KNOWN_BY_VERSION = {"numpy", "scipy", "numba", "sklearn", "polars", "pandas"}  # Too large to read.
 _TRANSPARENT_WRAPPERS = {"functools", "numba"}  # Caching and compiling change no answer.
+_LOADS_A_GLOBAL, _LOADS_A_MEMBER = {"LOAD_GLOBAL", "LOAD_NAME"}, {"LOAD_ATTR", "LOAD_METHOD"}
 _READS_ANY_GLOBAL = {"globals", "eval", "exec"}
 _READS_ANY_ATTRIBUTE = {"getattr", "vars", "__dict__"}
 _METHODS = FunctionType, staticmethod, partial
@@ -131,21 +134,25 @@ def _function(function: FunctionType) -> list[Any]:
     module = function.__globals__.get("__name__")
     if is_installed(module) and is_installed(function.__module__) and _is_named(function):
         return [function.__module__, function.__qualname__, _release(_package(function.__module__))]
-    read = {"closure": [_contents(cell) for cell in function.__closure__ or ()]}
-    instructions = list(_instructions(function.__code__))
-    names = {step.argval for step in instructions if step.opcode in dis.hasname}
-    if not is_installed(module):
-        loaded = {step.argval for step in instructions if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
-        if loaded & _READS_ANY_GLOBAL:
-            loaded = {name for name in function.__globals__ if not _is_special(name)}
-        read |= {name: [function.__globals__[name]] for name in sorted(loaded & function.__globals__.keys())}
-        read["imported modules"] = list(_imported(instructions, function.__globals__.get("__package__")))
-    reached = {
-        name: [_module(value, names) if isinstance(value, ModuleType) else value for value in values]
-        for name, values in read.items()
-    }
+    closure = [_contents(cell) for cell in function.__closure__ or ()]
     defaults = function.__defaults__, function.__kwdefaults__
-    return [function.__code__, defaults, vars(function), reached, _source(module)]
+    outside = None if is_installed(module) else _read_from_outside(function)
+    return [function.__code__, defaults, closure, vars(function), outside, _source(module)]
+
+
+def _read_from_outside(function: FunctionType) -> list[Any]:
+    """The globals that it names, and the modules that it imports as it runs."""
+    steps = [step for step in _instructions(function.__code__) if step.opname != "EXTENDED_ARG"]
+    names = {step.argval for step in steps if step.opcode in dis.hasname}
+    loads = [(step.argval, then.opname) for step, then in pairwise(steps) if step.opname in _LOADS_A_GLOBAL]
+    loaded, scope = {name for name, _ in loads}, function.__globals__
+    if loaded & _READS_ANY_GLOBAL:
+        loaded = {name for name in scope if not _is_special(name)}
+    # Of a module that is only ever followed by a dot, the named members are enough.
+    dotted = {name for name, _ in loads} - {name for name, then in loads if then not in _LOADS_A_MEMBER}
+    read = {name: scope[name] for name in sorted(loaded & scope.keys())}
+    read |= {name: _module(read[name], names) for name in read if name in dotted and ismodule(read[name])}
+    return [read, [_module(module, names) for module in _imported(steps, scope.get("__package__"))]]
 
 
 def _module(module: ModuleType, names: set[str] | None, inside: tuple[ModuleType, ...] = ()) -> list[Any]:
@@ -162,9 +169,7 @@ def _module(module: ModuleType, names: set[str] | None, inside: tuple[ModuleType
     return [module.__name__, members, _source(module.__name__)]
 
 
-def _imported(instructions: list[dis.Instruction], package: str | None) -> Iterator[ModuleType]:
-    """The modules that a function imports as it runs."""
-    steps = [step for step in instructions if step.opname != "EXTENDED_ARG"]
+def _imported(steps: list[dis.Instruction], package: str | None) -> Iterator[ModuleType]:
     for level, members, step in zip(steps, steps[1:], steps[2:], strict=False):
         if step.opname == "IMPORT_NAME":
             name = "." * level.argval + step.argval

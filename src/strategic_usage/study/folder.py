@@ -65,7 +65,7 @@ def claim(out: Location | None, kind: str, identity: str) -> Iterator["Folder | 
         lock.acquire(blocking=False)
     except Timeout:
         raise InputError(
-            f"{out} is in use for other results, which are never overwritten; wait, or choose a new folder."
+            f"{out} is in use by another command, whose results are never overwritten; wait, or choose another."
         ) from None
     try:
         yield Folder(out, kind, identity)

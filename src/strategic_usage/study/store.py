@@ -83,9 +83,10 @@ def note_command(folder: Location, command: str) -> None:
 
 @contextmanager
 def _nothing_missing(folder: Path, *others: type[Exception]) -> Iterator[None]:
+    signs: tuple[type[Exception], ...] = (KeyError, pl.exceptions.ColumnNotFoundError, *others)
     try:
         yield
-    except (KeyError, pl.exceptions.ColumnNotFoundError, *others) as error:
+    except signs as error:
         missing = str(error).partition("\n")[0].partition(";")[0]
         raise InputError(
             f"The results in {folder} are damaged: a key or column is missing ({missing})."

@@ -114,7 +114,7 @@ def _on_this_machine(calls: Iterator[tuple[Any, ...]], workers: int) -> Iterator
 
 
 def _unsendable(reason: str) -> InputError:
-    return InputError(f"The work could not be sent to the workers ({reason}); one job sends nothing.")
+    return InputError(f"The work could not be sent to the workers ({reason}); with one job, none is sent.")
 
 
 def _end_with(parent: int) -> None:
