@@ -15,7 +15,7 @@ from strategic_usage.data.selection import Selection
 
 @dataclass(frozen=True, eq=False)
 class Findings:
-    """`leaks` names the columns of each leak that is not wholly trusted, and `suspects` the untrusted ones."""
+    """`leaks` names the columns of each leak that is not wholly trusted; `suspects` are the untrusted."""
 
     copies: Indices | None
     leaks: list[list[str]]

@@ -73,7 +73,7 @@ def _as_dates(column: Column, convention: str | None) -> Measures:
     except InputError:
         raise InputError(
             f"{column.source}, {column.title}: the day of application must be a date, such as 2023-01-31, "
-            "31/01/2023, 202301 or 2023, but this column holds other things."
+            "31/01/2023, 202301 or 2023; if these are a spreadsheet's day numbers, format them as dates."
         ) from None
 
 
