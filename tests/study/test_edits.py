@@ -72,6 +72,7 @@ config = Config()
 config.value = VALUE
 memory = Keep(config.get)""",
     "an enum": "class Size(enum.Enum):\n    MINE = VALUE\nmemory = Keep(lambda: Size.MINE.value)",
+    "a frame": "import pandas\nrows = pandas.DataFrame({'a': [VALUE]})\nmemory = Keep(lambda: rows.a[0])",
     "a fitted model that it consults": """
 from sklearn.tree import DecisionTreeRegressor
 tree = DecisionTreeRegressor(random_state=0).fit([[0], [1]], [VALUE, 9])

@@ -9,7 +9,7 @@ from strategic_usage.core.figures import NEWCOMER, Figure, figure_named
 from strategic_usage.report.section import About, Tables
 from strategic_usage.report.text_table import MOST_ROWS, Table, number, percent
 
-HEADLINES = {"bad_in": "Bad get in", "good_shut_out": "Good shut out", "profit_per_user": "Profit per user"}
+HEADLINES = ("bad_in", "good_shut_out", "profit_per_user")
 
 ENDINGS = {
     figure.name: figure

@@ -2,16 +2,13 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
-from strategic_usage.engine.market import Market
 from strategic_usage.study.columns import in_order, runs_frame
 from strategic_usage.study.folder import Folder
-from strategic_usage.study.grid import as_column
-from strategic_usage.study.playing import Batch, Metrics, Plan, play_batch
+from strategic_usage.study.playing import Batch, Plan, play_batch
 from strategic_usage.study.workers import map_tasks, worker_count
 
 Progress = Callable[[int, int], None]
@@ -23,33 +20,7 @@ _LARGEST_BATCH = 200
 _FASTEST_GROWTH = 8  # From one batch's size to the next.
 
 
-@dataclass(frozen=True)
-class Cell:
-    labels: dict[str, Any]
-    market: Market
-    rounds: int | None
-
-
 def play_cells(
-    cells: Sequence[Cell],
-    seeds: Sequence[int],
-    folder: Folder | None,
-    jobs: int | None,
-    dask: Any,
-    progress: Progress | None,
-    metrics: Metrics | None = None,
-) -> dict[str, pl.DataFrame]:
-    """The tables `runs`, `services` and `groups`, in the order of the cells and then of the seeds."""
-    at_once = 1 if dask else min(worker_count(jobs), len(cells) * len(seeds))
-    for cell in cells:
-        cell.market.check_fits(cell.rounds, copies=at_once)
-    plans = [Plan(cell.market, cell.rounds, metrics or {}) for cell in cells]
-    return play_plans(
-        plans, label_table([cell.labels for cell in cells]), seeds, folder, jobs, dask, progress
-    )
-
-
-def play_plans(
     plans: Sequence[Plan],
     labels: pl.DataFrame,
     seeds: Sequence[int],
@@ -58,7 +29,7 @@ def play_plans(
     dask: Any,
     progress: Progress | None,
 ) -> dict[str, pl.DataFrame]:
-    """As `play_cells`, for markets that may be made anew for each seed."""
+    """The tables `runs`, `services` and `groups`, in the order of the cells and then of the seeds."""
     tables = _Tables(folder, varied=labels.drop("cell").columns)
     done = tables.finished_runs()
     # Seed by seed, so that progress is even however the cells differ in cost.
@@ -82,7 +53,7 @@ def play_plans(
 
 def label_table(labels: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
     """A row for each cell."""
-    columns = {key: as_column([own[key] for own in labels]) for key in labels[0]}
+    columns = {key: [own[key] for own in labels] for key in labels[0]}
     return pl.DataFrame({"cell": list(range(len(labels)))} | columns, strict=False)
 
 

@@ -17,7 +17,15 @@ from importlib.util import resolve_name
 from inspect import ismodule
 from itertools import pairwise
 from pathlib import Path
-from types import CellType, CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
+from types import (
+    CellType,
+    CodeType,
+    FunctionType,
+    GetSetDescriptorType,
+    MappingProxyType,
+    MethodType,
+    ModuleType,
+)
 from typing import Any
 
 import numpy as np
@@ -92,6 +100,8 @@ def _parts(value: Any) -> list[Any]:
             return [value.co_code, value.co_consts, value.co_names, value.co_exceptiontable, signature]
         case MethodType():
             return [value.__func__, value.__self__]
+        case GetSetDescriptorType():  # A field of a compiled class.
+            return [value.__qualname__]
         case property():
             return [value.fget, value.fset]
         case cached_property():

@@ -65,7 +65,7 @@ def claim(out: Location | None, kind: str, identity: str) -> Iterator["Folder | 
         lock.acquire(blocking=False)
     except Timeout:
         raise InputError(
-            f"{out} is in use by another command, whose results are never overwritten; wait, or choose another."
+            f"{out} is in use by another command, and is never overwritten; wait, or choose a new folder."
         ) from None
     try:
         yield Folder(out, kind, identity)
@@ -83,7 +83,6 @@ class Folder:
         self.path = Path(folder)
         if not (self.path / MANIFEST).exists() or "tables" not in files.read_manifest(self.path):
             with _storing(self.path):
-                self.path.mkdir(parents=True, exist_ok=True)
                 manifest = files.manifest_bytes({"kind": kind, "about": {"identity": identity}})
                 files.write_whole(self.path / MANIFEST, manifest)
 

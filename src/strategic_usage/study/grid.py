@@ -58,7 +58,7 @@ class Grid:
         return list(zip(_combinations(self.labels), _combinations(self.values), strict=True))
 
 
-def as_column(values: Sequence[Any]) -> list[Any]:
+def _as_column(values: Sequence[Any]) -> list[Any]:
     """Values that are not all of one plain kind become text."""
     given = [value for value in values if value is not None]
     numbers = all(type(v) is float or (type(v) is int and v in _WHOLE_NUMBERS) for v in given)
@@ -80,7 +80,7 @@ def _values(key: str, given: Any) -> list[Any]:
 
 def _distinct_labels(values: list[Any]) -> list[Any]:
     """Parts that read alike, such as two closures, are numbered by their place in the list."""
-    labels = as_column([float(value) if isinstance(value, float) else plain(value) for value in values])
+    labels = _as_column([float(value) if isinstance(value, float) else plain(value) for value in values])
     counts = Counter(label for label in labels if isinstance(label, str))
     return [f"{label} #{k}" if counts[label] > 1 else label for k, label in enumerate(labels, 1)]
 

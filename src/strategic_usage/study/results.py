@@ -85,7 +85,7 @@ def from_runs(
     if settings is None:
         settings = {field.name: getattr(markets[0], field.name) for field in fields(markets[0])[1:]}
         settings["rounds"] = max(run.rounds for run in runs.values())
-    cases, tables = tabulate(runs, drawn=drawn)
+    cases, tables = _tabulate(runs, drawn=drawn)
     rows = [{"case": case} | run.row() for case, run in runs.items()]
     if len(runs) == 1:
         answer = next(iter(runs.values())).summary.sentences()
@@ -95,11 +95,12 @@ def from_runs(
     return Results(kind, {**about, "answer": answer, "cases": cases}, {"runs": runs_frame(rows)} | tables)
 
 
-def tabulate(runs: Mapping[str, Run], *, drawn: bool) -> tuple[list[dict[str, Any]], dict[str, pl.DataFrame]]:
+def _tabulate(
+    runs: Mapping[str, Run], *, drawn: bool
+) -> tuple[list[dict[str, Any]], dict[str, pl.DataFrame]]:
     """What a report needs in order to draw these runs."""
     cases, parts = [], defaultdict(list)
-    for case, played in runs.items():
-        run = played.published()
+    for case, run in runs.items():
         late, (facts, pictured) = run.summary.rounds, pictures.to_store(run, drawn=drawn)
         tables = {
             "history": run.history,

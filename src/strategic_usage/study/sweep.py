@@ -13,7 +13,7 @@ from strategic_usage.settings.market import Settings
 from strategic_usage.study import designs
 from strategic_usage.study.aggregate import aggregate, deciding_cohort
 from strategic_usage.study.answer import answer
-from strategic_usage.study.cells import Progress, label_table, play_plans
+from strategic_usage.study.cells import Progress, label_table, play_cells
 from strategic_usage.study.columns import FIGURE_COLUMNS, check_names
 from strategic_usage.study.files import Location
 from strategic_usage.study.folder import claim
@@ -91,7 +91,7 @@ def sweep(
     check_memory(f"Holding the tables of {runs:,} runs", runs * (1 + design.most_services) * _BYTES_A_ROW)
 
     with claim(out, "sweep", design.about["identity"]) as folder:
-        tables = play_plans(design.plans, labels, seeds, folder, jobs, dask, progress)
+        tables = play_cells(design.plans, labels, seeds, folder, jobs, dask, progress)
         tables |= aggregate(tables["runs"], labels)
         cohort = deciding_cohort(tables["cells"])
         about = design.about | {

@@ -7,10 +7,8 @@ import numpy as np
 
 import strategic_usage as su
 
-FOLDER = Path(__file__).with_name("format-2")
 
-
-def main(folder=FOLDER):
+def main(folder):
     shutil.rmtree(folder, ignore_errors=True)
     sellers, history = su.marketplace(300), su.drifting(3000, 3, periods=24)
     by_region = su.Population(sellers.x, sellers.y, group=np.tile(["north", "south"], 150))
@@ -27,8 +25,8 @@ def main(folder=FOLDER):
         jobs=1,
         out=folder / "sweep",
     )
-    su.advise(history, lenders, seeds=2, jobs=1, out=folder / "advice")
+    su.advise(history, competitors=1, seeds=2, jobs=1, out=folder / "advice")
 
 
 if __name__ == "__main__":
-    main()
+    main(Path(__file__).with_name("format-2"))
