@@ -32,7 +32,8 @@ class Space:
     def of(cls, **options: Any) -> Self:
         for name in options:
             check_choice("option", name, [known.name for known in fields(cls)])
-        space = cls(**options | {name: _sizes(name, options[name]) for name in _SIZES if name in options})
+        options.update({name: _sizes(name, options[name]) for name in _SIZES if name in options})
+        space = cls(**options)
         check_part(space.learner, Learner)
         return space
 

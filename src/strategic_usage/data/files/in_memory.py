@@ -109,7 +109,7 @@ def _from_extension(kind: pl.Extension, stored: pl.Series) -> pl.Series:
     if kind.ext_name() == "pandas.period":
         unit = json.loads(kind.ext_metadata() or "{}").get("freq", "")
         if unit in _MONTHS_A_PERIOD:
-            months = stored * _MONTHS_A_PERIOD[unit]
+            months = pl.lit(stored) * _MONTHS_A_PERIOD[unit]
             return pl.select(pl.date(1970 + months // 12, months % 12 + 1, 1)).to_series()
         if unit == "D":
             return stored.cast(pl.Date)
