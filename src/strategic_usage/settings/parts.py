@@ -122,7 +122,7 @@ def pools(spelled: str | tuple[str | tuple[int, ...], ...], services: int) -> tu
             pool for one in spelled for pool in (pools(one, services) if isinstance(one, str) else [one])
         )
     found = [members("pool", pool, services) for pool in spelled.split(",")]
-    if any(len(pool) == 1 < services for pool in found):
+    if any(len(set(pool)) == 1 for pool in found):
         raise InputError(f"A pool needs two or more services, joined by + as in 0+1,2+3, not {spelled!r}.")
     return tuple(filter(None, found))
 

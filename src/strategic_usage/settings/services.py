@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import cache
 
-from strategic_usage.core.errors import InputError
+from strategic_usage.core.errors import InputError, check_count
 from strategic_usage.core.parts import Learner
 from strategic_usage.core.population import Population
 from strategic_usage.core.stakes import Stakes
@@ -38,7 +38,7 @@ def make_services(
         return Service(
             parts.learner(own, population, stakes) if apart.keys() & _OF_A_LEARNER else common_learner(),
             parts.memory(own.memory),
-            None if replay or own.start is None else Sample(own.start),
+            None if replay else _start(own.start),
             name=apart.get("name"),
             schedule=replace(parts.schedule(own.schedule, j, count), first=first),
             delay=own.delay,
@@ -51,6 +51,13 @@ def make_services(
         )
 
     return [service(j) for j in range(count)]
+
+
+def _start(per_class: int | None) -> Sample | None:
+    if per_class is None:
+        return None
+    check_count("The setting start", per_class, 1)
+    return Sample(per_class)
 
 
 def _own_stakes(own: Settings, common: Stakes) -> Stakes:
