@@ -24,8 +24,9 @@ from scipy.special import expit
 import strategic_usage as su
 from strategic_usage.advice import retention
 from strategic_usage.advice.advise import SEEDS
-from strategic_usage.advice.design import ALONE, BACK_TEST, EVERYTHING, RIVALS, Design, window_of
+from strategic_usage.advice.design import Design
 from strategic_usage.advice.history import DEALT_PERIODS, History
+from strategic_usage.advice.plans import ALONE, BACK_TEST, EVERYTHING, RIVALS, window_of
 from strategic_usage.advice.replays import Replays
 from strategic_usage.core.threads import one_thread
 from strategic_usage.learners.cross_validation import choose_C

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from strategic_usage.advice.design import Draw, shifts
 from strategic_usage.advice.evidence import Bounded, Estimate, estimate, from_best, verdict
+from strategic_usage.advice.plans import Draw, shifts
 from strategic_usage.advice.retention import recommend, worst_of
 from strategic_usage.core.stakes import Stakes
 

@@ -6,8 +6,10 @@ import pytest
 
 import strategic_usage as su
 from strategic_usage.advice.clock import Clock
-from strategic_usage.advice.design import ALONE, BACK_TEST, RIVALS, Design, Draw, Plan
+from strategic_usage.advice.design import Design
 from strategic_usage.advice.history import History
+from strategic_usage.advice.markets import market_for
+from strategic_usage.advice.plans import ALONE, BACK_TEST, RIVALS, Draw, Plan
 from strategic_usage.advice.tally import Scorer, tally
 from strategic_usage.core.calendar import Calendar
 from strategic_usage.core.origin import Origin
@@ -107,6 +109,6 @@ def test_among_equals_we_earn_what_we_would_alone():
 def test_described_competitors_keep_their_memory_size_and_stakes():
     override = {1: {"memory": "window:2", "size": 3}, 2: {"cost": 9}}
     design = design_of(su.drifting(600, periods=12), services=3, override=override)
-    market = design.market(Plan(design.case, RIVALS, "window:6", "everything"), Draw(0, 0, 1))
+    market = market_for(design, Plan(design.case, RIVALS, "window:6", "everything"), Draw(0, 0, 1))
     assert [own.memory for own in market.services] == [su.Window(6), su.Window(2), su.Everything()]
     assert market.choice == su.WholeLoans(5) and market.services[2].stakes.cost == 9

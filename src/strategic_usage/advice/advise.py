@@ -7,10 +7,11 @@ from typing import Any
 import polars as pl
 
 from strategic_usage.advice.basis import basis
-from strategic_usage.advice.design import FALSE_MATCHES, Covers, Design
+from strategic_usage.advice.design import Design
 from strategic_usage.advice.findings import Facts, inquire
 from strategic_usage.advice.history import History
 from strategic_usage.advice.memo import memo
+from strategic_usage.advice.plans import Covers
 from strategic_usage.advice.replays import Progress, Replays
 from strategic_usage.advice.rows import in_words
 from strategic_usage.advice.screening import measure_signal, refuse_leaks
@@ -137,7 +138,9 @@ def _completed(
     settings: Settings, spelled: set[str], history: History, competitors: int | None, months: float | None
 ) -> Settings:
     """With advice's own arguments as the settings that they stand for."""
-    changes: dict[str, Any] = {} if "false_matches" in spelled else {"false_matches": FALSE_MATCHES}
+    changes: dict[str, Any] = {}
+    if history.clock.unit == "month" and not history.dated:  # However many rounds it is dealt into.
+        changes["delay"] = round(settings.delay / history.clock.size)
     if competitors is not None:
         check_count("The number of competitors", competitors, 0)
         if "services" in spelled:

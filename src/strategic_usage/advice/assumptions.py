@@ -4,8 +4,9 @@ import math
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from strategic_usage.advice.design import Case, Design
+from strategic_usage.advice.design import Design
 from strategic_usage.advice.evidence import AS_GOOD
+from strategic_usage.advice.plans import Case
 from strategic_usage.advice.replays import Replays
 from strategic_usage.advice.retention import Comparison, compare
 

@@ -4,7 +4,8 @@ import math
 from collections.abc import Collection
 from typing import Any
 
-from strategic_usage.advice.design import AUDITED, Design
+from strategic_usage.advice.design import Design
+from strategic_usage.advice.markets import AUDITED
 from strategic_usage.learners.cross_validation import choose_C
 from strategic_usage.rules.register import Register
 from strategic_usage.settings.market import Settings
@@ -44,7 +45,7 @@ def basis(
         "cost": stakes.cost,
         "by_amount": people.amount is not None,
         "break_even_stakes": None in (ours.gain, ours.cost),
-        "C": choose_C(people) if design.tuned[0] and history.dated else ours.C,
+        "C": choose_C(people) if design.left[0].C and history.dated else ours.C,
         "audited": AUDITED,
         "false_matches": register.false_matches,
         "movable": list(settings.movable or ()),

@@ -4,9 +4,10 @@ from collections.abc import Collection
 from typing import Any
 
 from strategic_usage.advice import assumptions, questions, retention
-from strategic_usage.advice.design import BACK_TEST, EVERYTHING, Design, window_of
+from strategic_usage.advice.design import Design
 from strategic_usage.advice.evidence import AS_GOOD, verdict
 from strategic_usage.advice.groups import who_pays
+from strategic_usage.advice.plans import BACK_TEST, EVERYTHING, window_of
 from strategic_usage.advice.replays import Replays
 from strategic_usage.advice.retention import Comparison, Curve
 
@@ -33,7 +34,7 @@ def inquire(replays: Replays, margin_share: float, comeback: float | None, state
             "shown": base.verdict(advised) == AS_GOOD,
             "contenders": base.contenders,
             "back_test": by_back_test,
-            "rivals": base.rivals if design.case.competitors and not all(design.described[1:]) else None,
+            "rivals": base.rivals if any(left.memory for left in design.left[1:]) else None,
             "memories": [
                 _lengths(design, memory)
                 | base.losses[memory].named("difference")

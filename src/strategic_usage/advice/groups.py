@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from strategic_usage.advice.design import Plan
 from strategic_usage.advice.evidence import Estimate
+from strategic_usage.advice.plans import Plan
 from strategic_usage.advice.replays import Replays
 from strategic_usage.core.limits import FEWEST_DESCRIBED
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from strategic_usage.advice.design import EVERYTHING
 from strategic_usage.advice.evidence import AS_GOOD, CLEARLY_WORSE
 from strategic_usage.advice.findings import Facts
+from strategic_usage.advice.plans import EVERYTHING
 from strategic_usage.advice.questions import DEPENDS, NO, YES
 from strategic_usage.core.english import listed, quoted
 from strategic_usage.report.advice_tables import money
@@ -13,7 +13,7 @@ from strategic_usage.report.advice_tables import money
 def memo(advice: Facts) -> list[str]:
     if not advice["retention"]["recommended"]:
         return [_without_advice(advice)]
-    parts = _headline, _back_test, _range, _warnings
+    parts = _headline, _back_test, _doubt, _range, _warnings
     return [line for part in parts if (line := " ".join(part(advice)))]
 
 
@@ -44,26 +44,12 @@ def _headline(advice: Facts) -> Iterator[str]:
         yield f"Train on the outcomes of the last {advised['length'].removeprefix('1 ')}."
     else:
         yield f"Train on the last {advised['length'].removeprefix('1 ')} of outcomes{by_date}."
-    if basis["wait"] and advised["window"]:
+    if basis["wait"] and advised["window"] and basis["unit"] == "application":
+        yield f"The latest {basis['wait']} have no outcome yet, so keep the last {advised['keep']}."
+    elif basis["wait"] and advised["window"]:
         yield f"They take {basis['wait']} to arrive, so keep applications for {advised['keep']}."
     elif advised["window"] and "delay" not in basis["stated"]:
-        yield "Keep applications for that long, plus the time that outcomes take to arrive."
-
-    others = [_memory(advice, memory) for memory in retention["contenders"] if memory != advised["memory"]]
-    if not retention["shown"]:
-        lengths = " or ".join(filter(None, [", ".join(row["length"] for row in others[:-1]), *_last(others)]))
-        yield (
-            f"This is a best estimate: we cannot tell it from {lengths}."
-            if others
-            else "This is a best estimate."
-        )
-    elif others and others[0]["memory"] == retention["contenders"][0]:
-        yield f"As little as {others[0]['length']} may do, but we cannot tell."
-    if advised["memory"] == EVERYTHING:
-        yield f"This history can test no limit longer than {retention['memories'][-2]['length']}."
-    elif advised == retention["memories"][-2]:
-        yield "That is the longest limit that this history can test."
-
+        yield "Keep newer applications too, until their outcomes arrive."
     for row in advice["questions"]:
         shorter = row["question"] in ("pool", "audit") and row["memory"] != advised["memory"]
         if shorter and row["verdict"] in (YES, DEPENDS):
@@ -71,8 +57,17 @@ def _headline(advice: Facts) -> Iterator[str]:
             yield f"Better still{condition}: {row['asked'][0].lower()}{row['asked'][1:-1]}."
 
 
-def _last(rows: list[Facts]) -> list[str]:
-    return [row["length"] for row in rows[-1:]]
+def _doubt(advice: Facts) -> Iterator[str]:
+    retention = advice["retention"]
+    advised, longest = _memory(advice, retention["recommended"]), retention["memories"][-2]
+    least, most = (_memory(advice, retention["contenders"][end]) for end in (0, -1))
+    if not retention["shown"]:
+        doubt = f": we cannot tell where the best lies between {least['length']} and {most['length']}"
+        yield f"The advice is a best estimate{doubt if least != most else ''}."
+    elif least != advised:
+        yield f"As little as {least['length']} may do, but we cannot tell."
+    if advised["memory"] == EVERYTHING or advised == longest:
+        yield f"The table can test no limit longer than {longest['length']}."
 
 
 def _back_test(advice: Facts) -> Iterator[str]:
@@ -107,7 +102,7 @@ def _range(advice: Facts) -> Iterator[str]:
         mover = max(
             open_, key=lambda row: (abs(order.index(row["recommended"]) - places[0]), -row["difference"])
         )
-        yield f"With what you have not told us, the answer runs from {least} to {most}."
+        yield f"Over what we had to assume, the answer runs from {least} to {most}."
         yield f"It moves most if {mover['condition']}: settle that with {mover['flag']}."
     elif open_:
         doubts = {
@@ -148,6 +143,6 @@ def _warnings(advice: Facts) -> Iterator[str]:
         yield "We assume stakes at which approving everyone breaks even: give yours with --gain and --cost."
     for row in advice["groups"][:1]:
         if row["differs"] and row["ratio"] > 1:
-            yield f"Good applicants in {quoted(row['group'])} are declined {row['ratio']:.2f} times as often as others."
+            yield f"Good applicants in {quoted(row['group'])} are declined {row['ratio']:.2f} times as often as the rest."
     if advice["unconverged"]:
         yield "Some models could not be fitted exactly, so treat close calls with care."

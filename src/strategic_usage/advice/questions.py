@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from strategic_usage.advice.design import EVERYTHING, SUPPORT, TODAY, Design, Plan
+from strategic_usage.advice.design import Design
 from strategic_usage.advice.evidence import CANNOT_TELL, Bounded
+from strategic_usage.advice.plans import EVERYTHING, SUPPORT, TODAY, Plan
 from strategic_usage.advice.replays import Replays
 from strategic_usage.advice.retention import Comparison
 
@@ -70,18 +71,15 @@ def _change(replays: Replays, base: Comparison, after: Plan, before: Plan) -> Ro
     """Money is for a lender of the size that the advice assumes."""
     size = replays.design.our_share(base.case) / replays.design.our_share(after.case)
     difference = replays.profit(after, before).bounded().scaled(size)
-    draws = min(len(replays.played[plan]) for plan in (after, before))
+    # Paired on the draws that both have, but from a base that is the same in every row.
+    draws, was = min(len(replays.played[plan]) for plan in (after, before)), replays.figures(before)
+    paired, now = replays.figures(before, draws), replays.figures(after, draws)
     return (
-        {
-            "memory": after.memory,
-            "instead_of": before.memory,
-            "table": after.case.table,
-            "comeback": after.comeback,
-        }
-        | {"verdict": _effect(difference, base.margin)}
+        {"memory": after.memory, "instead_of": before.memory}
+        | {"table": after.case.table, "comeback": after.comeback, "verdict": _effect(difference, base.margin)}
         | difference.named("difference")
-        | replays.figures(after, draws)
-        | {f"{name}_before": value for name, value in replays.figures(before, draws).items()}
+        | {name: now[name] * was[name] / paired[name] if paired[name] else now[name] for name in now}
+        | {f"{name}_before": value for name, value in was.items()}
     )
 
 

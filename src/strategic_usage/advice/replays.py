@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from strategic_usage.advice.design import Design, Draw, Plan, shifts
+from strategic_usage.advice.design import Design
 from strategic_usage.advice.evidence import Estimate, estimate
+from strategic_usage.advice.plans import Draw, Plan, shifts
 from strategic_usage.advice.tally import Scorer, Tally, tally
 from strategic_usage.core.arrays import Floats
 from strategic_usage.learners.cross_validation import choose_C
@@ -41,6 +42,7 @@ class Replays:
         progress: Progress | None = None,
     ) -> None:
         self.design, self.scorer = design, Scorer.of(design)
+        self._chooses_C = any(left.C for left in design.left)
         self.first = min(len(seeds), max(_FIRST_DRAWS, len(seeds) // _FIRST_DRAWS))
         spread = shifts(self.first) + shifts(len(seeds) - self.first)
         self.draws = [Draw(seed, shift, self._C(seed)) for seed, shift in zip(seeds, spread, strict=True)]
@@ -119,10 +121,10 @@ class Replays:
             for draw, counted in zip(self.draws, tallies, strict=False)
         ]
         frame = pl.DataFrame(rows, infer_schema_length=None).cast({pl.Null: pl.String})
-        return frame if any(self.design.tuned) else frame.drop("C")
+        return frame if self._chooses_C else frame.drop("C")
 
     def _C(self, seed: int) -> float:
         history = self.design.history
-        if not any(self.design.tuned):
+        if not self._chooses_C:
             return 1.0
         return choose_C(history.population if history.dated else history.table(seed))

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from strategic_usage.advice.design import ALONE, BACK_TEST, RIVALS, Case, Plan
 from strategic_usage.advice.evidence import AS_GOOD, CLEARLY_WORSE, Bounded, from_best, verdict
+from strategic_usage.advice.plans import ALONE, BACK_TEST, RIVALS, Case, Plan
 from strategic_usage.advice.replays import Replays
 
 Curve = Mapping[str, Bounded]

@@ -1,9 +1,9 @@
 """The words in the rows of the memo's tables. The report prints them as they are stored."""
 
 from strategic_usage.advice.clock import Clock
-from strategic_usage.advice.design import EVERYTHING, TODAY, window_of
 from strategic_usage.advice.evidence import AS_GOOD, CANNOT_TELL, CLEARLY_WORSE
 from strategic_usage.advice.findings import Facts
+from strategic_usage.advice.plans import EVERYTHING, TODAY, window_of
 from strategic_usage.advice.questions import DEPENDS, NO, SLIGHT, YES
 from strategic_usage.core.english import counted, listed, quoted
 
@@ -31,7 +31,7 @@ def _variation(row: Facts, advice: Facts, clock: Clock) -> Facts:
     }[row["assumption"]]
     flag = _FLAGS[row["assumption"]]
     if row["assumption"] == "delay" and clock.unit == "application":
-        flag = "--span and --delay"
+        condition, flag = f"the latest {clock.words(row['delay'])} have no outcome yet", "--span and --delay"
     window = window_of(row["recommended"])
     keep = clock.words(window + row["delay"]) if window else EVERYTHING
     return {"condition": condition, "length": _length(row["recommended"], clock), "keep": keep, "flag": flag}
@@ -54,7 +54,7 @@ def _question(row: Facts, advice: Facts, clock: Clock) -> Facts:
     elif row["question"] in ("memory", "back-test"):
         verdict = next(own["verdict"] for own in retention["memories"] if own["memory"] == row["memory"])
         if verdict == CLEARLY_WORSE or row["verdict"] == NO:
-            answer, sure = NO, "yes"
+            answer, sure = NO, "yes" if verdict == CLEARLY_WORSE else "fairly"
         else:
             answer, sure = (SLIGHT, "yes") if verdict == AS_GOOD else (CANNOT_TELL, "no")
     elif row["question"] == "pool" and answer == DEPENDS:

@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from strategic_usage.advice.design import Design, Draw, Plan
+from strategic_usage.advice.design import Design
+from strategic_usage.advice.markets import market_for
+from strategic_usage.advice.plans import Draw, Plan
 from strategic_usage.core.arrays import Indices, Mask
 from strategic_usage.core.limits import FEWEST_DESCRIBED
 from strategic_usage.engine.round import play
@@ -60,7 +62,7 @@ class Scorer:
 
 def tally(scorer: Scorer, task: tuple[Plan, Draw]) -> Tally:
     design, (plan, draw) = scorer.design, task
-    market = design.market(plan, draw)
+    market = market_for(design, plan, draw)
     rounds, records = [], []
     for state in islice(play(market, draw.seed), design.start, design.history.periods):
         approved = state.approved

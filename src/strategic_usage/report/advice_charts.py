@@ -8,6 +8,11 @@ from strategic_usage.report.section import About
 
 _GREY = "#6b7680"
 _HEIGHT = 190
+# Labels of the axes, in Vega's expressions: short enough for a phone, and money as the tables have it.
+_TWO_LINES = "datum.value == 'everything' ? 'all' : split(replace(datum.value, 'applications', 'appl.'), ' ')"
+_MONEY = (
+    "abs(datum.value) < 1 ? datum.value : replace(replace(format(datum.value, '~s'), 'M', 'm'), 'G', 'bn')"
+)
 
 
 def profit_by_length(advice: About) -> Chart:
@@ -64,9 +69,3 @@ def profit_by_length(advice: About) -> Chart:
     return alt.layer(
         band, label, base.mark_line(clip=True).encode(profit), bars, dots, width=600, height=_HEIGHT
     )
-
-
-_TWO_LINES = "datum.value == 'everything' ? 'all' : split(replace(datum.value, 'applications', 'appl.'), ' ')"
-_MONEY = (
-    "abs(datum.value) < 1 ? datum.value : replace(replace(format(datum.value, '~s'), 'M', 'm'), 'G', 'bn')"
-)

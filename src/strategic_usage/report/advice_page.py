@@ -9,7 +9,7 @@ _TITLE = "How long to keep records"
 _SCENARIOS = {
     "back-test": "Back-test: we see every outcome, even of those we decline.",
     "alone": "Alone: we learn only from whom we approve.",
-    "rivals": "Against competitors: also, whom they decline may come to us.",
+    "rivals": "Against competitors: besides, those whom they decline may come to us.",
 }
 
 

@@ -58,13 +58,13 @@ def memo_table(advice: About) -> Table:
 def variations_table(advice: About) -> Table:
     retention = advice["retention"]
     advised = next(row for row in retention["memories"] if row["memory"] == retention["recommended"])
-    rows = [["All is as assumed", advised["length"], advised["keep"], _judged(advised), ""]]
+    rows = [["All is as assumed", advised["length"], advised["keep"], _loss(advised), ""]]
     rows += [
-        [_capital(row["condition"]), row["length"], row["keep"], _judged(row), row["flag"]]
+        [_capital(row["condition"]), row["length"], row["keep"], _loss(row), row["flag"]]
         for row in advice["variations"]
     ]
-    headers = ["If", "Train on", "Keep applications for", "The advice, less the best", "Settled by"]
-    note = f"Profit {advice['basis']['money']}, alone or against competitors, whichever is worse."
+    headers = ["If", "Train on", "Keep applications for", "The advice then loses", "Settled by"]
+    note = f"Profit {advice['basis']['money']} short of the best length's, with 95% intervals."
     return Table(
         "What would change the answer", headers, rows, _frame(advice["variations"]), note, len(headers)
     )
@@ -221,8 +221,9 @@ def _interval(row: Row) -> str:
     return " to ".join(money(row[f"difference_{end}"], signed=True) for end in ("low", "high"))
 
 
-def _judged(row: Row) -> str:
-    return f"{_bounded(row)}: {row['verdict']}"
+def _loss(row: Row) -> str:
+    loss, most, least = (money(-row[key]) for key in ("difference", "difference_low", "difference_high"))
+    return f"{loss} ({least} to {most})"
 
 
 def _declines(row: Row, basis: Row) -> str:
