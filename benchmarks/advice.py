@@ -158,9 +158,7 @@ def try_worlds(size, table):
 def summarise(found):
     within = found["loss"] <= MARGIN
     print(f"Within the margin in {within.sum()} of {len(found)} worlds")
-    print(
-        f"  and in {(within & found['shown']).sum()} of the {found['shown'].sum()} where that was said to be shown"
-    )
+    print(f"  and in {(within & found['shown']).sum()} of the {found['shown'].sum()} where it was shown")
     for name in "loss", "loss_of_everything", "loss_of_back_test":
         print(f"Mean {name.replace('_', ' ')}: {found[name].mean():.1%} (worst {found[name].max():.1%})")
     print(f"Intervals that cover the truth: {found['covered'].sum()} of {found['intervals'].sum()}")

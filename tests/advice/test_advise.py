@@ -115,7 +115,7 @@ def test_the_memo_is_short_in_a_lenders_words_and_its_numbers_are_in_tables(drif
     notes = " ".join(text for table in tables for text in (table.title, table.note, *table.headers))
     assert not re.search("service|usage|yardstick|seed|capped|window", memo + cells + notes)
     assert len(memo.split()) < 150 and set(NUMBER.findall(memo)) <= set(NUMBER.findall(cells))
-    assert [row[1] for row in memo_table(advice).rows][0] == "yes"
+    assert memo_table(advice).rows[0][1] == "yes"
     assert ["History", "2020-01 to 2020-12"] in basis_table(advice).rows
 
 

@@ -74,7 +74,7 @@ class History:
         return self.population.periods is not None
 
     def table(self, seed: int) -> Population:
-        """An undated table is dealt afresh. In a dated one, customers count a little more or less in training."""
+        """An undated table is dealt afresh. In a dated one, each customer's training weight is shaken."""
         people, count = self.population, int(self.customers.max()) + 1
         periods, weights, rows = people.periods, people.weights, np.arange(len(people))
         if periods is None:
@@ -129,8 +129,8 @@ def _finished(population: Population, rounds: int | None) -> tuple[Indices, int]
         _FEWEST_PERIODS, len(unfinished)
     ):
         raise InputError(
-            f"Too few periods are left once those with over {MOST_UNFINISHED:.0%} of their rows unfinished are "
-            "left out. Use a label that is certain after a fixed time, such as default in the first year."
+            f"Too few periods are left once those with over {MOST_UNFINISHED:.0%} of their rows unfinished "
+            "are left out. Use a label that is certain after a fixed time, such as default in the first year."
         )
     return np.flatnonzero(kept), len(unfinished)
 

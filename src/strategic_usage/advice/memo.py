@@ -21,8 +21,8 @@ def _without_advice(advice: Facts) -> str:
     auc, chance = advice["yardstick"]["auc"], advice["yardstick"]["chance"]
     if advice["signal"]:
         return (
-            f"No advice: the columns do predict the outcome (AUC {auc:.2f}), but at these stakes even the best "
-            "back-test shows no clear profit. Check --gain and --cost, or bring more rows."
+            f"No advice: the columns do predict the outcome (AUC {auc:.2f}), but at these stakes even the "
+            "best back-test shows no clear profit. Check --gain and --cost, or bring more rows."
         )
     return (
         "There is no signal, and so no advice: the scorecard ranks new applicants no better than chance "
@@ -110,7 +110,8 @@ def _range(advice: Facts) -> Iterator[str]:
             "competitors": "how many lenders compete",
             "table": "whether the table is our book or the whole market",
         }
-        yield f"The answer held when we varied {listed(dict.fromkeys(doubts[row['assumption']] for row in open_))}."
+        varied = dict.fromkeys(doubts[row["assumption"]] for row in open_)
+        yield f"The answer held when we varied {listed(varied)}."
     for row in advice["variations"]:
         if row["assumption"] != "mimicry":
             continue
@@ -143,6 +144,7 @@ def _warnings(advice: Facts) -> Iterator[str]:
         yield "We assume stakes at which approving everyone breaks even: give yours with --gain and --cost."
     for row in advice["groups"][:1]:
         if row["differs"] and row["ratio"] > 1:
-            yield f"Good applicants in {quoted(row['group'])} are declined {row['ratio']:.2f} times as often as the rest."
+            group = quoted(row["group"])
+            yield f"Good applicants in {group} are declined {row['ratio']:.2f} times as often as the rest."
     if advice["unconverged"]:
         yield "Some models could not be fitted exactly, so treat close calls with care."

@@ -20,9 +20,9 @@ def refuse_leaks(design: Design) -> None:
     if leaks and not design.us.learner.exact:
         gives, it = ("gives", "it") if len(leaks) == 1 else ("give", "them")
         raise InputError(
-            f"No advice, as {listed(map(quoted, leaks), len(leaks))} {gives} the label away. What is only known "
-            f"after the decision would make any policy look perfect: leave {it} out with --drop. If you know "
-            f"{it} on the day of application, confirm that with --trust."
+            f"No advice, as {listed(map(quoted, leaks), len(leaks))} {gives} the label away. What is "
+            f"only known after the decision makes any policy look perfect: leave {it} out with --drop. If "
+            f"you know {it} on the day of application, confirm that with --trust."
         )
 
 

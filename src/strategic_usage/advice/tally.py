@@ -40,7 +40,7 @@ class Scorer:
     """A design, with each row's block and group.
 
     Attributes:
-        group_names: The groups with enough good applicants to describe. The others' rows have the next number.
+        group_names: Those with enough good applicants to describe. Other rows have the next number.
     """
 
     design: Design

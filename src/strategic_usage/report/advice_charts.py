@@ -16,7 +16,7 @@ _MONEY = (
 
 
 def profit_by_length(advice: About) -> Chart:
-    """A line for each scenario. A bar is the interval of the gap between a length and that scenario's best."""
+    """A line for each scenario. A bar is the interval of a length's gap to that scenario's best."""
     retention, title = advice["retention"], f"Profit {advice['basis']['money']}"
     points = [
         {

@@ -151,8 +151,9 @@ def _curves(advice: About) -> Table:
         for row in retention["memories"]
     ]
     note = (
-        f"Profit {advice['basis']['money']} less that of the column's best, with 95% intervals. As good: shown "
-        f"to lose under {money(advice['margin_money'])}, back-test aside. Clearly worse: shown to lose more."
+        f"Profit {advice['basis']['money']} less that of the column's best, with 95% intervals. "
+        f"As good: shown to lose under {money(advice['margin_money'])}, back-test aside. "
+        "Clearly worse: shown to lose more."
     )
     headers = ["Train on", "Verdict", *(SCENARIOS[scenario] for scenario in scenarios)]
     return Table("What each length loses", headers, rows, _frame(retention["curves"]), note, labels=2)
