@@ -1,3 +1,5 @@
+from dataclasses import dataclass
+
 import numpy as np
 import oracle
 import pytest
@@ -5,6 +7,7 @@ from helpers import fitted, quadratic_program, rounds, separable
 from scipy.optimize import nnls
 
 import strategic_usage as su
+from strategic_usage.solvers import dual
 from strategic_usage.solvers import hard_margin as solver
 
 
@@ -181,3 +184,33 @@ def test_the_support_has_a_limit(monkeypatch):
     monkeypatch.setattr(solver, "MOST_SUPPORT", 100)
     with pytest.raises(su.InputError, match="more than 100 support rows"):
         fitted(su.HardMargin(su.RBF(50)), separable(0, 300))
+
+
+def test_a_kernel_gives_up_early_on_noisy_users_and_points_to_the_logistic_learner(monkeypatch):
+    solve, calls = dual.solve, []
+    monkeypatch.setattr(dual, "solve", lambda *arguments: calls.append(None) or solve(*arguments))
+    with pytest.raises(su.TooCloseError, match=r"noisy; use the logistic learner for such data\.$"):
+        fitted(su.HardMargin(su.RBF(0.25)), su.noisy(10_000, 4))
+    assert len(calls) < 15  # Each is a bounded amount of work.
+
+
+def test_a_feature_map_need_not_be_hashable():
+    @dataclass
+    class Powers:
+        most: int
+
+        def __call__(self, x):
+            return np.hstack([x**power for power in range(1, self.most + 1)])
+
+    people = su.Population([-2, 0, 2], [1, -1, 1])
+    run = su.simulate(su.Market(people, [su.Service(su.HardMargin(su.Linear(Powers(2))))] * 2))
+    assert run.outcome.kind == "zero_loss"
+    scores = fitted(su.HardMargin(su.Linear(Powers(2))), people).scores[:, 0]
+    np.testing.assert_allclose(scores, [1, -1, 1], atol=1e-9)
+
+
+def test_a_few_rows_of_a_large_table_are_fitted_as_they_would_be_alone():
+    people, rows = separable(0, 20_000, 5, 0.02), np.arange(0, 20_000, 10)
+    alone = fitted(su.HardMargin(), su.Population(people.x[rows], people.y[rows])).models[0]
+    scores = fitted(su.HardMargin(), people, rows).scores[:, 0]
+    np.testing.assert_allclose(scores, alone.decision_function(people.x), atol=1e-7)

@@ -29,6 +29,12 @@ class HardMargin(Learner):
         select: Which zero-loss model to take: that of "least-norm", or of "least-change" from the last.
         loss_function: "hinge", or "zero-one", under which any model on the right side is kept.
         sticky: Whether to keep a model while it has zero loss. The paper's guarantees need this.
+
+    >>> import strategic_usage as su
+    >>> service = su.Service(HardMargin(), start=su.Rows([0, 1]))
+    >>> model = next(su.play(su.Market(su.Population([1, 5], [-1, 1]), [service]))).models[0]
+    >>> model.decision_function([1, 3, 5]).round(6) + 0
+    array([-1.,  0.,  1.])
     """
 
     kernel: Kernel = field(default_factory=Linear)
@@ -112,9 +118,10 @@ class HardMargin(Learner):
                 "from 0); use the logistic learner for such data."
             ) from None
         except solver.Unverified:
+            otherwise = "" if _standardised(context.population.x) else ", or try standardising the features"
             raise TooCloseError(
-                "The remembered users are too close to separate exactly; try standardising the features, "
-                "or use the logistic learner."
+                "The remembered users are too close to separate exactly, as they are when labels are noisy; "
+                f"use the logistic learner for such data{otherwise}."
             ) from None
         except solver.SupportTooLarge:
             raise InputError(
@@ -157,6 +164,12 @@ class HardMargin(Learner):
             centres, places = np.unique(np.vstack([base.centres, centres]), axis=0, return_inverse=True)
             coefficients = np.bincount(places, np.append(base.coefficients, coefficients)).astype(np.float64)
         return KernelModel(self.kernel, frozen(centres), frozen(coefficients), bias)
+
+
+def _standardised(x: Floats) -> bool:
+    """Whether the features are so near to mean 0 and spread 1 that rescaling them would not help."""
+    sample = x[:: 1 + len(x) // 10_000]
+    return bool(np.abs(sample.mean(axis=0)).max() < 0.5 and 0.5 < sample.std(axis=0).max() < 2)
 
 
 def _few(rows: Indices) -> str:

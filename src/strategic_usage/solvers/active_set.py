@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from strategic_usage.solvers.cholesky import append, delete, dot, solve_backward, solve_forward
-from strategic_usage.solvers.jit import jit, jit_inner, span
+from strategic_usage.solvers.jit import jit, jit_inlined, jit_inner, span
 from strategic_usage.solvers.kernels import (
     LINEAR,
     Floats,
@@ -27,6 +27,7 @@ class Geometry(NamedTuple):
     formula: Formula
     shift: float
     free_bias: bool
+    largest_norm: float  # Of ‖w‖² × shift; the search gives up there.
 
 
 class Rows(NamedTuple):
@@ -101,7 +102,7 @@ def admit_all(geometry: Geometry, active: ActiveSet, count: int, rows: Rows) -> 
     return count
 
 
-@jit_inner
+@jit_inlined
 def _drop(active: ActiveSet, count: int, gone: int) -> None:
     own, one = active.rows, np.uint64(1)
     delete(active.factor, count, gone, active.ones, active.goals)

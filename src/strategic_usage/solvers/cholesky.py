@@ -1,4 +1,7 @@
-"""An upper-triangular factor R of a Gram matrix RᵀR, kept up to date as points come and go."""
+"""An upper-triangular factor R of a Gram matrix RᵀR, kept up to date as points come and go.
+
+See Gill, Golub, Murray and Saunders (1974), "Methods for modifying matrix factorizations".
+"""
 
 import numpy as np
 

@@ -3,7 +3,8 @@
 The model is s(x) = offset(x) + Σₖ βₖ·K(xₖ, x) + b. Active rows have margin exactly 1 and multipliers
 yₖβₖ ≥ 0. Each step admits a violated row, then moves β towards the solution of the active rows'
 equations, dropping any row whose multiplier reaches 0 on the way. The norm rises with every step,
-so no active set comes twice.
+so no active set comes twice. The method is that of Goldfarb and Idnani (1983), "A numerically stable dual
+method for solving strictly convex quadratic programs", with the Gram matrix in place of coordinates.
 """
 
 from typing import NamedTuple
@@ -21,13 +22,13 @@ from strategic_usage.solvers.active_set import (
     shortfall,
 )
 from strategic_usage.solvers.cholesky import dot
-from strategic_usage.solvers.jit import jit, jit_inner
+from strategic_usage.solvers.jit import jit, jit_inlined, jit_inner
 from strategic_usage.solvers.kernels import LINEAR, WORK_PER_CALL, Floats, Formula, Indices, similarities
 
 SOLVED, PAUSED, FULL, UNBOUNDED = range(4)
 
-_LARGEST_NORM = 1e15  # Of ‖w‖² × shift. Beyond it the gap is lost in the Gram matrix's rounding.
 _BATCH = 8  # Violated rows taken from one search; more as the active set grows.
+_STILL_VIOLATED = 0.7  # The share of its violation that a listed row must keep to be admitted.
 _PATIENCE = 12  # Searches without a rise in the norm, after which only rounding is left.
 
 
@@ -49,7 +50,7 @@ def solve(geometry: Geometry, active: ActiveSet, count: int, rows: Rows) -> tupl
     return _iterate(geometry, active, count, rows, search)
 
 
-@jit_inner
+@jit_inlined
 def _iterate(
     geometry: Geometry, active: ActiveSet, count: int, rows: Rows, search: _Search
 ) -> tuple[int, int, float, float]:
@@ -60,7 +61,7 @@ def _iterate(
     while True:
         bias, error = polish(geometry, active, count, bias)
         norm = dot(active.beta, active.rows.targets, count) * geometry.shift
-        if not norm < _LARGEST_NORM:
+        if not norm < geometry.largest_norm:
             return UNBOUNDED, count, bias, error
         idle, best = (0, norm) if norm > best else (idle + 1, best)
         if spent > 4 * WORK_PER_CALL and not idle:
@@ -77,7 +78,7 @@ def _iterate(
                 return FULL, count, bias, error
             if rank:  # The steps since the search may have mended much of it.
                 violation = rows.signs[p] * shortfall(geometry.formula, active, count, bias, rows, p)
-                if violation < 0.7 * search.violations[p]:
+                if violation < _STILL_VIOLATED * search.violations[p]:
                     continue
             count, bias, bounded = _step(geometry, active, count, rows, p)
             if not bounded:
@@ -87,7 +88,7 @@ def _iterate(
                 break
 
 
-@jit_inner
+@jit_inlined
 def _search(
     formula: Formula, active: ActiveSet, count: int, bias: float, rows: Rows, search: _Search
 ) -> None:
@@ -129,7 +130,7 @@ def _worst(violations: Floats, least: float, most: int, found: Indices) -> int:
     return count
 
 
-@jit_inner
+@jit_inlined
 def _step(geometry: Geometry, active: ActiveSet, count: int, rows: Rows, p: int) -> tuple[int, float, bool]:
     """Admit a violated row and move to the new optimum. Returns the count, b, and whether there is one."""
     independent = admit(geometry, active, count, rows, p, 0.0)

@@ -2,6 +2,7 @@
 
 Few rows end up with margin 1. So solve on a shortlist of those nearest the margin, score all the
 rows, and repeat until none is violated. A shortlist that is itself long is solved in the same way.
+This is the chunking of Boser, Guyon and Vapnik (1992), "A training algorithm for optimal margin classifiers".
 """
 
 from collections.abc import Callable
@@ -22,9 +23,22 @@ MOST_SUPPORT = 5000
 NO_OFFSET = np.empty(0)
 NO_OFFSET.setflags(write=False)
 
-_DIRECT = 1500  # Rows that the active-set method searches itself.
 _SHRINK = 12  # From a list of rows to its shortlist.
+_SHORTEST, _PER_ACTIVE_ROW, _SHORTEST_AT_MOST = (
+    1000,
+    4,
+    4000,
+)  # A shortlist's least length grows with the support.
+_SLACK = 1.5  # A list within this factor of that length is searched directly.
+_FEW = 0.15  # Rows under this share of the table are scored apart, until the model is found.
 _MOST_SHORTLISTS = 500
+_LARGEST_NORM = 1e15  # Beyond it the gap is lost in the Gram matrix's rounding.
+_RBF_ROUNDING = 1e-18  # An RBF model's scores are off by well over this times its norm, which never falls.
+_FIRST_ROOM = 72  # For active rows.
+_ADMITTED_AT_ONCE = 128  # Between returns to Python, where Ctrl-C is noticed.
+_LARGE_SUPPORT = 500
+_TYPICAL_ROWS = 64
+_SAMPLED_FOR_CUT = 200
 
 
 class Inseparable(Exception):
@@ -70,10 +84,15 @@ def separate(
     `warm` are rows likely to be active, and `guide` the scores of a model likely to be near.
     Every margin is verified to `accuracy`, from the very scores that are returned.
     """
-    search = _Search(formula, x, y, rows, free_bias, offset)
+    search = _Search(formula, x, y, rows, free_bias, offset, accuracy)
     search.admit(warm)
-    margins = np.zeros(len(rows)) if guide is None or len(rows) <= _DIRECT else _margins(guide, y, rows)
-    margins = search.solve(rows, margins, search.score_everyone)
+    direct = search.is_short(rows)
+    margins = np.zeros(len(rows)) if guide is None or direct else _margins(guide, y, rows)
+    if direct or len(rows) > _FEW * len(x):
+        margins = search.solve(rows, margins, search.score_everyone)
+    else:
+        search.solve(rows, margins, search.score)
+        margins = search.score_everyone(rows)
     if not (margins.min() >= 1 - accuracy and search.error <= accuracy):
         raise search.failure()
     return search.separator, search.scores
@@ -85,39 +104,50 @@ class _Search:
     error: float
 
     def __init__(
-        self, formula: Formula, x: Floats, y: Floats, rows: Indices, free_bias: bool, offset: Floats
+        self,
+        formula: Formula,
+        x: Floats,
+        y: Floats,
+        rows: Indices,
+        free_bias: bool,
+        offset: Floats,
+        accuracy: float,
     ) -> None:
         self.x, self.y, self.rows, self.offset = x, y, rows, offset
         self.origin, shift = np.zeros(x.shape[1]), 1.0
         kind, gamma, constant, degree = formula
         if free_bias and kind != RBF:
-            sample = x[rows[:: 1 + len(rows) // 64]]
+            sample = x[rows[:: 1 + len(rows) // _TYPICAL_ROWS]]
             if kind == LINEAR:  # A free bias absorbs the move, and the Gram matrix gains its digits.
                 self.origin = sample.mean(axis=0)
             square = float(((sample - self.origin) ** 2).sum()) / len(sample)
             shift = ((gamma * square + constant) ** degree if kind == POLYNOMIAL else square) or 1.0
-        self.geometry = Geometry(formula, shift, free_bias)
-        self.active, self.count = active_set.empty_set(x.shape[1], 72), 0
+        largest_norm = min(accuracy / _RBF_ROUNDING, _LARGEST_NORM) if kind == RBF else _LARGEST_NORM
+        self.geometry = Geometry(formula, shift, free_bias, largest_norm)
+        self.active, self.count = active_set.empty_set(x.shape[1], _FIRST_ROOM), 0
 
     def solve(self, rows: Indices, margins: Floats, score: Callable[[Indices], Floats]) -> Floats:
         """Meet the constraints of `rows`, and return their margins as `score` gives them."""
-        if len(rows) <= _DIRECT:
-            self._solve_directly(rows)
-            return score(rows)
         for _ in range(_MOST_SHORTLISTS):
-            picked = _shortlist(margins, max(len(rows) // _SHRINK, _DIRECT * 2 // 3))
-            self.solve(rows[picked], margins[picked], self._score)
+            if self.is_short(rows):
+                self._solve_directly(rows)
+                return score(rows)
+            picked = _shortlist(margins, max(len(rows) // _SHRINK, self._shortest()))
+            self.solve(rows[picked], margins[picked], self.score)
             margins = score(rows)
             rounding = 2 * (1 - margins[picked].min())
             if 1 - margins.min() <= max(VIOLATION, rounding, 2 * self.error):
                 return margins
         raise self.failure()
 
+    def is_short(self, rows: Indices) -> bool:
+        return len(rows) <= _SLACK * self._shortest()
+
     def admit(self, rows: Indices) -> None:
         while self.count + len(rows) > len(self.active.beta):
             self._make_room()
-        for start in range(0, len(rows), 128):
-            chunk = self._gather(rows[start : start + 128])
+        for start in range(0, len(rows), _ADMITTED_AT_ONCE):
+            chunk = self._gather(rows[start : start + _ADMITTED_AT_ONCE])
             self.count = active_set.admit_all(self.geometry, self.active, self.count, chunk)
 
     def score_everyone(self, rows: Indices) -> Floats:
@@ -130,8 +160,11 @@ class _Search:
         conflict = conflicting_rows(self.geometry.formula, self.x, self.y, self.rows, suspects)
         return Inseparable(conflict) if len(conflict) else Unverified()
 
-    def _score(self, rows: Indices) -> Floats:
+    def score(self, rows: Indices) -> Floats:
         return self.y[rows] * self._evaluate(rows)
+
+    def _shortest(self) -> int:
+        return min(_SHORTEST + _PER_ACTIVE_ROW * self.count, _SHORTEST_AT_MOST)
 
     def _evaluate(self, rows: Indices | None) -> Floats:
         formula, found = self.geometry.formula, self.separator
@@ -167,7 +200,7 @@ class _Search:
         if room >= MOST_SUPPORT:
             raise SupportTooLarge
         # A kernel can take long to come upon two equal rows with opposite labels, so look first.
-        if self.count > 500 and len(equal := contradictions(self.x, self.y, self.rows)):
+        if self.count > _LARGE_SUPPORT and len(equal := contradictions(self.x, self.y, self.rows)):
             raise Inseparable(equal)
         new = self.active = active_set.empty_set(self.x.shape[1], min(room * 3 // 2 | 8, MOST_SUPPORT))
         for source, target in zip((*old.rows, *old[1:]), (*new.rows, *new[1:]), strict=True):
@@ -187,10 +220,10 @@ def _shortlist(margins: Floats, size: int) -> Indices:
 
     A model with more violations than that says little about who matters, so they are sampled evenly.
     """
-    sample = margins[:: 1 + size // 200]
+    sample = margins[:: 1 + size // _SAMPLED_FOR_CUT]
     rank = len(sample) * size // len(margins)
     cut = np.partition(sample, rank)[rank]
     picked = np.flatnonzero(margins < max(cut, 1 - VIOLATION))
-    if len(picked) > 1.4 * size:
+    if len(picked) > _SLACK * size:
         picked = picked[:: 1 + len(picked) // size]
     return np.append(picked, margins.argmin())

@@ -36,6 +36,11 @@ def jit_inner(function: _Function) -> _Function:
     return register_jitable(fastmath=_ANY_ORDER, **_OPTIONS)(function)
 
 
+def jit_inlined(function: _Function) -> _Function:
+    """For a helper with one caller and large callees, which would be optimised once more for its sake."""
+    return cast(_Function, numba.njit(function, inline="always"))
+
+
 def jit_in_order(function: _Function) -> _Function:
     """As `jit_inner`, for arithmetic whose accuracy depends on its order."""
     return register_jitable(fastmath=_IN_ORDER, **_OPTIONS)(function)

@@ -1,4 +1,8 @@
-"""After a failed fit: find rows that prove that no separator exists."""
+"""After a failed fit: find rows that prove that no separator exists.
+
+By Gordan's theorem those are rows whose classes' convex hulls meet. Lawson and Hanson's non-negative least
+squares finds them.
+"""
 
 from itertools import combinations_with_replacement
 from math import comb
