@@ -15,7 +15,7 @@ def weights_of(population: Population, rows: Indices) -> Floats:
 def shuffled(population: Population, rows: Indices) -> Indices:
     """In a random order that is the same however the table was sorted."""
     rng = random_stream(0, "folds")
-    fingerprints = linear_scores(population.x, rng.standard_normal(population.x.shape[1]), 0.0, rows)
+    fingerprints = linear_scores(population.x, rng.standard_normal(population.x.shape[1:]), 0.0, rows)
     order = np.lexsort((weights_of(population, rows), population.y[rows], fingerprints))
     return rng.permutation(rows[order])
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from strategic_usage.core.answers import Model
 from strategic_usage.core.arrays import Floats, Indices
-from strategic_usage.core.parts import Model
 from strategic_usage.core.population import Population
 from strategic_usage.learners.folds import sample, shuffled, weights_of
 
@@ -81,7 +81,7 @@ def _customers(population: Population, rows: Indices) -> float:
     """How many independent customers of equal weight these rows are worth (Kish)."""
     weights = weights_of(population, rows)
     if population.identities is not None:
-        weights = np.bincount(population.identities[rows], weights)
+        weights = np.bincount(population.identities[rows], weights).astype(np.float64)
     return float(1 / ((weights / weights.sum()) ** 2).sum())
 
 

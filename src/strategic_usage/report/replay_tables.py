@@ -1,8 +1,9 @@
 """The tables of a replay, in a lender's words."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import date
+from typing import Any
 
 import polars as pl
 
@@ -29,7 +30,7 @@ def books(services: pl.DataFrame, periods: int) -> Table:
         profit=pl.col("profit") * periods,
         records="records",
     ).fill_nan(None)
-    columns = {
+    columns: dict[str, Callable[[Any], str]] = {
         "Service": str,
         "Approves": percent,
         "Good declined": percent,

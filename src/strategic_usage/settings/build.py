@@ -48,11 +48,6 @@ def build_markets(
     return markets
 
 
-def assemble(population: Population, settings: Settings) -> Market:
-    """As `build_market`, but a setting without effect is passed over: for variations that no user spelled."""
-    return _assemble(population, settings, set())
-
-
 def with_preparation(reading: Reading, cells: Sequence[Settings]) -> Reading:
     """Unless told otherwise, read plain numbers if any cell measures distances: for a margin, or a move."""
 

@@ -3,11 +3,10 @@
 from typing import Any
 
 import strategic_usage as su
-from strategic_usage.cli.assumptions import say_assumptions
 from strategic_usage.cli.flags import parse, stated, with_settings
 from strategic_usage.cli.options import File, Json, Out, Seed
 from strategic_usage.cli.storing import store
-from strategic_usage.cli.terminal import print_json, progress, say, show
+from strategic_usage.cli.terminal import notice, print_json, progress, say, show
 
 
 @with_settings
@@ -15,7 +14,7 @@ def run(file: File, seed: Seed = 0, out: Out = None, as_json: Json = False, **fl
     """Play one market on your own table."""
     from strategic_usage.report.run_tables import run_tables
     from strategic_usage.run.model_skill import SkillMeter, skill_sentences
-    from strategic_usage.settings.assumptions import values_in_use
+    from strategic_usage.settings.assumptions import assumptions, values_in_use
     from strategic_usage.settings.build import build_markets, with_preparation
     from strategic_usage.study.provenance import provenance
     from strategic_usage.study.results import from_runs
@@ -27,7 +26,12 @@ def run(file: File, seed: Seed = 0, out: Out = None, as_json: Json = False, **fl
     about = provenance([market], values_in_use(market, settings), [seed])
     if out:
         check_free(out, "run", about["identity"])
-    say_assumptions(market, settings, as_json)
+    notes = [*people.notes, *assumptions(market, settings)]
+    if as_json:
+        for note in notes:
+            notice(note)
+    else:
+        say([*notes, ""])
 
     meter = SkillMeter()
     with progress("rounds") as update:
