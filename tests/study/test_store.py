@@ -70,7 +70,8 @@ def test_a_sweep_resumes_only_itself(tmp_path, change):
 
 
 def test_no_row_is_stored_even_when_a_model_is_made_of_rows(tmp_path):
-    people, learner = su.marketplace(30), su.HardMargin(su.RBF(1))
+    generated, learner = su.marketplace(30), su.HardMargin(su.RBF(1))
+    people = su.Population(generated.x, generated.y)  # As a user's own arrays, which are private.
     su.save(
         su.simulate(su.Market(people, [su.Service(learner, start=fitted(learner, people).models[0])])),
         tmp_path,

@@ -8,6 +8,7 @@ from importlib.metadata import version
 from typing import Any
 from uuid import uuid4
 
+from strategic_usage import __version__
 from strategic_usage.core.population import Population
 from strategic_usage.engine.market import Market
 from strategic_usage.run.traits import traits
@@ -18,7 +19,7 @@ from strategic_usage.study.grid import seed_list
 UNIQUE = "unique-"
 """Begins the identity of results whose code cannot be fingerprinted, which no others ever have."""
 
-_LIBRARIES = ("strategic-usage", "numpy", "scipy", "numba", "scikit-learn", "polars")
+_LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "polars")
 
 
 def provenance(
@@ -61,4 +62,5 @@ def _arrays(people: Population) -> list[Any]:
 
 @cache
 def _versions() -> dict[str, str]:
-    return {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
+    ours = {"python": platform.python_version(), "strategic-usage": __version__}
+    return ours | {name: version(name) for name in _LIBRARIES}
