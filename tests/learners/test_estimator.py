@@ -1,14 +1,20 @@
 import numpy as np
 import pytest
 from helpers import noisy, rounds
-from sklearn.ensemble import RandomForestClassifier
+from sklearn import config_context
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier, StackingClassifier, VotingClassifier
+from sklearn.feature_selection import RFE
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, StratifiedKFold
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 import strategic_usage as su
+from strategic_usage.core.threads import one_thread
 
 
 def test_a_pipeline_sees_only_the_remembered_rows():
@@ -33,10 +39,115 @@ def test_scikit_learns_logistic_regression_plays_as_ours_does():
     np.testing.assert_allclose(*(rounds(market, 5)[-1].scores for market in markets), atol=1e-5)
 
 
-def test_a_model_without_probabilities_ignores_the_stakes():
+def test_a_model_without_probabilities_has_its_classes_weighted_by_the_stakes():
+    people, learner = noisy(0), su.Estimator(LinearSVC(dual=False, tol=1e-10))
+    market = su.Market(people, [su.Service(learner, start=su.Rows(range(400)))], stakes=su.Stakes(1, 9))
+    expected = LinearSVC(dual=False, tol=1e-10, class_weight={1: 0.2, 0: 1.8}).fit(people.x, people.y > 0)
+    np.testing.assert_allclose(
+        next(su.play(market)).scores[:, 0], expected.decision_function(people.x), atol=1e-6
+    )
+
+
+def _exact():
+    return LogisticRegression(solver="newton-cholesky", tol=1e-12)
+
+
+def _piped():
+    return make_pipeline(StandardScaler(with_mean=False, with_std=False), _exact())
+
+
+def _second_scores(learner, users=200):
+    """From a fit to uneven weights."""
+    return rounds(su.Market(noisy(0, users), [su.Service(learner, start=su.Sample(20))]), 2)[1].scores
+
+
+@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize(
+    "wrapped",
+    [
+        _piped(),
+        GridSearchCV(_exact(), {"C": [1.0]}, cv=2),
+        GridSearchCV(_piped(), {"logisticregression": [_exact()]}, cv=2, scoring="neg_log_loss"),
+        make_pipeline(GridSearchCV(_exact(), {"C": [1.0]}, cv=2, scoring=["f1", "recall"], refit="f1")),
+        VotingClassifier([("a", _exact()), ("b", _piped()), ("c", "drop")], voting="soft"),
+        RFE(_exact(), n_features_to_select=4),
+        FixedThresholdClassifier(_piped()),
+    ],
+    ids=lambda wrapped: type(wrapped).__name__,
+)
+def test_the_weights_reach_a_model_however_it_is_wrapped(wrapped, routing):
+    with config_context(enable_metadata_routing=routing):
+        np.testing.assert_allclose(
+            _second_scores(su.Estimator(wrapped)), _second_scores(su.Logistic()), atol=1e-5
+        )
+
+
+@pytest.mark.parametrize(
+    "classifier",
+    [
+        StackingClassifier([("a", _piped()), ("b", GaussianNB())], cv=2),
+        VotingClassifier([("a", _piped()), ("b", GaussianNB()), ("c", LinearSVC())]),
+        CalibratedClassifierCV(make_pipeline(StandardScaler(), LinearSVC()), cv=2),
+        make_pipeline(StandardScaler(), AdaBoostClassifier(n_estimators=10)),
+    ],
+    ids=lambda classifier: type(classifier).__name__,
+)
+def test_ensembles_learn_to_tell_users_apart(classifier):
+    with config_context(enable_metadata_routing=True):
+        market = su.Market(noisy(0), [su.Service(su.Estimator(classifier), start=su.Rows(range(200)))])
+        approved = next(su.play(market)).approved[200:, 0]
+    assert (approved == (noisy(0).y[200:] > 0)).mean() > 0.65
+
+
+def test_a_transformer_gets_the_weights_only_if_it_asks():
     people = noisy(0)
-    state = next(su.play(su.Market(people, [su.Service(su.Estimator(LinearSVC()))], stakes=su.Stakes(1, 9))))
-    np.testing.assert_array_equal(state.scores[:, 0], state.models[0].classifier.decision_function(people.x))
+    with config_context(enable_metadata_routing=True):
+        asks = StandardScaler().set_fit_request(sample_weight=True)
+    for scaler in StandardScaler(), asks:
+        service = su.Service(su.Estimator(make_pipeline(scaler, _exact())))
+        before, after = rounds(su.Market(people, [service]), 2)
+        weights = before.usage[:, 0] if scaler is asks else before.usage[:, 0] > 0
+        np.testing.assert_allclose(after.models[0].classifier[0].mean_, np.average(people.x, 0, weights))
+
+
+def test_a_splitter_that_shuffles_is_seeded_too():
+    splitter = StratifiedKFold(2, shuffle=True)
+    learner = su.Estimator(CalibratedClassifierCV(LinearSVC(), cv=splitter))
+    np.testing.assert_array_equal(_second_scores(learner), _second_scores(learner))
+    assert splitter.random_state is None
+
+
+def test_a_class_too_small_to_split_keeps_the_model_and_is_counted():
+    people, start = su.Population([*range(1, 21), -5, -6], [1] * 19 + [-1] * 3), su.LinearModel([1])
+    learner = su.Estimator(CalibratedClassifierCV(LinearSVC(), cv=3))
+    run = su.simulate(su.Market(people, [su.Service(learner, start=start)]), 4, stop_early=False)
+    assert run.models[0] is start and run.skipped == 3
+    with pytest.raises(su.InputError, match="needs more users to start from"):
+        su.simulate(su.Market(people, [su.Service(learner, start=su.Sample(2))]))
+
+
+def test_a_mistake_in_the_classifier_is_not_taken_for_too_few_records():
+    people, start = su.Population([1, 2, 3], [1, 1, -1]), su.LinearModel([1])
+    with pytest.raises(ValueError, match="'C' parameter"):
+        su.simulate(su.Market(people, [su.Service(su.Estimator(LinearSVC(C=-1)), start=start)]))
+
+
+def test_in_a_worker_a_model_gets_one_thread():
+    class EveryCoreByDefault(RandomForestClassifier):
+        pass
+
+    for classifier in EveryCoreByDefault(2), RandomForestClassifier(2, n_jobs=2):
+        market = su.Market(noisy(0, 200), [su.Service(su.Estimator(classifier))])
+        assert next(su.play(market)).models[0].classifier.n_jobs == classifier.n_jobs
+        with one_thread():
+            assert next(su.play(market)).models[0].classifier.n_jobs == 1
+
+
+def test_unscaled_weights_are_the_memorys_own():
+    people = noisy(0)
+    before, after = rounds(su.Market(people, [su.Service(su.Estimator(_exact(), scaled=False))]), 2)
+    expected = _exact().fit(people.x, people.y, sample_weight=before.usage[:, 0] / 1.5)
+    np.testing.assert_allclose(after.scores[:, 0], expected.decision_function(people.x), atol=1e-6)
 
 
 def test_each_service_has_one_seed_for_all_its_refits():
@@ -53,6 +164,8 @@ def test_each_service_has_one_seed_for_all_its_refits():
     [
         (KNeighborsClassifier(), "KNeighborsClassifier takes no sample weights"),
         (make_pipeline(StandardScaler(), KNeighborsClassifier()), "KNeighborsClassifier takes no"),
+        (GridSearchCV(KNeighborsClassifier(), {}), "KNeighborsClassifier takes no"),
+        (VotingClassifier([("a", LinearSVC()), ("b", KNeighborsClassifier())]), "KNeighborsClassifier"),
         (LinearRegression(), "not an instance of a classifier"),
         (LogisticRegression, "not an instance of a classifier"),
     ],

@@ -24,6 +24,11 @@ def one_thread() -> Iterator[None]:
         _alone.reset(token)
 
 
+def alone() -> bool:
+    """Whether this is such a worker."""
+    return _alone.get()
+
+
 def each(work: Callable[[_Item], _Answer], items: Sequence[_Item], *, threads: bool) -> list[_Answer]:
     """`work` for every item, in order. `threads` says that several at once is safe and worth it."""
     pool = _pool(os.getpid()) if threads and len(items) > 1 and not _alone.get() else None

@@ -7,85 +7,115 @@ from typing import Any
 
 import numpy as np
 
-from strategic_usage.core.arrays import Floats, as_matrix
+from strategic_usage.core.answers import Fit, Held, Model
+from strategic_usage.core.arrays import Floats, Indices, as_matrix
 from strategic_usage.core.context import Context
-from strategic_usage.core.errors import InputError
-from strategic_usage.core.parts import Fit, Held, Learner, Model
+from strategic_usage.core.errors import InputError, check_type
+from strategic_usage.core.parts import Learner
 from strategic_usage.core.population import Population
 from strategic_usage.learners.both_classes import has_both_classes, kept
 
 _LEAST_PROBABILITY = 1e-15
+_AMPLE = 50  # Records of a class that are enough for any split into folds.
 _WARNINGS = threading.Lock()  # Warning filters belong to the whole process.
 
 
 @dataclass(frozen=True, eq=False)
 class EstimatorModel:
-    """A fitted `classifier`: its log-odds less `threshold`, or else its decision function as it is."""
+    """A fitted `classifier`: its log-odds less `threshold`, or else its decision function, or else ±1."""
 
     classifier: Any
     threshold: float
 
     def decision_function(self, x: Any) -> Floats:
         x = as_matrix(x)
-        if not hasattr(self.classifier, "predict_proba"):
+        if hasattr(self.classifier, "predict_proba"):
+            bad, good = np.asarray(self.classifier.predict_proba(x), np.float64).clip(_LEAST_PROBABILITY).T
+            return np.log(good / bad) - self.threshold
+        if hasattr(self.classifier, "decision_function"):
             return np.asarray(self.classifier.decision_function(x), np.float64)
-        bad, good = np.asarray(self.classifier.predict_proba(x), np.float64).clip(_LEAST_PROBABILITY).T
-        return np.log(good / bad) - self.threshold
+        return np.where(self.classifier.predict(x) == 1, 1.0, -1.0)
 
 
 @dataclass(frozen=True)
 class Estimator(Learner):
     """Refits a clone of `classifier` on the remembered rows, with the memory as sample weights.
 
-    The classifier sees good users as class 1 and bad ones as class 0. Every `random_state` in it is
-    set from the run's seed. With only one class remembered, the service keeps its model.
+    The classifier sees good users as class 1 and bad ones as class 0. Every `random_state` in it is set from
+    the run's seed. The stakes set the cut-off of a model with probabilities, and weigh the classes of any
+    other. With one class remembered, or too few of one to fit, the service keeps its model.
+
+    Args:
+        classifier: A classifier, or a pipeline, search or ensemble of them, that takes sample weights.
+        scaled: False passes the memory's weights as they are, where they would add up to its effective
+            number of records. Their scale then changes the regularisation.
+
+    >>> import strategic_usage as su
+    >>> from sklearn.svm import LinearSVC
+    >>> market = su.Market(su.noisy(200), [su.Service(Estimator(LinearSVC()))])
+    >>> next(su.play(market)).models[0].classifier.coef_.shape
+    (1, 4)
     """
 
     classifier: Any
     scaled: bool = True
 
-    def check(self, population: Population, start: Model | None) -> None:
-        from sklearn.utils.validation import has_fit_parameter
+    def __post_init__(self) -> None:
+        check_type("`scaled`", self.scaled, bool)
 
-        _, final = _last_step(self.classifier)
-        scores = hasattr(final, "predict_proba") or hasattr(final, "decision_function")
-        if isinstance(final, type) or not (scores and hasattr(final, "fit") and hasattr(final, "get_params")):
-            raise InputError(
-                f"{final!r} is not an instance of a classifier with predict_proba or decision_function."
-            )
-        if not has_fit_parameter(final, "sample_weight"):
-            raise InputError(
-                f"{type(final).__name__} takes no sample weights, which a service's memory needs."
-            )
+    def check(self, population: Population, start: Model | None) -> None:
+        from strategic_usage.learners.scikit import check_classifier
+
+        check_classifier(self.classifier)
 
     def fit(self, held: Held, last: Fit | None, context: Context) -> Fit:
-        from sklearn.base import clone
         from sklearn.exceptions import ConvergenceWarning
 
         rows = held.seen.nonzero()[0]
         if not has_both_classes(context.y, rows):
             return kept(last)
-        assert held.weights is not None
-        signs, weights = context.y[rows], held.weights[rows]
-        classifier = clone(self.classifier)
-        seeded = [name for name in classifier.get_params() if name.split("__")[-1] == "random_state"]
-        classifier.set_params(**dict.fromkeys(seeded, context.seed))
-        prefix, _ = _last_step(classifier)
         with _WARNINGS, warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", ConvergenceWarning)
-            classifier.fit(context.x[rows], (signs > 0).astype(int), **{f"{prefix}sample_weight": weights})
+            try:
+                classifier = self._fitted(rows, held, context)
+            except ValueError as error:
+                if not self._needs_more_records(rows, held, context):
+                    raise
+                if last is None:
+                    raise InputError(f"The classifier needs more users to start from ({error}).") from None
+                return last
         others = [warning for warning in caught if not issubclass(warning.category, ConvergenceWarning)]
+        told = context.cache.setdefault("warnings told", set())
+        told.update(last.warm if last and isinstance(last.warm, frozenset) else ())  # It outlasts the cache.
         for warning in others:
-            if context.cache.setdefault(("warned", str(warning.message)), warning) is warning:
+            if str(warning.message) not in told:
+                told.add(str(warning.message))
                 warnings.warn(warning.message, stacklevel=2)
         model = EstimatorModel(classifier, context.stakes.log_odds)
-        return Fit(model, model.decision_function(context.x), converged=len(others) == len(caught))
+        return Fit(model, warm=frozenset(told), converged=len(others) == len(caught), x=context.x)
 
+    def _fitted(self, rows: Indices, held: Held, context: Context) -> Any:
+        from strategic_usage.learners.scikit import fit_weighted, fresh
 
-def _last_step(classifier: Any) -> tuple[str, Any]:
-    """The classifier at the end of any pipelines, and the prefix that its parameters take."""
-    prefix = ""
-    while hasattr(classifier, "steps"):
-        name, classifier = classifier.steps[-1]
-        prefix += f"{name}__"
-    return prefix, classifier
+        assert held.weights is not None
+        classifier, good, weights = (
+            fresh(self.classifier, context.seed),
+            context.y[rows] > 0,
+            held.weights[rows],
+        )
+        if not hasattr(classifier, "predict_proba"):
+            gain, cost = context.stakes.gain, context.stakes.cost
+            weights *= np.where(good, gain, cost) / ((gain + cost) / 2)
+        fit_weighted(classifier, context.x[rows], good.astype(np.int64), weights)
+        return classifier
+
+    def _needs_more_records(self, rows: Indices, held: Held, context: Context) -> bool:
+        """After a failed fit: whether it works once the records of a scarce class are repeated."""
+        classes = rows[context.y[rows] > 0], rows[context.y[rows] < 0]
+        if min(map(len, classes)) >= _AMPLE:
+            return False
+        try:
+            self._fitted(np.concatenate([np.resize(c, max(len(c), _AMPLE)) for c in classes]), held, context)
+        except ValueError:
+            return False
+        return True
