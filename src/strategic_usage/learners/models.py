@@ -21,7 +21,7 @@ def mapped(x: Floats, feature_map: FeatureMap | None) -> Floats:
     return features
 
 
-def _check_width(x: Floats, width: int) -> None:
+def check_width(x: Floats, width: int) -> None:
     if x.shape[1] != width:
         raise InputError(f"The model takes {width} features, but the rows have {x.shape[1]}.")
 
@@ -44,7 +44,7 @@ class LinearModel:
         features = as_floats("Features", x)
         if features.ndim != 2 or not features.size or self.feature_map is not None:
             features = mapped(as_matrix(features), self.feature_map)
-        _check_width(features, len(self.weights))
+        check_width(features, len(self.weights))
         scores = linear_scores(features, self.weights, self.bias)
         if not all_finite(scores):  # Cheaper than reading the features twice.
             as_matrix(features)  # Names the cell that is at fault.
@@ -62,7 +62,7 @@ class KernelModel:
 
     def decision_function(self, x: Any) -> Floats:
         x, columns = as_matrix(x), np.array(np.transpose(self.centres), np.float64, order="C")
-        _check_width(x, len(columns))
+        check_width(x, len(columns))
         coefficients = np.array(self.coefficients, np.float64)
         if coefficients.shape != columns.shape[1:]:
             raise InputError("A kernel model needs one coefficient for each centre.")

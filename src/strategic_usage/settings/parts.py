@@ -9,8 +9,8 @@ from typing import Any
 from strategic_usage.core.errors import InputError, check_choice, check_number
 from strategic_usage.core.parts import Learner, Memory, Users
 from strategic_usage.core.population import Population
-from strategic_usage.core.stakes import Stakes
 from strategic_usage.engine.service import Schedule, Service
+from strategic_usage.learners.boosted_trees import BoostedTrees
 from strategic_usage.learners.cross_validation import choose_C
 from strategic_usage.learners.estimator import Estimator
 from strategic_usage.learners.hard_margin import HardMargin
@@ -25,7 +25,7 @@ from strategic_usage.settings.market import Settings
 _MODELS = ("logistic", "hard-linear", "hard-rbf", "svm", "trees")
 
 
-def learner(settings: Settings, population: Population, stakes: Stakes) -> Learner:
+def learner(settings: Settings, population: Population) -> Learner:
     match settings.model:
         case "logistic":
             return Logistic(choose_C(population) if settings.C is None else settings.C)
@@ -38,22 +38,9 @@ def learner(settings: Settings, population: Population, stakes: Stakes) -> Learn
 
             C = 1.0 if settings.C is None else settings.C
             check_number("C", C, 0, above=True)
-            # It has no probabilities to shift, so the stakes weigh the classes instead.
-            mean = (stakes.gain + stakes.cost) / 2
-            return Estimator(
-                LinearSVC(
-                    C=C,
-                    dual=False,
-                    class_weight={1: stakes.gain / mean, 0: stakes.cost / mean},
-                )
-            )
+            return Estimator(LinearSVC(C=settings.C or 1.0, dual=False))
         case "trees":
-            from sklearn.ensemble import HistGradientBoostingClassifier as Trees
-
-            # Few bins, as finding each by weight takes longer than growing the trees.
-            return Estimator(
-                Trees(max_iter=40, max_depth=3, max_bins=32, l2_regularization=1.0, early_stopping=False)
-            )
+            return BoostedTrees()
     part = _plug_in("model", settings.model, _MODELS)
     return Estimator(part) if hasattr(part, "get_params") else part
 

@@ -29,14 +29,14 @@ def make_services(
 
     @cache
     def common_learner() -> Learner:
-        return parts.learner(watched(given, read), population, stakes)
+        return parts.learner(watched(given, read), population)
 
     def service(j: int) -> Service:
         own, apart = watched(given, read, j), given.overrides(j)
         usual_first = first_round(population, own.delay) if replay else 0
         first = usual_first if own.first is None else own.first
         return Service(
-            parts.learner(own, population, stakes) if apart.keys() & _OF_A_LEARNER else common_learner(),
+            parts.learner(own, population) if apart.keys() & _OF_A_LEARNER else common_learner(),
             parts.memory(own.memory),
             None if replay else _start(own.start),
             name=apart.get("name"),

@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+from helpers import noisy
+from scipy.special import expit
+
+import strategic_usage as su
+from strategic_usage.solvers.trees import fit_forest, forest_scores
+
+
+def _grown(x, slopes, curvatures, depth):
+    """Each row's leaf value, by trying every split."""
+
+    def worth(side):
+        return slopes[side].sum() ** 2 / (curvatures[side].sum() + 1)
+
+    sides = [column <= value for column in x.T for value in np.unique(column)] if depth else []
+    sides = [left for left in sides if min(curvatures[left].sum(), curvatures[~left].sum()) >= 2]
+    left = max(sides, key=lambda left: worth(left) + worth(~left), default=None)
+    leaves = np.full(len(x), -0.1 * slopes.sum() / (curvatures.sum() + 1))
+    if left is not None and worth(left) + worth(~left) > worth(...):
+        for side in left, ~left:
+            leaves[side] = _grown(x[side], slopes[side], curvatures[side], depth - 1)
+    return leaves
+
+
+@pytest.mark.parametrize(("seed", "depth"), [(0, 1), (1, 3), (2, 4)])
+def test_the_trees_are_those_that_trying_every_split_gives(seed, depth):
+    rng = np.random.default_rng(seed)
+    x = np.column_stack([rng.integers(6, size=(500, 3)), rng.random(500) < 0.02, np.ones(500)])
+    people = su.Population(x, (x[:, 0] - 2) * (x[:, 1] - 3) + 5 * x[:, 3] + rng.logistic(size=500) > 0)
+    rows = np.flatnonzero(rng.random(500) < 0.8)
+    good, weights = people.y[rows] > 0, rng.uniform(0.1, 3, len(rows))
+    expected = np.full(len(rows), np.log(weights[good].sum() / weights[~good].sum()))
+    for _ in range(8):
+        p = expit(expected)
+        expected += _grown(x[rows], weights * (p - good), weights * p * (1 - p), depth)
+    forest = fit_forest(people.x, rows, people.y[rows], weights, 8, depth)
+    np.testing.assert_allclose(forest_scores(forest, people.x)[rows], expected, atol=1e-10)
+
+
+def test_the_stakes_move_the_cut_off():
+    service = su.Service(su.BoostedTrees(), start=su.Rows(range(400)))
+    even, dear = (next(su.play(su.Market(noisy(0), [service], stakes=su.Stakes(1, c)))) for c in (1, 5))
+    np.testing.assert_allclose(dear.scores, even.scores - np.log(5), atol=1e-12)
+
+
+def test_it_conforms():
+    su.testing.check_learner(su.BoostedTrees(5), noisy(0))
+
+
+@pytest.mark.parametrize("wrong", [{"trees": 0}, {"trees": 10**9}, {"depth": 9}, {"depth": 1.5}])
+def test_impossible_sizes_are_refused(wrong):
+    with pytest.raises(su.InputError, match="must be"):
+        su.BoostedTrees(**wrong)
