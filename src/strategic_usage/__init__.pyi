@@ -25,6 +25,7 @@ from .data.generated import marketplace as marketplace
 from .data.generated import noisy as noisy
 from .data.generated import separable as separable
 from .data.read import read_population as read_population
+from .engine.equilibrium import cut_off_gains as cut_off_gains
 from .engine.market import Market as Market
 from .engine.outcomes import Cycle as Cycle
 from .engine.outcomes import FixedPoint as FixedPoint
@@ -38,6 +39,8 @@ from .engine.service import Service as Service
 from .engine.starts import Rows as Rows
 from .engine.starts import Sample as Sample
 from .engine.state import State as State
+from .learners.boosted_trees import BoostedTrees as BoostedTrees
+from .learners.competitor import Competitor as Competitor
 from .learners.estimator import Estimator as Estimator
 from .learners.hard_margin import HardMargin as HardMargin
 from .learners.kernels import RBF as RBF

@@ -50,10 +50,11 @@ class LearnerTraits(Protocol):
 
 
 class Valuation(NamedTuple):
-    """What approval is worth to users, as in `BestResponse`."""
+    """What approval is worth to users, as in `BestResponse`, and whether services' sizes sway their ties."""
 
     q: float
     utility: str
+    by_size: bool = False
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

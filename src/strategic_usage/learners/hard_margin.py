@@ -17,6 +17,7 @@ from strategic_usage.solvers import hard_margin as solver
 from strategic_usage.solvers.jit import jit
 
 _NO_ROWS = np.empty(0, np.int64)
+_FEW_SEEN = 0.05  # Under this share of the rows, picking them out is quicker than judging all.
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,13 @@ class HardMargin(Learner):
         )
 
     def keeps(self, fit: Fit, seen: Mask, context: Context) -> bool:
-        return self.sticky and not _any_loss(self.loss(fit.scores, context.y, context.tolerance), seen)
+        if not self.sticky:
+            return False
+        scores, y = fit.scores, context.y
+        if np.count_nonzero(seen) < _FEW_SEEN * len(seen):
+            rows = seen.nonzero()[0]
+            scores, y, seen = frozen(scores[rows]), frozen(y[rows]), frozen(seen[rows])
+        return not _any_loss(self.loss(scores, y, context.tolerance), seen)
 
     def fit(self, held: Held, last: Fit | None, context: Context) -> Fit:
         base: LinearModel | KernelModel | None = None
@@ -113,9 +120,10 @@ class HardMargin(Learner):
                 accuracy=context.tolerance / 10,
             )
         except solver.Inseparable as failure:
+            rows = _few(context.person[failure.rows])
             raise NotSeparableError(
-                f"The remembered users cannot be separated, as rows {_few(failure.rows)} conflict (counting "
-                "from 0); use the logistic learner for such data."
+                f"The remembered users cannot be separated, as rows {rows} conflict (counting from 0); "
+                "use the logistic learner for such data."
             ) from None
         except solver.Unverified:
             otherwise = "" if _standardised(context.population.x) else ", or try standardising the features"

@@ -69,7 +69,7 @@ class Gaming(Dynamics):
         directions[:, movable] = [_weights(fit.model)[movable] for fit in context.fits]
         squares, offers = (directions**2).sum(axis=1), context.offers(roster)
         assert context.setup.valuation is not None
-        q, utility = context.setup.valuation
+        q, utility, _ = context.setup.valuation
         tolerance = context.tolerance
         service, rise, effort = _best_moves(
             np.flatnonzero(roster.y * {"bad": -1, "good": 1, "all": 0}[self.who] >= 0),

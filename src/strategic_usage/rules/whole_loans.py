@@ -34,7 +34,7 @@ class WholeLoans(Users):
 
     @property
     def valuation(self) -> Valuation:
-        return Valuation(2.0, "binary")
+        return Valuation(2.0, "binary", by_size=True)
 
     @property
     def audits_are_loans(self) -> bool:
