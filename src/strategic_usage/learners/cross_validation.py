@@ -20,14 +20,13 @@ _FOLDS = 5
 # C is the variance that weights are expected to have, so a sample has the same best C as the whole.
 _MOST_PER_CLASS = 20_000
 _MOST_CELLS_PER_CLASS = 2_000_000
-_ACCURACY = 1e-3
-_AS_GOOD = 1.001  # A loss within this factor of the least.
+_ACCURACY = 1e-5
 
 _chosen: WeakKeyDictionary[Population, float] = WeakKeyDictionary()
 
 
 def choose_C(population: Population) -> float:
-    """The C for `Logistic` that five-fold cross-validation finds best, by log loss; the least, of equals.
+    """The C for `Logistic` that five-fold cross-validation finds best, by log loss.
 
     It is worked out once for a population. Of a history, only the earlier half of the periods is read,
     since the later half is what gets measured. With under five good or bad customers it is 1.
@@ -68,13 +67,12 @@ def _best(population: Population, rows: Indices) -> tuple[float, list[Trial]]:
     if any(len(np.unique(folds[population.y[rows] == label])) < _FOLDS for label in (1, -1)):
         return Logistic.C, []
     paths = [_path(population, np.sort(rows[folds != k]), rows[folds == k]) for k in range(_FOLDS)]
-    losses, tried = list[float](), []
+    least, best = np.inf, (Logistic.C, list[Trial]())
     for C, *trials in zip(CANDIDATES, *paths, strict=True):
-        losses.append(sum(_log_loss(population, trial) for trial in trials))
-        tried.append((C, trials))
-        if losses[-1] > _AS_GOOD * min(losses):  # Past the best; the fits beyond are also the slowest.
-            break
-    return next(found for found, loss in zip(tried, losses, strict=True) if loss <= _AS_GOOD * min(losses))
+        if (loss := sum(_log_loss(population, trial) for trial in trials)) >= least:
+            break  # Past the best; the fits beyond are also the slowest.
+        least, best = loss, (C, trials)
+    return best
 
 
 def _path(population: Population, training: Indices, held_out: Indices) -> Iterator[Trial]:
