@@ -61,9 +61,11 @@ def _doubt(advice: Facts) -> Iterator[str]:
     retention = advice["retention"]
     advised, longest = _memory(advice, retention["recommended"]), retention["memories"][-2]
     least, most = (_memory(advice, retention["contenders"][end]) for end in (0, -1))
-    if not retention["shown"]:
-        doubt = f": we cannot tell where the best lies between {least['length']} and {most['length']}"
-        yield f"The advice is a best estimate{doubt if least != most else ''}."
+    if least == most:
+        yield "Every other length is clearly worse."
+    elif not retention["shown"]:
+        doubt = f"we cannot tell where the best lies between {least['length']} and {most['length']}"
+        yield f"The advice is a best estimate: {doubt}."
     elif least != advised:
         yield f"As little as {least['length']} may do, but we cannot tell."
     if advised["memory"] == EVERYTHING or advised == longest:
@@ -87,9 +89,11 @@ def _back_test(advice: Facts) -> Iterator[str]:
         ):
             ours = retention["recommended"]
             cost = {row["memory"]: row["difference"], row["instead_of"]: -row["difference"]}.get(ours, 0)
-            if cost > 0:
+            if cost > advice["margin_money"]:
                 costs = "costs" if row["verdict"] in (YES, NO) else "may cost"
                 yield f"{where} that {costs} about {money(cost)} {basis['money']}."
+            else:
+                yield "By our estimate there is little in it."
 
 
 def _range(advice: Facts) -> Iterator[str]:

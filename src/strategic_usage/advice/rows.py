@@ -69,7 +69,7 @@ def _question(row: Facts, advice: Facts, clock: Clock) -> Facts:
 
 def _how_sure(advice: Facts) -> str:
     retention = advice["retention"]
-    if not retention["shown"]:
+    if not retention["shown"] and len(retention["contenders"]) > 1:
         return "no: a best estimate"
     costly = [row["condition"] for row in advice["variations"] if row["verdict"] == CLEARLY_WORSE]
     return f"unless {' or '.join(costly)}" if costly else "yes"
