@@ -201,6 +201,17 @@ def test_a_merged_cell_holds_for_all_its_rows(saved):
     assert first_column(saved(content)) == ["north"] * 12 + [None] + ["south"] * 2
 
 
+def test_open_document(saved):
+    cell = '<table:table-cell office:value-type="float" office:value="{}"/>'.format
+    rows = "".join(f"<table:table-row>{cell(x)}{cell(1)}</table:table-row>" for x in (1.5, 2))
+    parts = {
+        "mimetype": "application/vnd.oasis.opendocument.spreadsheet",
+        "META-INF/manifest.xml": "<manifest/>",
+        "content.xml": f'<document><table:table table:name="s">{rows}</table:table></document>',
+    }
+    assert first_column(saved(zipped(parts))) == [1.5, 2]
+
+
 def test_a_sheet_with_no_data(saved):
     assert table_of(saved(workbook([]))).frame.height == 0
 

@@ -72,7 +72,7 @@ def _only_member(file: File, archive: zipfile.ZipFile) -> zipfile.ZipInfo:
     members = [
         member
         for member in archive.infolist()
-        if not member.is_dir() and not PurePosixPath(member.filename).name.startswith(".")
+        if not member.filename.endswith("/") and not PurePosixPath(member.filename).name.startswith(".")
     ]
     if not members:
         raise InputError(f"{file.name} is empty.")

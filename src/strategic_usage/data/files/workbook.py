@@ -17,21 +17,19 @@ from strategic_usage.data.files.trimming import trimmed
 
 _BYTES_A_CELL = 56  # A Python number, and its places in a row, a column and the frame.
 _LIST_ROWS = 20  # A sheet of no more rows than this is more likely a list of codes than the data.
-_OPEN_DOCUMENT = b"application/vnd.oasis.opendocument"
 _ENCRYPTED = "EncryptedPackage".encode("utf-16-le")
 
 
 def read_workbook(file: File, label: str, wanted: str | int | None) -> Table:
-    has_merges = _OPEN_DOCUMENT not in file.data[:100]  # The library cannot list them in that format.
     try:
         with file.open() as stream, calamine.CalamineWorkbook.from_filelike(stream) as book:
             names = book.sheet_names
             visible = {s.name for s in book.sheets_metadata if s.visible == calamine.SheetVisibleEnum.Visible}
             sheets = (
-                book.get_sheet_by_name(name, load_merged_cells=has_merges)
+                _load(book, name)
                 for name in (names if wanted is None else [_sheet_name(file, names, wanted)])
             )
-            sheet = max(sheets, key=lambda sheet: _promise(sheet, sheet.name in visible, label))
+            sheet, merges = max(sheets, key=lambda loaded: _promise(loaded[0], visible, label))
     except calamine.CalamineError as error:
         if file.data.find(_ENCRYPTED, 0) >= 0:
             raise InputError(f"{file.name} is locked with a password: save a copy without one.") from None
@@ -41,12 +39,21 @@ def read_workbook(file: File, label: str, wanted: str | int | None) -> Table:
     layout = find_layout(source, _head(sheet), label)
     check_memory(f"Reading {source}", _BYTES_A_CELL * (sheet.total_height + 1) * (sheet.total_width + 1))
     rows = _rows(sheet)
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges if has_merges else []:
+    for (top, left), (bottom, _) in merges:
         if top >= layout.start:
             _fill_down(rows[top : bottom + 1], left)
     columns = list(zip(*rows[layout.start :], strict=True))[_first_column(sheet) :]
     table = layout.table(source, frame_of([_column(cells) for cells in columns]))
     return trimmed(table) if columns else table
+
+
+def _load(book: calamine.CalamineWorkbook, name: str) -> tuple[calamine.CalamineSheet, list[Any]]:
+    """A sheet, and the first and last cell of each of its merged ranges."""
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        return sheet, sheet.merged_cell_ranges
+    except calamine.MergedCellsNotSupported:  # In OpenDocument.
+        return book.get_sheet_by_name(name, load_merged_cells=False), []
 
 
 def _rows(sheet: calamine.CalamineSheet, count: int | None = None) -> list[list[Any]]:
@@ -78,10 +85,11 @@ def _fill_down(merged: list[list[Any]], column: int) -> None:
             row[column] = merged[0][column]
 
 
-def _promise(sheet: calamine.CalamineSheet, visible: bool, label: str) -> tuple[bool, ...]:
+def _promise(sheet: calamine.CalamineSheet, visible: set[str], label: str) -> tuple[bool, ...]:
     """Ranks sheets, so that a cover page or a list of codes is passed over."""
     has_label = any(fold(label) in map(fold, row) for row in _head(sheet))
-    return sheet.width > 1, visible, has_label and not label.isdecimal(), sheet.height > _LIST_ROWS
+    is_table = sheet.width > 1
+    return is_table, sheet.name in visible, has_label and not label.isdecimal(), sheet.height > _LIST_ROWS
 
 
 def _sheet_name(file: File, names: list[str], wanted: str | int) -> str:
