@@ -1,6 +1,7 @@
 """A table, from a file or a frame, as a population."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
@@ -105,7 +106,10 @@ def read_population(
     preparation = PREPARATIONS[prepare]
     customers = read_identities(table.column(roles["id"])) if "id" in roles else None
     chosen = select(rows, request, preparation, customers)
-    found = audit(rows, chosen, request.trusted, look_for_copies=customers is None)
+    with ThreadPoolExecutor(1) as helper:  # On a large table the two take about as long.
+        auditing = helper.submit(audit, rows, chosen, request.trusted, look_for_copies=customers is None)
+        x = _encoder(rows, chosen, roles["label"], gaps).matrix(table.source, list(chosen.values.values()))
+    found = auditing.result()
     if found.copies is not None:  # One customer's copies must not make a value common enough to name.
         customers = found.copies
         chosen = select(rows, request, preparation, customers)
@@ -114,7 +118,7 @@ def read_population(
         columns=_features_by_column(table, encoder), linear=preparation.linear, leaks=found.suspects
     )
     return Population(
-        encoder.matrix(table.source, list(chosen.values.values())),
+        x,
         rows.good,
         group=read_groups(table.column(roles["group"])) if "group" in roles else None,
         amount=read_amounts(contents[roles["amount"]]) if "amount" in roles else None,

@@ -31,7 +31,8 @@ def find_leaks(columns: Mapping[int, pl.Series], good: Mask, rows: Indices) -> l
 
     An even sample is taken from each class of `rows`, in their order.
     """
-    classes = [rows[good[rows]], rows[~good[rows]]]
+    good_rows = good[rows]
+    classes = [rows[good_rows], rows[~good_rows]]
     if (fewest := min(map(len, classes))) < _FEWEST_ALONE:
         return []
     sample = np.concatenate([some[:: len(some) // _SAMPLE + 1] for some in classes])
