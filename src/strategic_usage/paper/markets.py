@@ -22,7 +22,7 @@ from strategic_usage.learners.models import LinearModel
 from strategic_usage.rules.memory import Discount
 from strategic_usage.rules.users import BestResponse
 
-MOST_RANDOM_USERS, MOST_RANDOM_SERVICES = 8, 3
+MOST_RANDOM_USERS, MOST_RANDOM_SERVICES = 12, 3
 
 _THRESHOLD = HardMargin(Threshold(), select="least-change")
 _PUBLIC = Origin(public=True)
@@ -94,9 +94,12 @@ def shut_out() -> Market:
 
 
 def random_market(seed: int) -> Market:
-    """A small market to which Theorem 5 applies, with random first models, memory, q and ties."""
+    """A small market to which Theorem 5 applies, with random first models, memory, q and ties.
+
+    It has three to six features, since with fewer most markets converge without memory too.
+    """
     rng = np.random.default_rng(seed)
-    users, features = int(rng.integers(2, MOST_RANDOM_USERS + 1)), int(rng.integers(1, 4))
+    users, features = int(rng.integers(2, MOST_RANDOM_USERS + 1)), int(rng.integers(3, 7))
     learner = HardMargin(bias="penalised" if rng.integers(2) else "free")
     memory = Discount(float(rng.choice([0.1, 0.5, 1])))
     services = [

@@ -180,7 +180,7 @@ def _time(frame: pl.DataFrame) -> tuple[alt.X, alt.Tooltip]:
         format = "%Y-%m" if months >= _FEWEST_MONTHS_FOR_MONTHLY_TICKS else "%Y-%m-%d"
         axis = alt.Axis(tickCount=6, format=format, labelOverlap=True)
         x = alt.X("date:T", title=None, axis=axis, scale=alt.Scale(type="utc"))
-        return x, alt.Tooltip("date:T", title="From", format="%Y-%m-%d", formatType="utc")
+        return x, alt.Tooltip("date:T", title="From", format="%Y-%m-%d", timeUnit="utcyearmonthdate")
     return _ROUND, alt.Tooltip("round:Q", title="Round")
 
 

@@ -1,0 +1,34 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from strategic_usage.cli import second_act
+
+
+def test_in_the_second_act_scammers_are_driven_out_twice():
+    run = second_act.play(["price", "delivery"], 3)
+    people, states = run.market.population, list(run.states())
+    bad = people.y < 0
+    inside = [state.usage[bad].any(axis=1).mean() for state in states]
+    assert inside[0] > 0 and inside[3] == 0 and inside[4] > 0.5 and inside[-1] == 0
+    assert [(state.presented != people.x).any() for state in states[:5]] == [False] * 4 + [True]
+
+    def nearest_scammer(state):
+        return min(
+            -m.decision_function(people.x[bad]).max() / np.linalg.norm(m.weights) for m in state.models
+        )
+
+    assert nearest_scammer(states[-1]) > 1.5 * nearest_scammer(states[4])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a limit on the address space")
+def test_under_a_limit_on_the_address_space_only_the_picture_is_lost(tmp_path):
+    limited = 'ulimit -c 0 -v 64000000 && exec "$0" -m strategic_usage demo --out out'
+    ended = subprocess.run(
+        ["bash", "-c", limited, sys.executable], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert ended.returncode == 0 and "Second act" in ended.stdout
+    assert "vegaEmbed" in (tmp_path / "out/report.html").read_text("utf-8")
+    assert "Could not draw" in ended.stderr and "ulimit -v" in ended.stderr
