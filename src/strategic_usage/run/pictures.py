@@ -1,6 +1,7 @@
 """A run's charts, and what is stored so that a report can draw them."""
 
 from functools import cache, partial
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -104,7 +105,7 @@ def _usage_by_user(run: "Run") -> pl.DataFrame:
     users = [f"{i} ({'good' if label > 0 else 'bad'})" for i, label in enumerate(y)]
     rows = [
         (state.round, j, users[i], float(usage))
-        for state in run.states()
+        for state in islice(run.states(), plane.MOST_ROUNDS)
         for (i, j), usage in np.ndenumerate(state.usage)
     ]
     return pl.DataFrame(rows, ["round", "service", "user", "usage"], orient="row")
