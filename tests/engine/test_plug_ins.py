@@ -160,3 +160,9 @@ def test_a_customers_rows_are_held_out_together():
 def test_equal_problems_are_solved_once():
     last = rounds(su.Market(noisy(0), [su.Service(su.Logistic())] * 4, pools=[[0, 1, 2]]), 3)[-1]
     assert len(set(map(id, last.models))) == 2
+
+
+def test_a_content_service_does_not_take_the_new_model_of_another_with_the_same_records():
+    content, wrong = su.LinearModel([-9], 4), su.LinearModel([0], 1)
+    services = [su.Service(su.HardMargin(), start=model) for model in (wrong, content)]
+    assert rounds(su.Market(TWO, services, pools=[[0, 1]]), 2)[1].models[1] is content

@@ -113,9 +113,8 @@ class Market:
         )
 
     @cached_property
-    def may_share_fit(self) -> tuple[bool, ...]:
-        """For each service, whether its memory and stakes alone decide its fit."""
-        return tuple(service.learner.self_contained and not service.keep_start for service in self.services)
+    def self_contained(self) -> tuple[bool, ...]:
+        return tuple(learner.self_contained for learner in self.learners)
 
     @cached_property
     def movers(self) -> tuple[Dynamics, ...]:

@@ -25,36 +25,34 @@ def retrain(
 ) -> tuple[ServiceState, ...]:
     """The services with their next models. Equal problems are solved once, and the others side by side."""
     market = position.market
-    due = [j for j, context in enumerate(contexts) if context.retrains]
-    leaders = _leaders(market, services, due)
-
-    def refit(j: int) -> Fit | None:
-        """None if the learner is content, or has nobody to train on."""
-        service, own, context = market.services[j], services[j], contexts[j]
-        held, learner = training_rows(service, own), service.learner
-        if learner.keeps(own.fit, held.seen, context) or not (
-            learner.fits_nobody or np.count_nonzero(held.seen)
-        ):
-            return None
-        return train(position, held, own.fit, context)
-
-    # The largest first, so that the threads finish together.
     threads = market.worth_threads(position.archive.x.size)
-    first = [j for j in due if leaders[j] == j]
-    if threads:
-        first.sort(key=lambda j: -np.count_nonzero(services[j].held.seen))
-    fits = dict(zip(first, each(refit, first, threads=threads), strict=True))
+
+    def problem(j: int) -> Held | None:
+        """None if the learner is content, or has nobody to train on."""
+        held, learner = training_rows(market.services[j], services[j]), market.learners[j]
+        if learner.keeps(services[j].fit, held.seen, contexts[j]):
+            return None
+        return held if np.count_nonzero(held.seen) or learner.fits_nobody else None
+
+    def solve(j: int) -> Fit:
+        return train(position, problems[j], services[j].fit, contexts[j])
+
+    due = [j for j, context in enumerate(contexts) if context.retrains]
+    problems = {j: held for j, held in zip(due, each(problem, due, threads=threads), strict=True) if held}
+    leaders = _leaders(market, problems)
+    distinct = [j for j in problems if leaders[j] == j]
+    if threads:  # The largest first, so that the threads finish together.
+        distinct.sort(key=lambda j: -np.count_nonzero(problems[j].seen))
+    fits = dict(zip(distinct, each(solve, distinct, threads=threads), strict=True))
     retrained = list(services)
-    for j in due:
-        own, leader = services[j], leaders[j]
-        fit = fits[leader]
-        if leader != j and (fit is None or fit is services[leader].fit):  # What it kept is its own.
-            fit = refit(j)
-        if fit is own.fit:
-            retrained[j] = own._replace(skipped=own.skipped + 1)
-        elif fit is not None:
-            unconverged = own.unconverged + (not fit.converged)
-            retrained[j] = ServiceState(fit, own.held, own.pending, own.start, unconverged, own.skipped)
+    for j, leader in leaders.items():
+        own, fit = services[j], fits[leader]
+        if leader != j and fit is services[leader].fit:  # The leader kept its own model, which is not ours.
+            fit = solve(j)
+        skipped, unconverged = fit is own.fit, fit is not own.fit and not fit.converged
+        retrained[j] = ServiceState(
+            fit, own.held, own.pending, own.start, own.unconverged + unconverged, own.skipped + skipped
+        )
     return tuple(retrained)
 
 
@@ -97,11 +95,11 @@ def train(position: Position, held: Held, last: Fit | None, context: Context) ->
         raise
 
 
-def _leaders(market: Market, services: Sequence[ServiceState], due: list[int]) -> dict[int, int]:
-    """For each service that is due, the first with the same problem to solve."""
+def _leaders(market: Market, problems: dict[int, Held]) -> dict[int, int]:
+    """For each service with a problem to solve, the first with the same one."""
 
     def same_problem(j: int, k: int) -> bool:
-        ours, theirs, a, b = market.services[j], market.services[k], services[j].held, services[k].held
+        ours, theirs, a, b = market.services[j], market.services[k], problems[j], problems[k]
         return (
             ours.learner == theirs.learner
             and ours.stakes == theirs.stakes
@@ -109,11 +107,11 @@ def _leaders(market: Market, services: Sequence[ServiceState], due: list[int]) -
             and (a.weights is None or b.weights is None or np.array_equal(a.weights, b.weights))
         )
 
-    leaders, by_count = dict(zip(due, due, strict=True)), dict[int, list[int]]()
-    for j in due:
-        if market.may_share_fit[j]:
-            alike = by_count.setdefault(int(np.count_nonzero(services[j].held.seen)), [])
-            leaders[j] = next((k for k in alike if same_problem(j, k)), j)
+    leaders, by_count = dict(zip(problems, problems, strict=True)), dict[int, list[int]]()
+    for j, held in problems.items():
+        if market.self_contained[j]:
+            alike = by_count.setdefault(int(np.count_nonzero(held.seen)), [])
+            leaders[j] = next((k for k in alike if same_problem(j, k)), j) if alike else j
             if leaders[j] == j:
                 alike.append(j)
     return leaders
