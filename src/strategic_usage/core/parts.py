@@ -87,7 +87,7 @@ class Memory(Protocol):
 
     def still_used(self, held: Held, fit: Fit) -> Any:
         """All that later updates depend on. Two states repeat only if this does."""
-        return held.seen, held.weights, held.carry, fit.support
+        return held.seen, held.weights, held.carry, None if fit.support is None else np.sort(fit.support)
 
     def stored(self, held: Held, fit: Fit) -> Mask:
         """The rows that the service stores between rounds."""
