@@ -107,4 +107,6 @@ def _carrying(population: Population, trials: Sequence[Trial], rows: Indices) ->
     whole, *without = (auc(y, row, weights_of(population, rows)) for row in scores)
     lost = {name: whole - rest for name, rest in zip(columns, without, strict=True)}
     first = sorted(lost, key=lambda name: -lost[name])[:_MOST_COLUMNS]
-    return {name: lost[name] for name in first if lost[name] > max(_LEAST_LOSS, _LEAST_SHARE * lost[first[0]])}
+    return {
+        name: lost[name] for name in first if lost[name] > max(_LEAST_LOSS, _LEAST_SHARE * lost[first[0]])
+    }
