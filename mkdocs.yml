@@ -18,6 +18,6 @@ markdown_extensions: [tables, pymdownx.highlight, pymdownx.superfences]
 nav:
   - index.md
   - Tutorials: [researcher.md, analyst.md]
-  - How to: [reading.md, policies.md, plug-ins.md, sweeps.md, charts.md]
+  - How to: [reading.md, policies.md, fighting-back.md, plug-ins.md, sweeps.md, find.md, competition.md, charts.md]
   - Background: [model.md, reproduction.md, advice.md, performance.md, architecture.md]
-  - Reference: [results.md, commands.md, api.md, limits.md]
+  - Reference: [terms.md, results.md, commands.md, api.md, limits.md]

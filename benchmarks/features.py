@@ -5,8 +5,6 @@ import time
 from dataclasses import replace
 
 import baseline
-import numpy as np
-import polars as pl
 from sklearn.linear_model import LogisticRegression
 from timing import clock, heading, seconds, show
 
@@ -26,6 +24,11 @@ VARIANTS = {
     "random ties": {"ties": "random"},
     "binary utility, q = 3": {"utility": "binary", "q": 3},
     "accuracy-seeking users": {"users": "accuracy"},
+    "whole loans, five copies": {"users": "whole-loans", "copies": 5},
+    "gaming": {"gaming_cost": 1.0},
+    "mimicry of five features": {"mimicry": 3, "movable": [f"x{k}" for k in range(1, 6)]},
+    "a register, and new identities": {"register": "all", "new_identity": 0.2},
+    "trees": {"model": "trees"},
     "100 services": {"services": 100},
     "hard margin, `discount:0.5`": {"model": "hard-linear"},
     "hard margin, `none`": {"model": "hard-linear", "memory": "none"},
@@ -60,14 +63,6 @@ def _played(market):
     return clock(seconds(lambda: su.simulate(market, ROUNDS, stop_early=False), 1))
 
 
-def _one_hot(users, seed):
-    rng = np.random.default_rng(seed)
-    codes, effects = rng.integers(100, size=(users, 10)), rng.normal(0, 0.6, (10, 100))
-    table = {f"c{k}": [f"v{code}" for code in codes[:, k]] for k in range(10)}
-    table["good"] = effects[np.arange(10), codes].sum(axis=1) + rng.logistic(size=users) > 0
-    return su.build_market(su.read_population(pl.DataFrame(table), label="good", good=True))
-
-
 def _estimator(users, seed):
     market = _market(users, seed, {"model": Timed()})
     su.simulate(market, 1)
@@ -94,8 +89,3 @@ def main(data_seed=0):
         show(name, *(_played(_market(users, data_seed, changes)) for users in sizes))
     show("`Estimator`", *(_estimator(users, data_seed) for users in sizes))
     show("summarise and save, load, report", *(_storing(users, data_seed) for users in sizes))
-    show(
-        "1,000 one-hot columns",
-        _played(_one_hot(1000, data_seed)),
-        f"{_played(_one_hot(20_000, data_seed))} for 20,000",
-    )

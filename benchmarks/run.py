@@ -11,8 +11,9 @@ if __name__ == "__main__":
     import ratios
     import scale
     import studies
+    import waits
 
-    sections = {module.__name__: module for module in (ratios, scale, features, studies)}
+    sections = {module.__name__: module for module in (ratios, scale, waits, features, studies)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=", ".join(sections))
     parser.add_argument("--data-seed", type=int, default=0)

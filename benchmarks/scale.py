@@ -46,7 +46,7 @@ def large(data_seed):
     show(
         "`separable(1_000_000)`",
         f"{clock(ours)}: {ours / product:.1f}× one `x @ W`",
-        target(ours / product, 25, "×"),
+        target(ours / product, 15, "×"),
     )
     time, features, peak = alone(TO_ZERO_LOSS.format("scale.separable_in_place(10_000_000)"))
     measured = f"{clock(time)}; peak memory {peak / features:.2f}× the features"
@@ -84,7 +84,7 @@ def starting():
     show("`demo`", clock(time), target(time, 3, " s"))
     with tempfile.TemporaryDirectory() as cache:
         time = command_seconds([*COMMAND, "demo"], 1, warm=False, env=os.environ | {"NUMBA_CACHE_DIR": cache})
-    show("`demo`, the first time", clock(time), target(time, 30, " s"))
+    show("`demo`, the first time", clock(time), target(time, 6, " s"))
 
 
 def reading():
@@ -93,8 +93,12 @@ def reading():
         path = Path(folder, "large.csv")
         pl.DataFrame(work.x.round(5)).with_columns(label=pl.Series(work.y > 0).cast(int)).write_csv(path)
         theirs = seconds(lambda: pl.read_csv(path), 5)
-        ours = seconds(lambda: su.read_population(path, label="label", good=1), 5)
-    show("a 1,000,000 × 30 CSV", f"{clock(ours)}: {ours / theirs:.1f}× Polars", target(ours / theirs, 2, "×"))
+        ours = seconds(lambda: su.read_population(path, label="label", good=1, prepare="standard"), 5)
+    show(
+        "a 1,000,000 × 30 CSV, standardised",
+        f"{clock(ours)}: {ours / theirs:.1f}× Polars",
+        target(ours / theirs, 2, "×"),
+    )
 
 
 def main(data_seed=0):

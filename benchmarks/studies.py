@@ -8,7 +8,15 @@ from timing import COMMAND, alone, clock, command_seconds, heading, seconds, sho
 import strategic_usage as su
 
 DATA = Path(baseline.BANKNOTE).resolve().parent
-FILES = {"german.data": (21, 1, 60), "taiwan_default.csv": ("Y", 0, 300)}
+FILES = {  # The flags that read each, and the seconds that advice may take.
+    "german.data": ("--label 21 --good 1", 10),
+    "lending_club.csv": (
+        "--label default_12m --good 0 --delay 12 --date issue_d --drop loan_status,total_pymnt,recoveries "
+        "--amount loan_amnt --gain 0.04 --cost 0.8",
+        60,
+    ),
+    "cs-training.csv.zip": ("--label SeriousDlqin2yrs --good 0", 180),
+}
 
 SWEEP = """
 import strategic_usage as su
@@ -46,11 +54,11 @@ def main(data_seed=0):
     sweeps()
     if Path(baseline.BANKNOTE).exists():
         on_banknote()
-    for name, (label, good, most) in FILES.items():
+    for name, (flags, most) in FILES.items():
         if not (DATA / name).exists():
             show(name, "skipped: not beside the Banknote file", "")
             continue
-        table = [DATA / name, "--label", label, "--good", good, "--seed", data_seed]
+        table = [DATA / name, *flags.split(), "--seed", data_seed]
         show(f"`run {name}`", clock(command_seconds([*COMMAND, "run", *table])), "")
         time = command_seconds([*COMMAND, "advise", *table, "--out", "advice"], 1, warm=False)
         show(f"`advise {name}`", clock(time), target(time, most, " s"))

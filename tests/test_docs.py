@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import strategic_usage as su
+from strategic_usage.core.figures import FIGURES
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r'^```(python|sh|toml)(?: title="(.+)")?\n((?s:.*?))^```', re.MULTILINE)
@@ -56,3 +57,10 @@ def test_the_study_runs(study, command):
 def test_the_reference_has_every_public_name():
     listed = set(re.findall(r"::: strategic_usage\.(\w+)", (ROOT / "docs/api.md").read_text("utf-8")))
     assert listed == set(su.__all__)
+
+
+def test_the_table_of_figures_is_their_definition():
+    listed = re.findall(
+        r"^\| `(\w+)` \| (.+) \|$", (ROOT / "docs/results.md").read_text("utf-8"), re.MULTILINE
+    )
+    assert listed[: len(FIGURES)] == [(figure.name, figure.meaning) for figure in FIGURES.values()]

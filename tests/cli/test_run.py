@@ -251,9 +251,9 @@ def test_banknote_without_memory_cycles_for_most_seeds(command, shared_data):
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
-        ("german.data", [0.25, 0.16, 0.14]),
-        ("taiwan_default.csv", [0.24, 0.24, 0.20]),
-        ("spambase.data", [0.13, 0.09, 0.05]),
+        ("german.data", [0.88, 0.25, 0.16, 0.14]),
+        ("taiwan_default.csv", [0.86, 0.24, 0.24, 0.20]),
+        ("spambase.data", [0.78, 0.13, 0.09, 0.05]),
     ],
 )
 def test_memory_drives_bad_users_out_of_real_markets(command, shared_data, name, expected):
@@ -263,6 +263,4 @@ def test_memory_drives_bad_users_out_of_real_markets(command, shared_data, name,
         for memory in ("none", "discount:0.5", "everything")
     ]
     found = [summary["market"] for summary in summaries] + [summaries[0]["yardstick"]]
-    forgetful, *others = (figures["bad_usage_per_user"] for figures in found)
-    assert forgetful > 2.5 * max(expected)  # It swings from round to round, so it has no one value.
-    np.testing.assert_allclose(others, expected, atol=0.08)
+    np.testing.assert_allclose([figures["bad_usage_per_user"] for figures in found], expected, atol=0.08)

@@ -40,8 +40,10 @@ _ALL = [
     Figure("good_usage", "Good usage", "total usage by good users", "usage", "higher"),
     Figure("bad_usage", "Bad usage", "total usage by bad users", "usage", "lower"),
     Figure("loss", "Loss", "the sum of usage × loss", better="lower"),
-    _share("bad_in", "Bad users who get in", "the share of bad users who are approved or served", "bad"),
-    _share("good_shut_out", "Good users shut out", "the share of good users who are neither", "good"),
+    _share(
+        "bad_in", "Bad users who get in", "the share of bad users whom some service approves or serves", "bad"
+    ),
+    _share("good_shut_out", "Good users shut out", "the share of good users whom none does", "good"),
     Figure(
         "bad_usage_per_user",
         "Usage per bad user",
@@ -64,8 +66,15 @@ _ALL = [
     ),
     Figure("bad_welfare", "Bad users' welfare", "what a bad user's usage is worth to them", over="bad_users"),
     _share("bad_in_as_is", "Bad get in as they are", "the part of `bad_in` who changed nothing", "bad"),
-    _share("bad_in_disguised", "Bad get in by changing", "the part who had to change features", "bad"),
-    _share("bad_in_renamed", "Bad get in under a new identity", "the rest, who have a new identity", "bad"),
+    _share(
+        "bad_in_disguised", "Bad get in by changing", "the part of `bad_in` who had to change features", "bad"
+    ),
+    _share(
+        "bad_in_renamed",
+        "Bad get in under a new identity",
+        "the rest of `bad_in`, who have a new identity",
+        "bad",
+    ),
     _share("good_changed", "Good users who change", "the share of good users who change features", "good"),
     _share("bad_changed", "Bad users who change", "the share of bad users who change features", "bad"),
     Figure("good_effort", "Good users' cost of changing", "what changes cost a good user", over="good_users"),
