@@ -89,7 +89,9 @@ class Reproduction:
     @cached_property
     def _results(self) -> Results:
         shown: dict[str, Run] = {}
-        topics = {key: TOPICS[key]._asdict() | {"key": key, "panels": []} for key in self.topics}
+        topics: dict[str, dict[str, Any]] = {
+            key: TOPICS[key]._asdict() | {"key": key, "panels": []} for key in self.topics
+        }
         tables = {"claims": self.table}
         for experiment, runs in self.runs.items():
             for key, panels in EXPERIMENTS[experiment].figures.items():

@@ -26,7 +26,7 @@ class Course(NamedTuple):
     @property
     def seen_before(self) -> Mask:
         used = self.usage > 0
-        return np.cumsum(used, axis=0) - used > 0
+        return np.greater(np.cumsum(used, axis=0), used)
 
     @property
     def has_loss(self) -> Mask:
@@ -39,7 +39,8 @@ class Course(NamedTuple):
     @property
     def zero_loss(self) -> Mask:
         """Definition 2, for each round."""
-        return ~((self.has_loss & (self.usage > 0)) | (self.approved & (self.y < 0))).any(axis=(1, 2))
+        wrong = (self.has_loss & (self.usage > 0)) | (self.approved & (self.y < 0))
+        return np.count_nonzero(wrong, axis=(1, 2)) == 0
 
     @property
     def pairs(self) -> int:

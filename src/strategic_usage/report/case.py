@@ -77,6 +77,11 @@ class Case:
                 ]
         return [self._plane(round, self.frame("moves") if kind == "moves" else None)]
 
+    def panel(self, kind: str, round: int | None = None) -> Chart:
+        """Of a kind that has only one."""
+        (chart,) = self.panels(kind, round)
+        return chart
+
     def _plane(self, round: int | None, moves: pl.DataFrame | None) -> Chart:
         lines = self.frame("boundaries")
         if round is not None and round not in range(self.last_drawn + 1):

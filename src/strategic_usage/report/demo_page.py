@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from strategic_usage.report.case import Case
-from strategic_usage.report.charts import Chart
+from strategic_usage.report.charts import STYLE, Chart
 from strategic_usage.report.panels import join, titled
 from strategic_usage.report.plane_charts import slider
 from strategic_usage.report.run_tables import run_tables
@@ -16,8 +16,8 @@ _HEIGHT, _SQUARE = 170, 255
 def demo_page(about: About, tables: Tables) -> Page:
     cases = [Case.stored(facts, tables) for facts in about["cases"]]
     honest, gaming = cases[:2], cases[2:]  # Format 1 has no second act.
-    usage = [titled(*case.panels("bad-usage"), case.facts["case"]) for case in honest]
-    planes = [titled(*case.panels("boundaries"), case.facts["case"]) for case in honest]
+    usage = [titled(case.panel("bad-usage"), case.facts["case"]) for case in honest]
+    planes = [titled(case.panel("boundaries"), case.facts["case"]) for case in honest]
     charts: list[tuple[str, Chart]] = [
         ("Where the scammers go", join(usage, 2, height=_HEIGHT, same_axes=True)),
         (
@@ -27,7 +27,7 @@ def demo_page(about: About, tables: Tables) -> Page:
     ]
     sections = [Section("Memory drives the scammers out", charts)]
     for case in gaming:
-        panels = [titled(*case.panels("moves"), "Moves"), titled(*case.panels("ways-in"), "Who gets in")]
+        panels = [titled(case.panel("moves"), "Moves"), titled(case.panel("ways-in"), "Who gets in")]
         first_moves = case.frame("moves")["round"][0]
         caption = f"Each red line runs from a scammer's true listing to the one shown. {_APPROVED_SIDE}"
         chart = join(panels, 2, height=_SQUARE, one_fill=False).add_params(
@@ -47,11 +47,13 @@ def picture(honest: Sequence[tuple[str, Case]], gaming: Case, first: int, last: 
     for name, case in honest:
         end = case.last_drawn
         panels += [
-            titled(*case.panels("bad-usage"), name),
-            titled(*case.panels("boundaries", end), f"Boundaries in round {end}"),
+            titled(case.panel("bad-usage"), name),
+            titled(case.panel("boundaries", end), f"Boundaries in round {end}"),
         ]
     panels += [
-        titled(*gaming.panels("moves", first), f"Scammers alter their listings: round {first}"),
-        titled(*gaming.panels("moves", last), f"The boundaries follow: round {last}"),
+        titled(gaming.panel("moves", first), f"Scammers alter their listings: round {first}"),
+        titled(gaming.panel("moves", last), f"The boundaries follow: round {last}"),
     ]
-    return join(panels, 2, height=_SQUARE)
+    chart = join(panels, 2, height=_SQUARE)
+    chart.config = STYLE | {"aria": False}  # A label for each dot would be a third of the file.
+    return chart

@@ -38,11 +38,11 @@ def case_charts(case: Case) -> list[tuple[str, Chart]]:
     else:
         found = list(zip(_USAGE_CAPTIONS, case.panels("usage"), strict=True))
     if case.fights_back:
-        found.append(("How bad users get in", *case.panels("ways-in")))
+        found.append(("How bad users get in", case.panel("ways-in")))
     if len(case.frame("flows")):
-        found.append(("How bad users move, late in the run", *case.panels("flows")))
+        found.append(("How bad users move, late in the run", case.panel("flows")))
     if "features" in case.facts and len(case.frame("bins")):
-        (plane,) = case.panels("moves" if case.facts.get("public") and case.fights_back else "boundaries")
+        plane = case.panel("moves" if case.facts.get("public") and case.fights_back else "boundaries")
         caption = "Each service's boundary; triangles point to the side that it approves"
         if not case.facts.get("public"):
             caption += f". Each dot stands for {FEWEST_DESCRIBED} users or more"
