@@ -52,6 +52,6 @@ def test_the_shortest_that_is_shown_is_advised_or_else_the_least_loss():
 
 @pytest.mark.parametrize("count", [2, 3, 6])
 def test_the_draws_stakes_average_those_given(count):
-    shifted = [Draw(0, shift, 1).shifted(Stakes(0.04, 0.8)) for shift in shifts(count)]
+    shifted = [Draw(0, 0, shift, 1).shifted(Stakes(0.04, 0.8)) for shift in shifts(count)]
     assert np.mean([(own.gain, own.cost) for own in shifted], axis=0) == pytest.approx([0.04, 0.8])
     assert len({own.log_odds for own in shifted}) == count

@@ -85,7 +85,7 @@ def test_the_back_test_is_what_scikit_learn_gives_in_money():
     design = design_of(
         su.Population(made.x, made.y, periods=made.periods, amount=amount), delay=2, gain=1, cost=3
     )
-    counted = tally(Scorer.of(design), (Plan(design.case, BACK_TEST, "window:3"), Draw(0, 0, 0.5)))
+    counted = tally(Scorer.of(design), (Plan(design.case, BACK_TEST, "window:3"), Draw(0, 0, 0, 0.5)))
 
     profit, weights = 0, design.history.table(0).weights
     for period in range(6, 12):
@@ -100,7 +100,7 @@ def test_the_back_test_is_what_scikit_learn_gives_in_money():
 def test_among_equals_we_earn_what_we_would_alone():
     design = design_of(su.drifting(1200, periods=12))
     alone, among = (
-        tally(Scorer.of(design), (Plan(design.case, scenario, "window:3", "window:3"), Draw(0, 0.2, 1)))
+        tally(Scorer.of(design), (Plan(design.case, scenario, "window:3", ("window:3",)), Draw(0, 0, 0.2, 1)))
         for scenario in (ALONE, RIVALS)
     )
     assert among.profit == pytest.approx(alone.profit) and among.declined == among.shut_out
@@ -109,6 +109,6 @@ def test_among_equals_we_earn_what_we_would_alone():
 def test_described_competitors_keep_their_memory_size_and_stakes():
     override = {1: {"memory": "window:2", "size": 3}, 2: {"cost": 9}}
     design = design_of(su.drifting(600, periods=12), services=3, override=override)
-    market = market_for(design, Plan(design.case, RIVALS, "window:6", "everything"), Draw(0, 0, 1))
+    market = market_for(design, Plan(design.case, RIVALS, "window:6", ("everything",)), Draw(0, 0, 0, 1))
     assert [own.memory for own in market.services] == [su.Window(6), su.Window(2), su.Everything()]
     assert market.choice == su.WholeLoans(5) and market.services[2].stakes.cost == 9

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import stdtr, stdtrit
 
 from strategic_usage.core.arrays import Floats
 
@@ -39,6 +39,10 @@ class Estimate(NamedTuple):
         """An interval that still holds if this is the most striking of so many comparisons (Bonferroni)."""
         reach = float(stdtrit(self.freedom, 1 - _TAIL / comparisons)) * self.error
         return Bounded(self.mean, self.mean - reach, self.mean + reach)
+
+    @property
+    def chance_above_zero(self) -> float:
+        return float(stdtr(self.freedom, self.mean / self.error)) if self.error else float(self.mean > 0)
 
 
 def estimate(profits: Floats, shifts: Floats, sizes: Floats, *, in_order: bool) -> Estimate:

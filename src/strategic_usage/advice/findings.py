@@ -26,6 +26,7 @@ def inquire(replays: Replays, margin_share: float, comeback: float | None, state
     margin = margin_share * best.mean
     base = retention.compare(replays, design.case, design.memories, margin, fully=True)
     advised, by_back_test = base.recommended, retention.recommend(back_test, margin)
+    ours_to_choose = any(left.memory for left in design.left[1:])
     chance = questions.comeback_chance(design, comeback, stated)
     return best.named("profit") | {
         "margin_money": margin,
@@ -34,7 +35,7 @@ def inquire(replays: Replays, margin_share: float, comeback: float | None, state
             "shown": base.verdict(advised) == AS_GOOD,
             "contenders": base.contenders,
             "back_test": by_back_test,
-            "rivals": base.rivals if any(left.memory for left in design.left[1:]) else None,
+            "rivals": [memory for memory in design.memories if ours_to_choose and memory in base.rivals],
             "memories": [
                 _lengths(design, memory)
                 | base.losses[memory].named("difference")

@@ -18,7 +18,7 @@ MOST_UNFINISHED = 0.1  # Of a period's rows. Beyond this, those that remain are 
 
 _FEWEST_PERIODS = 6
 _FEWEST_BLOCKS, _MOST_BLOCKS = 3, 24
-_WEIGHT_VARIANCE = 0.1  # Enough to change a path. Much more would cost a model as much as losing rows does.
+_WEIGHT_VARIANCE = 0.05  # Enough to change a path. Much more would cost a model as much as losing rows does.
 _WAYS_OUT = "Choose a shorter --period, or deal the rows at random with --date none."
 
 

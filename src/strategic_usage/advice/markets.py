@@ -47,7 +47,7 @@ def market_for(design: Design, plan: Plan, draw: Draw) -> Market:
 
 def _service(design: Design, j: int, plan: Plan, draw: Draw) -> Service:
     service, left = design.template.services[j], design.left[j]
-    memory = plan.memory if j == 0 else plan.rivals if left.memory else TODAY
+    memory = plan.memory if j == 0 else plan.rivals[draw.number] if left.memory else TODAY
     delay = service.delay + plan.case.delay - design.case.delay
     return replace(
         service,

@@ -8,7 +8,7 @@ from strategic_usage.core.stakes import Stakes
 
 BACK_TEST, ALONE, RIVALS = "back-test", "alone", "rivals"
 EVERYTHING, SUPPORT, TODAY = "everything", "support", "today"
-SPREAD = 0.5  # About the most by which a draw moves the log-odds at which lenders approve.
+SPREAD = 0.3  # About the most by which a draw moves the log-odds at which lenders approve.
 
 Covers = Literal["book", "market"]
 Policy = Literal["outside pool", "pool", "audit", "register"]
@@ -24,12 +24,12 @@ class Case(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """One market to replay. `rivals` is the memory of those competitors whom the analyst did not describe."""
+    """One market to replay. `rivals` has, for each draw, the memory of competitors who were not described."""
 
     case: Case
     scenario: str
     memory: str
-    rivals: str | None = None
+    rivals: tuple[str, ...] = ()
     policy: Policy | None = None
     comeback: float = 0.0
 
@@ -41,10 +41,12 @@ class Draw(NamedTuple):
     So each draw has stakes a little off those given, and its cut-off falls among other applicants.
 
     Attributes:
+        number: Its place among the draws, from 0.
         shift: About how far the log-odds of the stakes move. The shifts of a round of draws add up to 0.
         C: The C that the early periods of this seed's table choose.
     """
 
+    number: int
     seed: int
     shift: float
     C: float

@@ -45,7 +45,7 @@ class Replays:
         self._chooses_C = any(left.C for left in design.left)
         self.first = min(len(seeds), max(_FIRST_DRAWS, len(seeds) // _FIRST_DRAWS))
         spread = shifts(self.first) + shifts(len(seeds) - self.first)
-        self.draws = [Draw(seed, shift, self._C(seed)) for seed, shift in zip(seeds, spread, strict=True)]
+        self.draws = [Draw(k, seed, spread[k], self._C(seed)) for k, seed in enumerate(seeds)]
         self.played: dict[Plan, list[Tally]] = {}
         self.expected = 0  # How many replays there will be in all, as far as the caller can tell.
         self._workers, self._folder, self._progress = (jobs, dask), folder, progress
@@ -114,7 +114,8 @@ class Replays:
         rows = [
             plan.case._asdict()
             | {name: value for name, value in plan._asdict().items() if name != "case"}
-            | draw._asdict()
+            | {"rivals": plan.rivals[draw.number] if plan.rivals else None}
+            | {"seed": draw.seed, "shift": draw.shift, "C": draw.C}
             | {"profit": sum(counted.profit) / self._unit}
             | {"records": counted.records, "unconverged": counted.unconverged}
             for plan, tallies in self.played.items()

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from strategic_usage.advice.evidence import AS_GOOD, CLEARLY_WORSE, Bounded, from_best, verdict
 from strategic_usage.advice.plans import ALONE, BACK_TEST, RIVALS, Case, Plan
 from strategic_usage.advice.replays import Replays
@@ -35,12 +37,12 @@ class Comparison:
 
     Attributes:
         curves: For `alone`, and for `rivals` if there are any.
-        rivals: What competitors keep, unless the analyst described them.
+        rivals: What competitors keep in each draw, unless the analyst described them.
     """
 
     case: Case
     curves: Mapping[str, Curve]
-    rivals: str
+    rivals: tuple[str, ...]
     margin: float
 
     @property
@@ -80,19 +82,39 @@ def compare(
     replays: Replays, case: Case, memories: Sequence[str], margin: float, *, fully: bool
 ) -> Comparison:
     """Alone, and then among rivals who keep whatever is best alone. `fully` plays on while it is close."""
+    alone = {memory: _solo(case, ALONE, memory) for memory in memories}
+    replays.play(alone.values())
+    if fully:
+        _settle(replays, alone, margin, best_matters=case.competitors > 0)
+    curves = {ALONE: curve_of(replays, alone)}
+    if not case.competitors:
+        return Comparison(case, curves, (), margin)
 
-    def played(plans: Mapping[str, Plan], lost: Sequence[str] = ()) -> Curve:
-        replays.play(plans.values())
-        if fully:
-            _settle(replays, plans, margin, lost)
-        return curve_of(replays, plans)
-
-    curves = {ALONE: played({memory: _solo(case, ALONE, memory) for memory in memories})}
-    rivals = best_of(curves[ALONE])
-    if case.competitors:
+    rivals = _rivals_memories(replays, alone, best_of(curves[ALONE]))
+    among = {memory: Plan(case, RIVALS, memory, rivals) for memory in memories}
+    replays.play(among.values())
+    if fully:
         lost = [memory for memory in memories if verdict(curves[ALONE][memory], margin) == CLEARLY_WORSE]
-        curves[RIVALS] = played({memory: Plan(case, RIVALS, memory, rivals) for memory in memories}, lost)
-    return Comparison(case, curves, rivals, margin)
+        _settle(replays, among, margin, lost)
+    return Comparison(case, curves | {RIVALS: curve_of(replays, among)}, rivals, margin)
+
+
+def _rivals_memories(replays: Replays, alone: Mapping[str, Plan], leader: str) -> tuple[str, ...]:
+    """For each draw, a memory that may be best alone, each as often as it is likely to be.
+
+    Rivals flatter the memory that they share with us. To give them the leader alone would turn a near tie
+    into a confident answer.
+    """
+    others = [memory for memory in alone if memory != leader]
+    chances = np.array([replays.profit(alone[memory], alone[leader]).chance_above_zero for memory in others])
+    odds = np.append(1, chances / (1 - chances).clip(0.5))
+    memories, ends = [leader, *others], odds.cumsum() / odds.sum()
+    chosen = {}
+    for draws in replays.draws[: replays.first], replays.draws[replays.first :]:
+        # The less likely get the middle draws, where their effect cannot pass for that of the stakes.
+        for k, draw in enumerate(sorted(draws, key=lambda draw: -abs(draw.shift))):
+            chosen[draw.number] = memories[ends.searchsorted((k + 0.5) / len(draws))]
+    return tuple(chosen[number] for number in sorted(chosen))
 
 
 def curve_of(replays: Replays, plans: Mapping[str, Plan]) -> Curve:
@@ -102,13 +124,20 @@ def curve_of(replays: Replays, plans: Mapping[str, Plan]) -> Curve:
     }
 
 
-def _settle(replays: Replays, plans: Mapping[str, Plan], margin: float, lost: Sequence[str] = ()) -> None:
-    """Play the remaining draws of the memories still in the running, unless the first have decided."""
-    verdicts = {
-        memory: verdict(difference, margin) for memory, difference in curve_of(replays, plans).items()
-    }
+def _settle(
+    replays: Replays,
+    plans: Mapping[str, Plan],
+    margin: float,
+    lost: Sequence[str] = (),
+    best_matters: bool = False,
+) -> None:
+    """Play the remaining draws of the memories still in the running, unless the first have decided.
+
+    They have if the shortest is as good as the best, and it does not matter which the best is.
+    """
+    verdicts = {memory: verdict(own, margin) for memory, own in curve_of(replays, plans).items()}
     running = [memory for memory in plans if verdicts[memory] != CLEARLY_WORSE and memory not in lost]
-    if len(running) > 1 and verdicts[running[0]] != AS_GOOD:
+    if len(running) > 1 and (best_matters or verdicts[running[0]] != AS_GOOD):
         replays.play([plans[memory] for memory in running], fully=True)
 
 

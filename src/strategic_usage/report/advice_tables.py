@@ -138,8 +138,9 @@ def length_of(advice: About, memory: str) -> str:
 
 
 def _competitors(advice: About) -> str:
-    count, memory = advice["basis"]["competitors"], advice["retention"].get("rivals")
-    return f"{count}, training on {length_of(advice, memory)}" if memory else str(count or "none")
+    count, memories = advice["basis"]["competitors"], advice["retention"].get("rivals", ())
+    lengths = " or ".join(length_of(advice, memory) for memory in memories)
+    return f"{count}, training on {lengths}" if lengths else str(count or "none")
 
 
 def _curves(advice: About) -> Table:
