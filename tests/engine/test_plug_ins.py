@@ -166,3 +166,28 @@ def test_a_content_service_does_not_take_the_new_model_of_another_with_the_same_
     content, wrong = su.LinearModel([-9], 4), su.LinearModel([0], 1)
     services = [su.Service(su.HardMargin(), start=model) for model in (wrong, content)]
     assert rounds(su.Market(TWO, services, pools=[[0, 1]]), 2)[1].models[1] is content
+
+
+def test_a_carry_follows_the_records_along_any_axis_and_nothing_else_is_touched():
+    class Stacked(su.Memory):
+        """Window(3), as an array of rounds × rows; and a carry that has nothing to do with rows."""
+
+        def update(self, held, observed, fit, context):
+            carry = held.carry or {"past": np.zeros((0, len(observed))), "other": np.ones(1)}
+            past = np.vstack([carry["past"], observed])[-3:]
+            assert carry["other"].tolist() == [1]
+            return su.Held(past.any(axis=0), past.mean(axis=0), carry | {"past": past})
+
+    people = su.drifting(6000, periods=20)
+    ours, theirs = (
+        su.simulate(su.Market(people, [su.Service(su.Logistic(), memory)], arrivals=su.Replay())).history
+        for memory in (su.Window(3), Stacked())
+    )
+    np.testing.assert_allclose(ours["profit"], theirs["profit"], atol=1e-4)
+
+
+def test_a_user_rule_that_takes_over_midway_has_no_past():
+    market = su.Market(noisy(0), [su.Service(su.Logistic())] * 2)
+    state = rounds(market, 2)[-1]
+    mixed = su.step(replace(market, choice=su.ByLabel()), state)
+    np.testing.assert_array_equal(mixed.usage, su.step(market, state).usage)

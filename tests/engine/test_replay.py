@@ -127,7 +127,7 @@ def test_records_count_the_window_and_the_applications_that_wait():
 
 def test_the_archive_grows_with_what_is_held_and_not_with_the_table():
     people = su.drifting(20_000, 2, periods=200)
-    assert max(len(state.archive) for state in rounds(replay(people, lenders([2, 3])), 200)) < 1500
+    assert max(len(state.archive) for state in rounds(replay(people, lenders([2, 3])), 200)) < 2000
 
 
 def test_a_fork_of_a_replay_is_not_disturbed():

@@ -65,7 +65,7 @@ _ALL = [
         "good_welfare", "Good users' welfare", "what a good user's usage is worth to them", over="good_users"
     ),
     Figure("bad_welfare", "Bad users' welfare", "what a bad user's usage is worth to them", over="bad_users"),
-    _share("bad_in_as_is", "Bad get in as they are", "the part of `bad_in` who changed nothing", "bad"),
+    _share("bad_in_as_is", "Bad get in as they are", "the part of `bad_in` who needed no change", "bad"),
     _share(
         "bad_in_disguised", "Bad get in by changing", "the part of `bad_in` who had to change features", "bad"
     ),
@@ -82,7 +82,7 @@ _ALL = [
     _share(
         "good_blocked",
         "Good users blocked by mistake",
-        "the share of good users whom a model approves and a register declines",
+        "the share of good users whom a model approves and a gate, such as a register, declines",
         "good",
     ),
 ]

@@ -1,6 +1,6 @@
 """The users of a market."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -133,14 +133,22 @@ class Population:
             return np.arange(self.x.shape[1])
         named = {name: (k,) for k, name in enumerate(self.feature_names)} | dict(self.origin.columns)
         places: set[int] = set()
-        for column in [columns] if isinstance(columns, str | int) else columns:
+        for column in (
+            columns if isinstance(columns, Collection) and not isinstance(columns, str) else [columns]
+        ):
             if isinstance(column, str):
                 check_choice("column", column, named)
                 places.update(named[column])
-            elif isinstance(column, int | np.integer) and 0 <= column < self.x.shape[1]:
+            elif (
+                isinstance(column, int | np.integer)
+                and not isinstance(column, bool)
+                and 0 <= column < self.x.shape[1]
+            ):
                 places.add(int(column))
             else:
-                raise InputError(f"There is no feature {column!r}: they run from 0 to {self.x.shape[1] - 1}.")
+                raise InputError(
+                    f"List columns by name, or by an index from 0 to {self.x.shape[1] - 1}, not as {column!r}."
+                )
         return np.array(sorted(places), np.int64)
 
     def encode(self, rows: Any) -> Floats:

@@ -6,7 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from threading import Event
 from typing import TypeVar
+
+from strategic_usage.solvers.interrupts import abandoned
 
 _Item = TypeVar("_Item")
 _Answer = TypeVar("_Answer")
@@ -32,7 +35,18 @@ def alone() -> bool:
 def each(work: Callable[[_Item], _Answer], items: Sequence[_Item], *, threads: bool) -> list[_Answer]:
     """`work` for every item, in order. `threads` says that several at once is safe and worth it."""
     pool = _pool(os.getpid()) if threads and len(items) > 1 and not _alone.get() else None
-    return list(pool.map(work, items) if pool else map(work, items))
+    if pool is None:
+        return [work(item) for item in items]
+    over = Event()
+
+    def work_until_abandoned(item: _Item) -> _Answer:
+        abandoned.set(over)
+        return work(item)
+
+    try:
+        return list(pool.map(work_until_abandoned, items))
+    finally:
+        over.set()
 
 
 @cache

@@ -99,16 +99,21 @@ class Archive:
 def refitted(held: Mask, size: int) -> Callable[[Any], Any]:
     """Brings a carry into line with an archive that has made room.
 
-    Any array in it with an entry for each row is lengthened to `size`, and is 0 outside the `held` rows.
+    Any axis of an array in it that has an entry for each row is lengthened to `size`, and is 0 outside
+    the `held` rows.
     """
+    rows = np.flatnonzero(held)
 
     def refit(value: Any) -> Any:
-        if isinstance(value, np.ndarray) and value.shape[:1] == held.shape:
-            longer = np.zeros((size, *value.shape[1:]), value.dtype)
-            longer[: len(held)][held] = value[held]
-            return frozen(longer)
-        if isinstance(value, tuple):
-            return getattr(value, "_make", tuple)(map(refit, value))
+        if isinstance(value, dict):
+            return {key: refit(item) for key, item in value.items()}
+        if isinstance(value, tuple | list):
+            return getattr(value, "_make", type(value))(map(refit, value))
+        for axis in (axis for axis, length in enumerate(getattr(value, "shape", ())) if length == len(held)):
+            by_row = np.moveaxis(value, axis, 0)
+            longer = np.zeros((size, *by_row.shape[1:]), by_row.dtype)
+            longer[rows] = by_row[rows]
+            value = frozen(np.moveaxis(longer, 0, axis))
         return value
 
     return refit

@@ -38,7 +38,8 @@ def choose(position: Position, roster: Roster, offers: Offers, last: State | Non
     if not len(roster):
         return Choice(frozen(np.empty(offers.final.shape[::-1])).T)
     rule = position.market.choice
-    earlier = last.choice if last and roster.same_users_as(last.roster) else None
+    goes_on = last is not None and roster.same_users_as(last.roster) and last.choice.carry is not NEW_PART
+    earlier = last.choice if last and goes_on else None
     return checks.choice(
         rule, rule.choose(offers.final, earlier, position.context(roster, chance)), offers.final.shape
     )

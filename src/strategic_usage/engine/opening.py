@@ -24,6 +24,8 @@ from strategic_usage.learners.models import LinearModel
 
 Start = tuple[Indices, Floats]
 
+_FIRST_ROOM = 509  # A large, odd size, so that no other array in a carry is mistaken for one over the rows.
+
 
 def open_market(market: Market, seed: int, returning: Mask | None = None) -> Position:
     check_count("The seed", seed, 0)
@@ -85,6 +87,9 @@ def hand_over(market: Market, state: State) -> State:
         state,
         market=market,
         services=services,
+        choice=state.choice
+        if type(market.choice) is type(old.choice)
+        else replace(state.choice, carry=NEW_PART),
         gate_carries=_carried_over(gates, old_gates, state.gate_carries, None),
         mover_carries=_carried_over(market.movers, old.movers, state.mover_carries, NEW_PART),
     )
@@ -147,6 +152,6 @@ def _kept_rows_only(market: Market, starts: list[Start | None]) -> tuple[Archive
     kept = [
         start if service.keep_start else None for service, start in zip(market.services, starts, strict=True)
     ]
-    person = np.unique(np.concatenate([[0], *(start[0] for start in kept if start)]))  # Never quite empty.
-    archive = Archive.of(Roster.of(market.population, person))
+    person = np.unique(np.concatenate([NOBODY.rows, *(start[0] for start in kept if start)]))
+    archive = Archive.of(Roster.of(market.population, person)).with_room(_FIRST_ROOM, person >= 0)
     return archive, [start and (person.searchsorted(start[0]), start[1]) for start in kept]

@@ -12,6 +12,7 @@ import numpy as np
 
 from strategic_usage.solvers import active_set, dual
 from strategic_usage.solvers.active_set import VIOLATION, Geometry, Rows
+from strategic_usage.solvers.interrupts import check_interrupt
 from strategic_usage.solvers.jit import jit
 from strategic_usage.solvers.kernels import LINEAR, POLYNOMIAL, RBF, Floats, Formula, Indices, expansion
 from strategic_usage.solvers.rows import linear_scores, packed
@@ -183,6 +184,7 @@ class _Search:
     def _solve_directly(self, rows: Indices) -> None:
         constraints, status = self._gather(rows), dual.PAUSED
         while status != dual.SOLVED:
+            check_interrupt()
             status, self.count, bias, self.error = dual.solve(
                 self.geometry, self.active, self.count, constraints
             )

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from strategic_usage.solvers.elementary import exp_negative
+from strategic_usage.solvers.interrupts import check_interrupt
 from strategic_usage.solvers.jit import jit, jit_inner, span
 
 Floats: TypeAlias = NDArray[np.float64]
@@ -77,6 +78,7 @@ def expansion(formula: Formula, centres: Floats, coefficients: Floats, bias: flo
     scores = np.empty(len(x))
     size = _BLOCK * (1 + WORK_PER_CALL // (_BLOCK * (len(coefficients) + 1) * (x.shape[1] + 20)))
     for start in range(0, len(x), size):
+        check_interrupt()
         _expand_rows(
             formula, centres, coefficients, bias, x[start : start + size], scores[start : start + size]
         )

@@ -13,6 +13,7 @@ import numpy as np
 
 from strategic_usage.solvers.cholesky import dot, solve_backward, solve_forward
 from strategic_usage.solvers.hessian import hessian_factor
+from strategic_usage.solvers.interrupts import check_interrupt
 from strategic_usage.solvers.jit import jit, jit_inner, span
 from strategic_usage.solvers.kernels import Floats
 from strategic_usage.solvers.log_loss import Problem, differentiate, slope, worse_than_zero
@@ -61,6 +62,7 @@ def fit_logistic(
     first_sample = sample = max(_SAMPLE_PER_FEATURE * width, int(_LEAST_SAMPLE * len(problem.rows)))
     before, converged = np.inf, False
     for _ in range(_MOST_HESSIANS):
+        check_interrupt()
         factor, curvature = hessian_factor(problem, point.scores, sample, precise=sample > first_sample)
         size, roughly = _descend(problem, factor, curvature, accuracy, roughly, point)
         converged = size < accuracy or (sample >= _WHOLE_SAMPLE and before <= size < _ROUNDING)
