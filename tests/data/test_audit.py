@@ -68,7 +68,8 @@ def test_a_leak_is_named_until_it_is_trusted_or_dropped(leak):
     columns = NOISE | leak | {"y": GOOD}
     people = read(columns)
     assert people.origin.leaks == tuple(leak)
-    assert people.notes[-1].startswith("Warning") and all(name in people.notes[-1] for name in leak)
+    warnings = " ".join(note for note in people.notes if note.startswith("Warning"))
+    assert all(name in warnings for name in leak)
     trusted = read(columns, trust=list(leak))
     assert not trusted.origin.leaks and not trusted.notes[-1].startswith("Warning")
     assert not read(columns, drop=list(leak)).origin.leaks

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
+import polars as pl
 
 from strategic_usage.core.arrays import Indices, Mask
 from strategic_usage.core.english import counted, listed
@@ -66,7 +67,10 @@ def on_columns(
     width = sum(len(recipe.features.names) for recipe in chosen.recipes.values())
     made = counted(width, f"{prepare} feature{{s}}")
     yield f"Made {made} from {counted(len(chosen.recipes), 'column{s}')}."
-    lines = [f"{table.column(k).name}: {_taken_for(contents[k], chosen.recipes[k])}." for k in chosen.recipes]
+    lines = [
+        f"{table.column(k).name}: {_taken_for(contents[k], recipe, chosen.values[k])}."
+        for k, recipe in chosen.recipes.items()
+    ]
     yield from lines[:_MOST_LINES]
     if len(lines) > _MOST_LINES:
         yield f"And {counted(len(lines) - _MOST_LINES, 'more column{s}')}."
@@ -78,17 +82,25 @@ def on_columns(
         yield f"Left out {listed(names, most=_MOST_LINES)} ({why})."
 
 
-def _taken_for(content: Content, recipe: Recipe) -> str:
+def _taken_for(content: Content, recipe: Recipe, values: pl.Series) -> str:
     if isinstance(content, Text):
         count = content.words.filter(content.words != "").n_unique()
         kind = "1 category" if count == 1 else f"{count:,} categories"
         gaps = content.rows(content.words == "")
     else:
         kind = "a date, as days before the application" if recipe.is_age else f"a {content.format.kind}"
-        gaps = content.values.null_count()
+        gaps = values.null_count()
         if year := content.format.last_year:
             kind += f", with two-digit years from {year - 99} to {year}"
     return "; ".join(filter(None, [kind, recipe.features.remark, counted(gaps, "gap{s}") if gaps else ""]))
+
+
+def on_customers(customers: Indices | None) -> Iterator[str]:
+    """A placeholder in the id column shows as one customer with very many rows."""
+    if customers is not None:
+        sizes = np.unique(customers, return_counts=True)[1]
+        most = f"; the largest has {sizes.max():,} rows" if sizes.max() >= FEWEST_DESCRIBED else ""
+        yield f"Counted {counted(len(sizes), 'customer{s}')}{most}."
 
 
 def on_copies(originals: Indices | None, good: Mask) -> Iterator[str]:

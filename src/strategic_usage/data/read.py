@@ -132,6 +132,7 @@ def read_population(
             *notes.on_dates(timeline, searched=searched),
             *notes.on_rows(table, table.column(roles["label"]), labels, rows.good),
             *notes.on_columns(table, contents, chosen, roles, prepare),
+            *notes.on_customers(customers if "id" in roles else None),
             *notes.on_copies(found.copies, rows.good),
             *notes.on_leaks(found.leaks),
         ],

@@ -10,6 +10,7 @@ from strategic_usage.core.english import listed
 from strategic_usage.core.errors import InputError
 from strategic_usage.data.columns import screening
 from strategic_usage.data.columns.contents import Content, Measures
+from strategic_usage.data.columns.timeline import without_placeholders
 from strategic_usage.data.features.recipes import Preparation, Recipe, as_age, fit_recipe
 from strategic_usage.data.files.table import Table
 from strategic_usage.data.request import Request
@@ -36,10 +37,11 @@ def select(rows: Rows, request: Request, preparation: Preparation, customers: In
     ages: dict[int, Measures] = {}
     for index, content in contents.items():
         if timeline and isinstance(content, Measures) and content.format.kind == "date":
-            if timeline.is_before(content) and index not in request.trusted:
-                chosen.later[index], chosen.left_out[index] = content, _LATER
+            dates = contents[index] = without_placeholders(content)
+            if timeline.is_before(dates) and index not in request.trusted:
+                chosen.later[index], chosen.left_out[index] = dates, _LATER
             else:
-                ages[index] = as_age(content, timeline.applied)
+                ages[index] = as_age(dates, timeline.applied)
     candidates = {index: content for index, content in contents.items() if index not in chosen.later}
     chosen.left_out.update(_useless(table, candidates | ages, {*request.insisted, *ages}))
 

@@ -8,6 +8,7 @@ import polars as pl
 from strategic_usage.data.columns import centuries, headings, parsing
 from strategic_usage.data.columns.text import Text
 from strategic_usage.data.columns.values import (
+    NO_DATE,
     Kind,
     Readings,
     agreed,
@@ -32,13 +33,25 @@ class Format:
     kind: Kind
     convention: str | None = None
     last_year: int | None = None  # Two-digit years lie in the hundred that end with this one.
+    placeholders: tuple[float, ...] = ()  # Days that stand for a gap.
 
     def read(self, column: Column) -> "Measures":
         if is_typed(column) and typed_kind(column) == self.kind:
-            return _measures(column, self, typed_values(column))
+            return self.measures(column, typed_values(column))
         cells = column.cells.cast(pl.String).str.strip_suffix(".0") if is_typed(column) else column.cells
+        if self.kind == "date":
+            cells = cells.cast(pl.String)
+            cells = cells.set(cells.cast(pl.Float64, strict=False).is_in(NO_DATE).fill_null(False), None)
         found = Readings.of(Text(replace(column, cells=cells)), self.kind)
-        return _parsed(found, found.proven or self.convention or _customary(found, None), self.last_year)
+        convention = found.proven or self.convention or _customary(found, None)
+        return _parsed(found, replace(self, convention=convention))
+
+    def measures(self, column: Column, values: pl.Series) -> "Measures":
+        values = finite(column, values)
+        if self.kind == "date":
+            no_date = (values.abs() > _MOST_DAYS) | values.floor().is_in(list(self.placeholders))
+            values = values.set(no_date.fill_null(False), None)
+        return Measures(column, self, values)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,10 +90,10 @@ def read_contents(
         if index not in texts:
             kind = typed_kind(column)
             return _reconsidered(Format(kind, usual[kind]).read(column))
-        if not (found := readings.get(index)) or _has_padded_codes(found.text):
+        if not (found := readings.get(index)) or _has_padded_codes(found.text) or _has_mixed_codes(found):
             return texts[index]
         convention = found.proven or usual[found.kind] or _customary(found, table.separator)
-        return _reconsidered(_parsed(found, convention, None))
+        return _reconsidered(_parsed(found, Format(found.kind, convention)))
 
     return {index: read(index) for index in columns}
 
@@ -92,23 +105,16 @@ def holds_dates(column: Column) -> bool:
     return found is not None and found.kind == "date"
 
 
-def _parsed(found: Readings, convention: str | None, last_year: int | None) -> Measures:
-    text, values = found.text, found.values(convention)
+def _parsed(found: Readings, format: Format) -> Measures:
+    text, values, last_year = found.text, found.values(format.convention), format.last_year
     if found.kind == "date" and (short := parsing.has_short_year(text.tidy) & text.present).any():
         last_year = last_year or centuries.last_year(values.filter(short))
         values = centuries.ending_in(last_year, values).zip_with(short, values)
-    return _measures(text.column, Format(found.kind, convention, last_year), text.spread(values))
-
-
-def _measures(column: Column, format: Format, values: pl.Series) -> Measures:
-    values = finite(column, values)
-    if format.kind == "date":
-        values = values.set((values.abs() > _MOST_DAYS).fill_null(False), None)
-    return Measures(column, format, values)
+    return replace(format, last_year=last_year).measures(text.column, text.spread(values))
 
 
 def _reconsidered(measures: Measures) -> Content:
-    """Whole numbers may be dates, such as 20230105, or codes."""
+    """Whole numbers may be dates, such as 20230105 or 202301, or codes."""
     column, values = measures.column, measures.values
     if measures.format.kind == "date":
         return measures
@@ -130,6 +136,13 @@ def _has_padded_codes(text: Text) -> bool:
         and spellings.str.len_chars().n_unique() == 1
         and _repeat(text.column.cells.drop_nulls())
     )
+
+
+def _has_mixed_codes(found: Readings) -> bool:
+    """Under a name like `zip`, a cell such as K1A 0B1 among the digits is one more code, and no mistake."""
+    text = found.text
+    has_words = (text.present & ~found.readable).any()
+    return found.kind == "number" and has_words and headings.names_a_code(text.column)
 
 
 def _repeat(values: pl.Series) -> bool:

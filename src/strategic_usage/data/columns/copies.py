@@ -6,7 +6,7 @@ import polars as pl
 from strategic_usage.core.arrays import Indices, Mask
 
 _CHANCE = 0.01
-_FEWEST_COPIED = 10
+_FEWEST_COPIES, _FEWEST_ORIGINALS = 10, 4
 _SHARE_THAT_MATTERS = 0.1  # Of the good rows, or of the bad.
 _MOST_MIXED = 0.1  # Sets of equal rows with both labels, as a share of what chance would give.
 
@@ -18,7 +18,7 @@ def find_copies(values: pl.DataFrame, hashes: pl.Series, good: Mask) -> Indices 
     make such meetings too, but then the labels of equal rows differ, which those of copies never do.
     """
     rows, goods = len(good), int(np.count_nonzero(good))
-    if rows - hashes.n_unique() < max(_FEWEST_COPIED, _SHARE_THAT_MATTERS * min(goods, rows - goods)):
+    if rows - hashes.n_unique() < max(_FEWEST_COPIES, _SHARE_THAT_MATTERS * min(goods, rows - goods)):
         return None
     from scipy.special import pdtrc
 
@@ -34,7 +34,7 @@ def find_copies(values: pl.DataFrame, hashes: pl.Series, good: Mask) -> Indices 
     good_share = good[first].mean()
     mixed_by_chance = 1 - good_share ** sizes[unlikely] - (1 - good_share) ** sizes[unlikely]
     copied = unlikely & ~mixed
-    if copied.sum() < _FEWEST_COPIED or (unlikely & mixed).sum() > _MOST_MIXED * mixed_by_chance.sum():
+    if copied.sum() < _FEWEST_ORIGINALS or (unlikely & mixed).sum() > _MOST_MIXED * mixed_by_chance.sum():
         return None
     originals = np.where(copied[sets], first[sets], np.arange(rows))
     is_copy = originals != np.arange(rows)

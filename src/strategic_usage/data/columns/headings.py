@@ -11,11 +11,16 @@ _IDENTIFIER = re.compile(
     r"|^(account|application|case|client|customer|loan|member|order|passenger|row|transaction|user)"
     r"(id|number)$"
 )
-_CODE = re.compile(r"(^|[\W_])((zip|post|postal)?code|zip\d?|plz|mcc|sic|naics|id)$")
+_QUANTITY = re.compile(r"(^|[\W_])(age|days|months|years|amount|amt|count|cnt|score)($|[\W_])")
+_CODE = re.compile(
+    r"(^|[\W_])((zip|post|postal)?code|cd|(zip|sic|naics|nace)\d?|plz|mcc|id)$"
+    r"|^(branch|county|dealer|district|industry|occupation|product|province|purpose|region|sector|state)$"
+)
 
 
 def names_an_identifier(column: Column) -> bool:
-    return _matches(_IDENTIFIER, column)
+    """Not so `days_since_id_change` or `id_score`."""
+    return _matches(_IDENTIFIER, column) and (names_a_code(column) or not _matches(_QUANTITY, column))
 
 
 def names_a_code(column: Column) -> bool:

@@ -18,6 +18,7 @@ _ROWS_FOR_EACH_VALUE = 5
 
 _NEARLY_EVERYONE = 0.99
 _MOST, _FEW = 0.8, 0.015
+_MANY, _HARDLY_ANY = 0.4, 0.005
 
 _LARGEST_LEAK = 4
 _STRONG_AUC, _EXCELLENT_AUC = 0.9, 0.96
@@ -39,7 +40,9 @@ def find_leaks(columns: Mapping[int, pl.Series], good: Mask, rows: Indices) -> l
     good = good[sample]
     values = {k: column.gather(sample).to_numpy() for k, column in columns.items()}
     scores = {k: _score(column, good) for k, column in values.items()}
-    leaks: list[Leak] = [(k,) for k, score in scores.items() if _gives_away(score, good)]
+    leaks: list[Leak] = [
+        (k,) for k in values if _gives_away(scores[k], good) or _is_filled_for_one_class(values[k], good)
+    ]
     if fewest < _FEWEST_TOGETHER:
         return leaks
 
@@ -91,6 +94,16 @@ def _marks_most_of_one_class(score: Floats, good: Mask) -> bool:
         ((marked >= _MOST * one[-1]) & (strays + 1 <= _FEW * other[-1])).any()
         for one, other in [(goods, bads), (bads, goods)]
         for marked, strays in [(one, other), (one[-1] - one, other[-1] - other)]
+    )
+
+
+def _is_filled_for_one_class(values: Floats | Indices, good: Mask) -> bool:
+    """As recoveries are 0, or a gap, for every good loan, though not every bad one has any."""
+    codes = np.unique(values, return_inverse=True)[1]
+    filled = codes != np.bincount(codes).argmax()
+    return any(
+        filled[one].mean() >= _MANY and filled[~one].sum() + 1 <= _HARDLY_ANY * (~one).sum()
+        for one in (good, ~good)
     )
 
 

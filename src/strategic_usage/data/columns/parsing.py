@@ -14,6 +14,8 @@ NO_VALUE = (
 
 CURRENCY = r"(?:us|r|a|c|nt|hk)?\p{Sc}|usd|eur|gbp|chf|jpy|cad|aud|inr|kr\.?|zł"
 
+TIME_UNIT = r" ?(day|week|month|mth|mo|year|yr)s?$"
+
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _OTHER_MONTHS = {  # In German, French, Spanish, Italian, Dutch and Portuguese.
     "jan": "jän|januar|januari|janv|janvier|janeiro|ene|enero|gen|gennaio",
@@ -30,7 +32,7 @@ _OTHER_MONTHS = {  # In German, French, Spanish, Italian, Dutch and Portuguese.
     "dec": "dez|dezember|dezembro|déc|décembre|dic|diciembre|dicembre",
 }
 _TIME = (
-    r"[t ](?<hour>\d\d?):(?<minute>[0-5]\d)(?::(?<second>[0-5]\d(?:\.\d+)?))? ?(?<half>[ap]m)?"
+    r"[t :](?<hour>\d\d?):(?<minute>[0-5]\d)(?::(?<second>[0-5]\d(?:\.\d+)?))? ?(?<half>[ap]m)?"
     r" ?(?:z|utc|gmt)?(?:(?<sign>[+-])(?<zone_hour>\d\d):?(?<zone_minute>\d\d)?)?$"
 )
 
@@ -73,8 +75,18 @@ def numbers(text: pl.Series, decimal: str) -> pl.Series:
     return values.zip_with(~text.str.contains("%", literal=True), values / 100)
 
 
+def without_unit(text: pl.Series) -> pl.Series:
+    """Tidy text such as 36 months as 36, if every cell is a gap or a number of the same unit."""
+    cells = text.filter(~text.is_in(NO_VALUE))
+    if not cells.head(1).str.contains(TIME_UNIT).any():
+        return text
+    units = cells.str.extract(rf"^[\d.,]+{TIME_UNIT}")
+    return text if units.has_nulls() or units.n_unique() > 1 else text.str.replace(TIME_UNIT, "")
+
+
 def days(text: pl.Series, order: str) -> pl.Series:
     """Tidy text as days since 1970 began. Times without a zone are taken as UTC."""
+    text = _with_colons(text)
     date = pl.first().str.replace(_TIME, "")
     for quarter in range(4):
         name = f"q{quarter + 1}"
@@ -101,6 +113,7 @@ def days(text: pl.Series, order: str) -> pl.Series:
         rf"\d\d? {_MONTH} \d{{4}}": "%d %b %Y",
         rf"\d\d? {_MONTH} \d\d": "%d %b %y",
         rf"{_MONTH} \d\d? \d{{4}}": "%b %d %Y",
+        rf"{_MONTH} \d\d? \d\d": "%b %d %y",
         rf"\d{{4}} {_MONTH} \d\d?": "%Y %b %d",
     }
     for month_only, first_day in {
@@ -118,7 +131,12 @@ def days(text: pl.Series, order: str) -> pl.Series:
 
 def has_short_year(text: pl.Series) -> pl.Series:
     """Which dates leave their century out."""
-    return ~text.str.replace(_TIME, "").str.contains(r"\d{4}")
+    return ~_with_colons(text).str.replace(_TIME, "").str.contains(r"\d{4}")
+
+
+def _with_colons(text: pl.Series) -> pl.Series:
+    """Oracle writes a time as 01.30.00.000000 PM."""
+    return text.str.replace(r" (\d\d?)\.(\d\d)\.(\d\d(?:\.\d+)? ?[ap]m)$", " $1:$2:$3")
 
 
 def _part_of_day(text: pl.Series) -> pl.Series:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import cast
 
@@ -27,6 +27,8 @@ _LONGEST_HISTORY = 30 * _YEAR
 _SUITABLE_PERIODS = range(12, 181)
 _SUITABLE_ROWS = 20  # In the average period.
 _SLIPS = 0.01  # The share of a column's dates that may be mistakes.
+_FEW_GAPS = 0.1
+_PLACEHOLDER_DISTANCE = 11 * _YEAR
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
 _FIRST_MONDAY = 4  # Days since 1970.
 
@@ -59,8 +61,7 @@ class Timeline:
         return cls(applied, Calendar(_first_day(first, unit), unit), numbers - first)
 
     def is_before(self, other: Measures) -> bool:
-        """Whether more of a column's dates come after the application than slips would explain."""
-        return (ages(self.applied.values, other.values) < 0).sum() > _SLIPS * other.values.count()
+        return _is_later(other.values, than=self.applied.values)
 
     def wait(self, later: Measures, rows: Mask) -> float | None:
         """The periods until nine in ten of these rows have their later date, if any has one."""
@@ -93,11 +94,38 @@ def ages(applied: pl.Series, dates: pl.Series) -> pl.Series:
     return applied.floor() - dates.floor()
 
 
+def _placeholders(days: pl.Series) -> tuple[float, ...]:
+    """The first or last day, if it stands alone, over a decade from the next, as 1900-01-01 does."""
+    distinct = np.unique(_whole(days.drop_nulls()))
+    if len(distinct) <= FEWEST_PERIODS:
+        return ()
+    ends = [(distinct[0], distinct[1]), (distinct[-1], distinct[-2])]
+    return tuple(float(end) for end, beside in ends if abs(end - beside) > _PLACEHOLDER_DISTANCE)
+
+
+def without_placeholders(dates: Measures) -> Measures:
+    """As an age, a placeholder would differ from row to row, and no flag could mark it."""
+    format = replace(dates.format, placeholders=_placeholders(dates.values))
+    return format.measures(dates.column, dates.values)
+
+
 def find_application_date(contents: Mapping[int, Content]) -> int | None:
     """The one column that could be the day of application, or None. If several could, the caller must say."""
-    found = {k: content.column for k, content in contents.items() if _could_be_application(content)}
+    nearly = {
+        k: days
+        for k, content in contents.items()
+        if isinstance(content, Measures) and content.format.kind == "date"
+        if _could_be_application(days := without_placeholders(content).values)
+    }
+    complete = [days for days in nearly.values() if not days.has_nulls()]
+    # A few gaps in the true column must not hand its place to a later one, such as the day of closing.
+    found = [
+        k
+        for k, days in nearly.items()
+        if not days.has_nulls() or any(not _is_later(days, than=other) for other in complete)
+    ]
     if len(found) > 1:
-        columns = list(found.values())
+        columns = [contents[k].column for k in found]
         raise InputError(
             f"{columns[0].source}: the day of application could be any of "
             f"{listed(repr(column.name) for column in columns)}, so give one as --date, or give --date none."
@@ -105,10 +133,15 @@ def find_application_date(contents: Mapping[int, Content]) -> int | None:
     return next(iter(found), None)
 
 
-def _could_be_application(content: Content) -> bool:
-    if isinstance(content, Text) or content.format.kind != "date" or content.values.has_nulls():
+def _is_later(days: pl.Series, *, than: pl.Series) -> bool:
+    """Whether more of the days come later than slips would explain."""
+    return (ages(than, days) < 0).sum() > _SLIPS * days.count()
+
+
+def _could_be_application(times: pl.Series) -> bool:
+    if times.null_count() > _FEW_GAPS * len(times):
         return False
-    days = content.values.floor()
+    days = times.drop_nulls().floor()
     span = cast(float, days.max()) - cast(float, days.min())
     return span < _LONGEST_HISTORY and days.n_unique() >= FEWEST_PERIODS
 
@@ -117,7 +150,8 @@ def _check_no_strays(column: Column, days: Indices) -> None:
     """One 1900-01-01 would put a century of empty periods before the history."""
     early, late = np.quantile(days, [_SLIPS, 1 - _SLIPS], method="nearest")
     reach = 2 * (late - early) + 5 * _YEAR
-    if (stray := pl.Series((days < early - reach) | (days > late + reach))).any():
+    far = (days < early - reach) | (days > late + reach)
+    if (stray := pl.Series(far | np.isin(days, _placeholders(pl.Series(days))))).any():
         flags = missing_flags(column.cells.filter(stray))
         raise column.fault(stray, f"is far from the other dates: correct it, or skip its row with {flags}")
 

@@ -17,6 +17,10 @@ from strategic_usage.data.files.table import Column
 Kind = Literal["number", "date"]
 CONVENTIONS: dict[Kind, tuple[str, str]] = {"number": (".", ","), "date": ("day-first", "month-first")}
 
+NO_DATE = [0.0, 999912.0, 999999.0, 99991231.0, 99999999.0]
+"""What stands for a gap among dates that are written as numbers."""
+
+_FEW_MONTHS = 6
 _FEW_CODES = 12
 _SAMPLE = 200
 _MOST_FLAGS = 5
@@ -56,7 +60,8 @@ class Readings:
         values, words, word_rows = int(self.readable.sum()), int(others.sum()), text.rows(others)
         share = word_rows / max(text.rows(text.present), 1)
         scale_with_words = values <= _FEW_CODES and word_rows >= 2 * words and share >= 0.02  # 0, 1, 2, 3+
-        codes = words > _FEW_CODES and share >= 0.1  # Ticket numbers, some with letters.
+        lettered = others & text.tidy.str.contains(r"\d")  # Ticket numbers, some with letters.
+        codes = lettered.sum() > _FEW_CODES and share >= 0.1
         if self.kind == "date" and _is_one_word_numbered(text.tidy.filter(self.readable)):
             return False
         return values > 0 and (not words or (values >= words and not scale_with_words and not codes))
@@ -96,10 +101,15 @@ def typed_values(column: Column) -> pl.Series:
 
 
 def compact_dates(values: pl.Series) -> pl.Series | None:
-    """Numbers such as 20230105 as days since 1970 began, if every one of them is a date."""
-    for some in (values.head(20), values):
-        if not (some.count() and some.is_between(19000101, 20991231).all() and (some == some.floor()).all()):
-            return None
+    """Numbers such as 20230105, or 202301, as days since 1970 began, if every one of them is a date."""
+    top = values.head(20)
+    if not (top.is_in(NO_DATE) | top.is_between(190001, 209912) | top.is_between(19000101, 20991231)).all():
+        return None
+    values = values.set(values.is_in(NO_DATE).fill_null(False), None)
+    if values.is_between(190001, 209912).all() and values.drop_nulls().n_unique() > _FEW_MONTHS:
+        values = 100 * values + 1
+    if not (values.count() and values.is_between(19000101, 20991231).all() and (values % 1 == 0).all()):
+        return None
     days = values.cast(pl.Int64).cast(pl.String).str.to_date("%Y%m%d", strict=False).cast(pl.Float64)
     return days if days.count() == values.count() else None
 
@@ -132,6 +142,8 @@ def recognise(text: Text) -> Readings | None:
     sample = sample.gather_every(len(sample) // _SAMPLE + 1)
     if not sample.str.contains(r"\d").any():
         return None
+    if len(sample) <= _FEW_CODES and sample.str.contains(parsing.TIME_UNIT).any():
+        return None  # A short scale, such as 36 months and 60 months.
     for kind in CONVENTIONS:
         may_fit = len(text.tidy) <= _SAMPLE or any(v.count() for v in _parse(sample, kind).values())
         if may_fit and (readings := Readings.of(text, kind)).fits():
@@ -147,6 +159,7 @@ def agreed(conventions: Iterable[str | None]) -> str | None:
 
 def _parse(text: pl.Series, kind: Kind) -> dict[str, pl.Series]:
     parse = parsing.numbers if kind == "number" else parsing.days
+    text = parsing.without_unit(text) if kind == "number" else text
     return {convention: parse(text, convention) for convention in CONVENTIONS[kind]}
 
 

@@ -10,7 +10,7 @@ from datetime import date, timedelta
 import numpy as np
 import polars as pl
 
-from strategic_usage.core.arrays import Floats, Indices
+from strategic_usage.core.arrays import Floats, Indices, Mask
 from strategic_usage.core.english import counted, listed
 from strategic_usage.core.limits import FEWEST_DESCRIBED
 from strategic_usage.data.columns.contents import Measures
@@ -19,6 +19,7 @@ from strategic_usage.data.features.naming import discreetly, shown_words
 
 _QUANTILES = 201
 _FLAGGED_SHARE = 0.01
+_MOST_CODES = 6  # At one end of a column.
 _CATEGORY_SHARE = 0.005
 _HALF_RANGE = math.sqrt(3)  # Ranks spread evenly this far from 0 have a variance of 1.
 
@@ -27,8 +28,8 @@ _HALF_RANGE = math.sqrt(3)  # Ranks spread evenly this far from 0 have a varianc
 class RankedNumber:
     """A number's rank, the rank's distance from the middle, and flags for common values and for gaps.
 
-    A placeholder or a special code is a common value at one end, or the commonest, so its flag frees it
-    from the trend. Between `knots` ranks are interpolated, and a gap has the middle rank.
+    A placeholder or a special code is a common value at or near one end, or the commonest, so its flag frees
+    it from the trend. Between `knots` ranks are interpolated, and a gap has the middle rank.
     """
 
     names: tuple[str, ...]
@@ -49,8 +50,10 @@ class RankedNumber:
 
         # Of k distinct values, k - 1 features say all that there is.
         curves = min(2, len(knots) - 1)
-        candidates = dict.fromkeys([int(sizes.argmax()), len(knots) - 1, 0])
-        common = [k for k in candidates if sizes[k] >= max(FEWEST_DESCRIBED, _FLAGGED_SHARE * rows)]
+        is_common = sizes >= max(FEWEST_DESCRIBED, _FLAGGED_SHARE * rows)
+        last = len(knots) - 1
+        codes = [*_set_apart(knots, is_common), *(last - k for k in _set_apart(knots[::-1], is_common[::-1]))]
+        common = [k for k in dict.fromkeys([int(sizes.argmax()), last, 0, *codes]) if is_common[k]]
         flagged = knots[sorted(common[: len(knots) - 1 - curves])].tolist()
         flags_gaps = rows - len(ordered) >= FEWEST_DESCRIBED
 
@@ -110,6 +113,17 @@ def _knots(ordered: Floats) -> Floats:
     is_common = after - before > len(ordered) / _QUANTILES
     beside = ordered.take(np.concatenate([before[is_common], after[is_common]]), mode="clip")
     return np.union1d(quantiles, beside)
+
+
+def _set_apart(knots: Floats, is_common: Mask) -> list[int]:
+    """The places of common values near the start that a break sets apart, as -9, -8 and -7 from 0."""
+    values: list[float] = knots[: _MOST_CODES + 2].tolist()
+    common = [k for k in range(len(values) - 2) if is_common[k]]
+    for k in reversed(common):
+        usual = abs(values[k] - values[common[0]]) or abs(values[k + 2] - values[k + 1])
+        if abs(values[k + 1] - values[k]) > 2 * usual:
+            return [place for place in common if place <= k]
+    return []
 
 
 def _shown(value: float, measures: Measures) -> str:
