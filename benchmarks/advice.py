@@ -1,6 +1,7 @@
 """Trials of `advise`. docs/advice.md has their results.
 
     python benchmarks/advice.py worlds [--size 40] [--table 0]   # against the truth, in generated worlds
+    python benchmarks/advice.py undated [--size 40]              # those without drift, their dates removed
     python benchmarks/advice.py named                            # two worlds in which the answer is plain
     python benchmarks/advice.py shuffled [--size 40]             # labels that mean nothing
     python benchmarks/advice.py later FOLDER                     # out of time, on the real tables in FOLDER
@@ -12,7 +13,7 @@ A world's truth takes a while, and is kept in the temporary folder, so a stopped
 import argparse
 import tempfile
 from dataclasses import replace
-from itertools import islice, product
+from itertools import cycle, islice, product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -132,6 +133,7 @@ def judge(world, back_test, advice):
         "advised": advice.recommended,
         "shown": advice.verdict(advice.recommended) == "as good",
         "loss": loss[advice.recommended],
+        "lead_alone": -sorted(true[ALONE].values())[-2] / profit,
         "loss_of_everything": loss[EVERYTHING],
         "loss_of_back_test": loss[retention.recommend(back_test, advice.margin)],
         "intervals": len(covered),
@@ -155,10 +157,20 @@ def try_worlds(size, table):
     summarise(pl.DataFrame(rows))
 
 
+def try_undated(size):
+    steady, rows = [world for world in worlds() if (world.turn, world.periods) == (0, DEALT_PERIODS)], []
+    for seed, world in enumerate(islice(cycle(steady), size)):
+        people = world.table(seed)
+        rows.append(judge(world, *main_comparison(design_of(su.Population(people.x, people.y)))))
+    summarise(pl.DataFrame(rows))
+
+
 def summarise(found):
     within = found["loss"] <= MARGIN
     print(f"Within the margin in {within.sum()} of {len(found)} worlds")
     print(f"  and in {(within & found['shown']).sum()} of the {found['shown'].sum()} where it was shown")
+    leads = ", ".join(f"{lead:.1%}" for lead in found.filter(~within)["lead_alone"])
+    print(f"  in the others, the best memory alone truly led the next by: {leads}")
     for name in "loss", "loss_of_everything", "loss_of_back_test":
         print(f"Mean {name.replace('_', ' ')}: {found[name].mean():.1%} (worst {found[name].max():.1%})")
     print(f"Intervals that cover the truth: {found['covered'].sum()} of {found['intervals'].sum()}")
@@ -240,7 +252,7 @@ def try_steady(folder):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("trial", choices=["worlds", "named", "shuffled", "later", "steady"])
+    parser.add_argument("trial", choices=["worlds", "undated", "named", "shuffled", "later", "steady"])
     parser.add_argument("folder", nargs="?", type=Path, default=Path(__file__).parents[2] / "shared" / "data")
     parser.add_argument("--size", type=int, default=40, help="how many worlds, or tables of a named one")
     parser.add_argument("--table", type=int, default=0, help="which table of each world to advise on")
@@ -248,6 +260,7 @@ if __name__ == "__main__":
     with one_thread():
         {
             "worlds": lambda: try_worlds(given.size, given.table),
+            "undated": lambda: try_undated(given.size),
             "named": lambda: try_named(min(given.size, 5)),
             "shuffled": lambda: try_shuffled(given.size),
             "later": lambda: try_later(given.folder),
