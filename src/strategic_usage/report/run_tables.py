@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from strategic_usage.core.figures import FIGURES, NEWCOMER
+from strategic_usage.core.limits import FEWEST_DESCRIBED
 from strategic_usage.report import replay_tables
 from strategic_usage.report.text_table import MOST_ROWS, Table, figure, number, with_range
 
@@ -20,6 +21,10 @@ _OF_FIGHTING_BACK = (
     *("good_changed", "good_effort", "good_blocked"),
 )
 _OF_GROUP = ("good_users", "good_shut_out", "bad_users", "bad_in")
+_WITHHELD = (
+    f"A dash is a share of nobody, or a figure withheld so that none describes under {FEWEST_DESCRIBED} "
+    "people, even by subtraction."
+)
 _OF_SERVICE = {
     "bad_in": "Bad approved",  # One service's verdict lets nobody in, and shuts nobody out.
     "good_shut_out": "Good declined",
@@ -123,6 +128,8 @@ def _by_name(kind: str, headings: Mapping[str, str], data: pl.DataFrame, cohorts
     ]
     labels = [kind.capitalize(), "Users"][: len(cohorts)]
     note = f"The first {MOST_ROWS} of {len(rows):,} rows." if len(rows) > MOST_ROWS else ""
+    if kind == "group" and data["mean"].null_count():
+        note = f"{note} {_WITHHELD}".strip()
     headers = [*labels, *headings.values()]
     return Table(f"By {kind}", headers, rows[:MOST_ROWS], data.drop("scope"), note, len(labels))
 

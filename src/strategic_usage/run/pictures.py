@@ -9,6 +9,7 @@ import polars as pl
 
 from strategic_usage.core.errors import InputError, check_choice
 from strategic_usage.run import plane
+from strategic_usage.run.privacy import each_customer_once
 
 if TYPE_CHECKING:
     from strategic_usage.report.case import Case
@@ -61,10 +62,10 @@ def to_store(run: "Run", *, drawn: bool) -> tuple[dict[str, Any], dict[str, pl.D
             "moves": people.x.shape[1] == 2 and "bad_changed" in run.totals.columns,
         }
         tables = {name: _frame(run, name) for name in wanted if wanted[name]}
-    elif people.x.shape[1] == 2 and (box := plane.box(people, private=True)):
+    elif people.x.shape[1] == 2 and (box := plane.box(customers := each_customer_once(people), private=True)):
         from strategic_usage.report.plane_charts import coarse
 
-        if len(bins := coarse(plane.bins(people, box))):
+        if len(bins := coarse(plane.bins(customers, box))):
             tables = {"bins": bins, "boundaries": plane.boundaries(run.states(), box)}
     if "bins" in tables:
         facts["features"] = plane.axis_titles(people)

@@ -1,35 +1,60 @@
-"""Merging groups and periods, so that nothing which is printed or stored describes only a few people."""
+"""Merging groups and periods, so that nothing which is printed or stored describes only a few people.
+
+People are counted as customers: the rows of one identity are one person.
+"""
 
 import numpy as np
 
 from strategic_usage.core.arrays import Floats, Indices, Mask
 from strategic_usage.core.limits import FEWEST_DESCRIBED
-from strategic_usage.core.population import Groups
+from strategic_usage.core.population import Groups, Population
 from strategic_usage.run.tallies import Tallies
 
 SMALL_GROUPS = "(small groups)"
 
 
-def merged_groups(groups: Groups) -> Groups:
-    """Groups of too few rows become one. While that is too small itself, the next smallest joins it."""
-    sizes = np.bincount(groups.codes, minlength=len(groups.names))
-    if sizes.min() >= FEWEST_DESCRIBED:
+def too_small(people: Population, groups: Groups, rows: Indices) -> Mask:
+    """The groups whose members among `rows` must not be described.
+
+    They are those with too few; and while these are too few together, the next smallest. Otherwise the
+    whole, less the other groups, would describe them.
+    """
+    codes, count = groups.codes[rows], len(groups.names)
+    if people.identities is None:
+        members = rows
+    else:
+        members, codes = np.divmod(np.unique(people.identities[rows] * count + codes), count)
+    sizes = np.bincount(codes, minlength=count)
+    small = (sizes > 0) & (sizes < FEWEST_DESCRIBED)
+    if small.any() and len(np.unique(members[small[codes]])) < FEWEST_DESCRIBED:
+        others = np.flatnonzero(sizes >= FEWEST_DESCRIBED)
+        small[others[np.argsort(sizes[others], kind="stable")[:1]]] = True
+    return small
+
+
+def by_group(tallies: Tallies, people: Population, cohorts: list[Mask]) -> Tallies:
+    """Small groups become one, and the sums over too few good users of a group, or bad ones, become NaN.
+
+    `cohorts` marks the rows that each cohort's tallies are of.
+    """
+    assert people.groups
+    merged = _merged_groups(people, people.groups)
+    members = np.zeros((len(people.groups.names), len(merged.names)))
+    members[people.groups.codes, merged.codes] = 1
+    sums = {name: values @ members for name, values in tallies.sums.items()}
+    for who, among in ("good_", people.y > 0), ("bad_", people.y < 0):
+        hidden = np.array([too_small(people, merged, np.flatnonzero(among & rows)) for rows in cohorts])
+        sums |= {name: np.where(hidden, np.nan, sums[name]) for name in sums if name.startswith(who)}
+    return Tallies(merged.names, sums, None)
+
+
+def _merged_groups(people: Population, groups: Groups) -> Groups:
+    small = too_small(people, groups, np.arange(len(people)))
+    if not small.any():
         return groups
-    order = np.argsort(sizes, kind="stable")
-    small = max(
-        np.count_nonzero(sizes < FEWEST_DESCRIBED), 1 + sizes[order].cumsum().searchsorted(FEWEST_DESCRIBED)
-    )
-    kept = np.sort(order[small:])
-    places = np.full(len(sizes), len(kept))
-    places[kept] = np.arange(len(kept))
+    kept = np.flatnonzero(~small)
+    places = np.where(small, len(kept), (~small).cumsum() - 1)
     return Groups((*(groups.names[k] for k in kept), SMALL_GROUPS), places[groups.codes])
-
-
-def with_merged_groups(tallies: Tallies, groups: Groups) -> Tallies:
-    merged = merged_groups(groups)
-    members = np.zeros((len(groups.names), len(merged.names)))
-    members[groups.codes, merged.codes] = 1
-    return Tallies(merged.names, tallies.map(lambda values: values @ members).sums, None)
 
 
 def enough_rows(tallies: Tallies, *, each_round_is_new: bool) -> tuple[Mask, Mask]:
@@ -39,24 +64,41 @@ def enough_rows(tallies: Tallies, *, each_round_is_new: bool) -> tuple[Mask, Mas
     return people >= FEWEST_DESCRIBED, rows >= FEWEST_DESCRIBED
 
 
-def with_merged_periods(tallies: Tallies) -> tuple[Indices, Tallies]:
+def with_merged_periods(tallies: Tallies, people: Population) -> tuple[Indices, Tallies]:
     """The first period of each stretch, and the stretches' totals. Records are as the stretch begins."""
-    firsts = _first_periods(tallies.sums["rows"][:, 0, 0])
+    firsts = _first_periods(tallies.sums["rows"][:, 0, 0], people)
     sums = {name: np.add.reduceat(values, firsts) for name, values in tallies.sums.items()}
     return firsts, Tallies(tallies.names, sums, None if tallies.records is None else tallies.records[firsts])
 
 
-def _first_periods(rows: Floats) -> Indices:
-    """Where each stretch of periods begins, if one with too few rows runs on into the next.
+def _first_periods(sizes: Floats, people: Population) -> Indices:
+    """Where each stretch of periods begins, if one with too few customers runs on into the next.
 
     Too few at the end join the stretch before them. An empty period describes nobody, so it may stand alone.
     """
     firsts: list[int] = []
-    count, last_filled = 0.0, 0
-    for period, size in enumerate(rows):
-        if not 0 < count < FEWEST_DESCRIBED:
-            last_filled = len(firsts) if count else last_filled
+    customers, thin, filled, last_filled = set[int](), False, False, 0
+    for period, size in enumerate(sizes):
+        if not thin:
+            last_filled = len(firsts) if filled else last_filled
             firsts.append(period)
-            count = 0.0
-        count += size
-    return np.array(firsts[: max(last_filled, 1)] if 0 < count < FEWEST_DESCRIBED else firsts)
+            customers, filled = set(), False
+        customers.update(_some_customers(people, period))
+        filled |= size > 0
+        thin = filled and len(customers) < FEWEST_DESCRIBED
+    return np.array(firsts[: max(last_filled, 1)] if thin else firsts)
+
+
+def _some_customers(people: Population, period: int) -> list[int]:
+    """Enough of a period's customers to describe it, or all that it has."""
+    rows = people.applicants[period] if period < len(people.applicants) else np.empty(0, np.int64)
+    customers = rows if people.identities is None else np.unique(people.identities[rows])
+    return customers[:FEWEST_DESCRIBED].tolist()
+
+
+def each_customer_once(people: Population) -> Population:
+    """The features and label of each customer's first row."""
+    if people.identities is None:
+        return people
+    rows = np.unique(people.identities, return_index=True)[1]
+    return Population(people.x[rows], people.y[rows])

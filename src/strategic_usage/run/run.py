@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from strategic_usage.core.answers import Model
+from strategic_usage.core.arrays import Mask
 from strategic_usage.core.figures import YARDSTICK
 from strategic_usage.engine.market import Market
 from strategic_usage.engine.outcomes import Outcome
@@ -126,9 +127,10 @@ class Run:
         )
 
     def published(self) -> "Run":
-        """This run as it may be printed or stored: nothing in it describes under 10 rows of a private table.
+        """This run as it may be printed or stored: no group or period in it has under 10 customers.
 
-        Small groups become one. In `history` and `totals`, a replay's thin periods are added to the next.
+        Small groups become one, and a group's figures for too few good users, or bad ones, are null. In
+        `history` and `totals`, a replay's thin periods are added to the next. Public data is left as it is.
         """
         market = self.market
         if (
@@ -189,18 +191,28 @@ class Run:
         return () if self.market.periods else tuple(ends.tolist())
 
     def _spreads(self, scope: str, tallies: Tallies) -> Spreads:
-        groups, replay = self.market.population.groups, self.market.periods is not None
+        people, replay = self.market.population, self.market.periods is not None
         if not (self._private and (replay or scope == "group")):
             return Spreads.of(tallies, pooled=replay)
-        if scope == "group" and groups:
-            tallies = privacy.with_merged_groups(tallies, groups)
+        if scope == "group":
+            tallies = privacy.by_group(tallies, people, self._summarised_rows())
         averaged, ranged = privacy.enough_rows(tallies, each_round_is_new=replay)
+        if scope == "group" and (replay or self.market.arrivals):  # One round may see only a few of a class.
+            ranged = np.zeros_like(ranged)
         return Spreads.of(tallies, pooled=replay, averaged=averaged, ranged=ranged)
+
+    def _summarised_rows(self) -> list[Mask]:
+        """Those of each cohort."""
+        if self.market.periods:
+            return [np.isin(self.market.population.periods, self._late_rounds())]  # type: ignore[arg-type]
+        return (
+            [self.state.returning, ~self.state.returning] if self.market.holdout else [self.state.returning]
+        )
 
     def _by_round(self, scope: str) -> "pl.DataFrame":
         tallies = tallies_by_scope(self._entries, self.market)[scope]
         rounds, zero_loss = np.arange(self.rounds), np.array([entry.zero_loss for entry in self._entries])
         if self._private and self.market.periods:
-            rounds, tallies = privacy.with_merged_periods(tallies)
+            rounds, tallies = privacy.with_merged_periods(tallies, self.market.population)
             zero_loss = np.logical_and.reduceat(zero_loss, rounds)
         return frames.by_round(tallies, rounds, zero_loss, self.market, services=scope == "service")
