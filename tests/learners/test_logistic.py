@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import strategic_usage as su
 from strategic_usage.core.arrays import frozen
+from strategic_usage.core.threads import one_thread
 from strategic_usage.solvers.log_loss import NO_SKETCH, pose, sketch_of
 from strategic_usage.solvers.logistic import fit_logistic
 
@@ -150,3 +151,12 @@ def test_no_digit_depends_on_the_threads_of_blas_and_their_number_is_put_back():
 def test_a_linear_model_names_a_feature_that_is_not_finite_even_if_its_weight_is_0():
     with pytest.raises(su.InputError, match="row 1, column 0 is infinite"):
         su.LinearModel([0, 1]).decision_function([[1, 2], [np.inf, 3]])
+
+
+@pytest.mark.parametrize("learner", [su.Logistic(), su.BoostedTrees(3), su.Competitor(su.Logistic())])
+def test_services_that_train_side_by_side_get_the_digits_of_one_thread(learner):
+    market = su.Market(su.noisy(20_000, 30), [su.Service(learner)] * 3)
+    assert market.worth_threads(market.population.x.size)
+    together = rounds(market, 3)[-1].scores
+    with one_thread():
+        np.testing.assert_array_equal(rounds(market, 3)[-1].scores, together)

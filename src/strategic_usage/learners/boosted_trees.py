@@ -16,6 +16,7 @@ from strategic_usage.solvers.trees import Forest, fit_forest, forest_scores
 
 _DEEPEST = 8
 _MOST_TREES = 10_000
+_BYTES_A_CELL = 5
 _HISTOGRAM_BYTES = 1024  # For each node and feature.
 
 
@@ -70,8 +71,9 @@ class BoostedTrees(Learner):
         return type(self).fit is BoostedTrees.fit
 
     def check(self, population: Population, start: Model | None) -> None:
-        features = population.x.shape[1]
-        check_memory(f"Growing trees on {features:,} features", _HISTOGRAM_BYTES * 2**self.depth * features)
+        users, features = population.x.shape
+        needed = features * (_HISTOGRAM_BYTES * 2**self.depth + _BYTES_A_CELL * users)
+        check_memory(f"Growing trees on {features:,} features", needed)
 
     def fit(self, held: Held, last: Fit | None, context: Context) -> Fit:
         x, rows = context.x, held.seen.nonzero()[0]

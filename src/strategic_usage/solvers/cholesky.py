@@ -8,6 +8,8 @@ import numpy as np
 from strategic_usage.solvers.jit import jit_inner, span
 from strategic_usage.solvers.kernels import Floats
 
+_ROUNDING = 4e-16
+
 
 @jit_inner
 def solve_forward(factor: Floats, count: int, vector: Floats) -> None:
@@ -45,7 +47,7 @@ def append(factor: Floats, count: int, column: Floats, diagonal: float) -> bool:
     solve_forward(factor, count, column)
     for i in range(count):
         factor[i, count] = column[i]
-    square, least = diagonal - dot(column, column, count), 4e-16 * diagonal
+    square, least = diagonal - dot(column, column, count), _ROUNDING * diagonal
     factor[count, count] = np.sqrt(max(square, least))
     return square > least
 

@@ -23,12 +23,14 @@ from strategic_usage.solvers.active_set import (
 )
 from strategic_usage.solvers.cholesky import dot
 from strategic_usage.solvers.jit import jit, jit_inlined, jit_inner
-from strategic_usage.solvers.kernels import LINEAR, WORK_PER_CALL, Floats, Formula, Indices, similarities
+from strategic_usage.solvers.kernels import LINEAR, RBF, WORK_PER_CALL, Floats, Formula, Indices, similarities
 
 SOLVED, PAUSED, FULL, UNBOUNDED = range(4)
 
+_PAUSE_AFTER = 4 * WORK_PER_CALL
 _BATCH = 8  # Violated rows taken from one search; more as the active set grows.
 _STILL_VIOLATED = 0.7  # The share of its violation that a listed row must keep to be admitted.
+_LARGE_VIOLATION = 0.01  # While there is one, an RBF model is spared its costly polishing.
 _PATIENCE = 12  # Searches without a rise in the norm, after which only rounding is left.
 
 
@@ -54,21 +56,28 @@ def solve(geometry: Geometry, active: ActiveSet, count: int, rows: Rows) -> tupl
 def _iterate(
     geometry: Geometry, active: ActiveSet, count: int, rows: Rows, search: _Search
 ) -> tuple[int, int, float, float]:
-    spent, idle, best, arrived, bias = 0, 0, -1.0, False, 0.0
+    arrived, bias = False, 0.0
     while not arrived:  # A warm start may hold rows with negative multipliers.
         arrived, bias = advance(geometry, active, count)
         count -= not arrived
+    spent, idle, best, error, coarse = 0, 0, -1.0, 0.0, False
     while True:
-        bias, error = polish(geometry, active, count, bias)
+        if not coarse:
+            bias, error = polish(geometry, active, count, bias)
         norm = dot(active.beta, active.rows.targets, count) * geometry.shift
         if not norm < geometry.largest_norm:
             return UNBOUNDED, count, bias, error
         idle, best = (0, norm) if norm > best else (idle + 1, best)
-        if spent > 4 * WORK_PER_CALL and not idle:
+        if spent > _PAUSE_AFTER and not idle:
             return PAUSED, count, bias, error
 
         _search(geometry.formula, active, count, bias, rows, search)
         found = _worst(search.violations, max(VIOLATION, 2 * error), _BATCH + count // 4, search.worst)
+        large = found > 1 and not idle and search.violations[search.worst[0]] > _LARGE_VIOLATION
+        if coarse and not large:
+            coarse = False
+            continue
+        coarse = large and geometry.formula[0] == RBF
         if not found or idle > _PATIENCE:
             return SOLVED, count, bias, error
 
@@ -84,7 +93,7 @@ def _iterate(
             if not bounded:
                 return UNBOUNDED, count, bias, error
             spent += (4 * count + len(rows.ids)) * (count + len(rows.points))
-            if spent > 8 * WORK_PER_CALL:
+            if spent > 2 * _PAUSE_AFTER:
                 break
 
 

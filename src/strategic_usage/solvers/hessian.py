@@ -14,11 +14,12 @@ from strategic_usage.solvers.blas import one_blas_thread
 from strategic_usage.solvers.elementary import exp_negative
 from strategic_usage.solvers.jit import jit, span
 from strategic_usage.solvers.kernels import Floats, Indices
-from strategic_usage.solvers.log_loss import Problem
+from strategic_usage.solvers.log_loss import Problem, whole_vectors
 from strategic_usage.solvers.rows import fetch_ahead
 
 _LEAST_CURVATURE = 1e-305
 _BLOCK_CELLS = 2**16  # Of scaled rows at a time, which then stay in the cache.
+_FRACTION_BITS = 32  # Rows' chances add up in fixed point, which is exact and quick.
 _SPARSE = 0.1  # Below this density, skipping zeros beats BLAS.
 _SINGLE_PIVOT = 2e-5  # A pivot below this share of its diagonal entry is blurred in single precision.
 _NUDGE = 1 + 1e-12  # Collinear columns of a huge scale would drown the ridge in rounding.
@@ -36,7 +37,7 @@ def hessian_factor(problem: Problem, scores: Floats, sample: int, precise: bool)
         if not precise:
             with suppress(np.linalg.LinAlgError):
                 factor = _factor(_dense_gram(problem, picked, scales, np.float32), total)
-                if (factor.diagonal() ** 2 > _SINGLE_PIVOT * np.vecdot(factor, factor, axis=0)).all():
+                if (factor.diagonal() ** 2 > _SINGLE_PIVOT * np.vecdot(factor.T, factor.T)).all():
                     return factor, total
         return _factor(_dense_gram(problem, picked, scales, np.float64), total), total
 
@@ -48,18 +49,20 @@ def _factor(gram: Floats, total: float) -> Floats:
     diagonal[:-1] += 1
     diagonal[-1] = max(diagonal[-1], _LEAST_CURVATURE)
     diagonal *= _NUDGE
-    return np.linalg.cholesky(gram, upper=True)
+    return np.ascontiguousarray(np.linalg.cholesky(gram, upper=True), np.float64)
 
 
-def _dense_gram(problem: Problem, picked: Indices, scales: Floats, precision: type) -> Floats:
+def _dense_gram(
+    problem: Problem, picked: Indices, scales: Floats, precision: type[np.floating[Any]]
+) -> Floats:
     width = len(problem.origin) + 1
     size = max(_BLOCK_CELLS // width, 2 * width)
-    gram, room = np.zeros((width, width)), np.empty((min(size, len(picked)), width), precision)
+    gram, room = np.zeros((width, width)), np.zeros((min(size, len(picked)), whole_vectors(width)), precision)
     x = problem.sketch if len(problem.sketch) and precision is np.float32 else problem.x
     for start in range(0, len(picked), size):
         block = room[: len(picked) - start]
         _scale_rows(x, problem.origin, picked[start:], scales[start:], block)
-        gram += block.T @ block
+        gram += (block.T @ block)[:width, :width]
     return gram
 
 
@@ -69,11 +72,11 @@ def _sparse_gram(problem: Problem, picked: Indices, scales: Floats) -> Floats:
     x, origin, width = problem.x, problem.origin, len(problem.origin) + 1
     gram, places, values = np.zeros((width, width)), np.empty(width, np.uint64), np.empty(width)
     for i in range(len(picked)):
-        row, count = np.uint64(picked[i]), np.uint64(0)
+        row, count = np.uint64(picked[i]), 0
         for feature in span(0, len(origin)):
             if x[row, feature] != origin[feature]:
                 places[count], values[count] = feature, scales[i] * (x[row, feature] - origin[feature])
-                count += np.uint64(1)
+                count += 1
         places[count], values[count] = len(origin), scales[i]
         for a in span(0, count + 1):
             for b in span(a, count + 1):
@@ -92,12 +95,12 @@ def _sample(problem: Problem, scores: Floats, sample: int) -> tuple[Indices, Flo
         odds = exp_negative(abs(scores[i]))
         scales[i] = problem.costs[i] * odds / ((1 + odds) * (1 + odds))
         total += scales[i]
-    picked, count, passed = np.empty(len(scores), np.int64), 0, 0.0
+    picked, count, passed = np.empty(len(scores), np.int64), 0, 0
     for i in span(0, len(scores)):
         share = scales[i] / total
         picked[count], scales[count] = problem.rows[i], share
-        passed += min(share * sample, 1.0)
-        count += passed >= count + 1  # Only then is this row kept.
+        passed += int(min(share * sample, 1.0) * 2**_FRACTION_BITS)
+        count = passed >> _FRACTION_BITS  # It rises by one at most, and only then is this row kept.
     for i in span(0, count):
         scales[i] = np.sqrt(max(scales[i], 1 / sample))
     return picked[:count], scales[:count], total

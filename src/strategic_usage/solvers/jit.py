@@ -28,9 +28,6 @@ def jit(function: _Function) -> _Function:
     return cast(_Function, compiled)
 
 
-jit_allocating = jit
-
-
 def jit_inner(function: _Function) -> _Function:
     """For a function that only compiled code calls. It compiles sooner, as it needs no door from Python."""
     return register_jitable(fastmath=_ANY_ORDER, **_OPTIONS)(function)

@@ -19,6 +19,7 @@ _STREAMS = 8  # Rows read at once, from as many parts of the table: memory deliv
 _BLOCK = 16  # Rows that are scored, and then added to the gradient while they are still in the cache.
 _SUBTOTAL = 512  # Rows summed in the table's own precision.
 _TYPICAL_ROWS = 15
+_VECTOR = 8
 
 
 class Problem(NamedTuple):
@@ -36,9 +37,14 @@ class Problem(NamedTuple):
     density: float
 
 
+def whole_vectors(width: int) -> int:
+    """Rounded up to fill the processor's vectors, as the odd cells of a row cost more than all the rest."""
+    return width + -width % _VECTOR
+
+
 def sketch_of(x: Floats) -> Singles:
     """`x` in single precision, which is read twice as fast. Zeros fill each row to whole vectors."""
-    sketch = np.zeros((len(x), x.shape[1] + -x.shape[1] % 8), np.float32)
+    sketch = np.zeros((len(x), whole_vectors(x.shape[1])), np.float32)
     sketch[:, : x.shape[1]] = x
     return sketch
 
