@@ -17,7 +17,7 @@ class Arrivals(Dynamics):
     """Only a `share` of the users is active, and each round a share of those, the `turnover`, leaves.
 
     Their places go to a random draw from everyone who did not stay, so a turnover of 1 is a fresh
-    sample every round.
+    sample every round. So is any round in which an earlier part, such as `Replay`, changes who could come.
     """
 
     share: float
@@ -32,12 +32,14 @@ class Arrivals(Dynamics):
         return True  # The inactive respond to the models too, so whoever arrives has been judged already.
 
     def move(self, roster: Roster, last: Past | None, context: Context) -> Roster:
-        if self.share == 1:
+        if self.share == 1 or not roster.active.any():
             return roster
-        active = (
-            self._next(last.carry, roster.active, context) if last else self._first(roster.active, context)
-        )
-        return replace(roster, active=active, carry=active)
+        before = last.carry if last and roster.whole else None
+        if before is None or (before & ~roster.active).any():
+            active = self._first(roster.active, context)
+        else:
+            active = self._next(before, roster.active, context)
+        return replace(roster, active=active, carry=active if roster.whole else None)
 
     def _first(self, eligible: Mask, context: Context) -> Mask:
         active, everyone = np.zeros_like(eligible), np.flatnonzero(eligible)
@@ -65,6 +67,8 @@ class Replay(Dynamics):
     """
 
     def move(self, roster: Roster, last: Past | None, context: Context) -> Roster:
+        if roster.x is not context.population.x:
+            raise InputError("Replay would undo the parts that act before it, so give it as `arrivals`.")
         by_period = context.population.applicants
         return Roster.of(
             context.population, by_period[context.round] if context.round < len(by_period) else []

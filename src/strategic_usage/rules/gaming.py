@@ -13,15 +13,16 @@ from typing import Literal
 import numpy as np
 
 from strategic_usage.core.answers import Model
-from strategic_usage.core.arrays import Floats, Indices
+from strategic_usage.core.arrays import Floats, Indices, Mask
 from strategic_usage.core.context import Context, Setup
 from strategic_usage.core.errors import InputError, check_choice, check_number
 from strategic_usage.core.parts import Dynamics
-from strategic_usage.core.roster import Past, Roster
+from strategic_usage.core.roster import Offers, Past, Roster
 from strategic_usage.rules.users import full_score, utility_of
 from strategic_usage.solvers.jit import jit
 
 _NEWTON_STEPS, _NEWTON_ERROR = 100, 1e-14
+_LINEAR = "linear models, as the built-in logistic learner and the linear hard margin give"
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Gaming(Dynamics):
 
     def check(self, setup: Setup) -> None:
         if any(learner.linear is False for learner in setup.learners):
-            raise _refusal("linear models")
+            raise _refusal(_LINEAR)
         if not setup.population.origin.linear:
             raise _refusal('plain numbers, so read the table with prepare="standard"')
         if setup.valuation is None or setup.valuation.utility == "linear":
@@ -67,30 +68,60 @@ class Gaming(Dynamics):
         movable = context.population.features_of(self.columns)
         directions = np.zeros((len(context.fits), roster.x.shape[1]))
         directions[:, movable] = [_weights(fit.model)[movable] for fit in context.fits]
-        squares, offers = (directions**2).sum(axis=1), context.offers(roster)
+        offers = context.offers(roster)
+        users = np.flatnonzero(roster.y * {"bad": -1, "good": 1, "all": 0}[self.who] >= 0)
+        barred = np.zeros(offers.own.T.shape, bool)
+        # A gate, such as a register, may decline the new features too. That user then aims elsewhere.
+        while True:
+            x, movers, service, effort = self._moves(roster.x, users, directions, offers, barred, context)
+            if not len(movers):
+                return roster
+            if offers.final is offers.own:
+                break
+            stopped = ~context.setup.approves(context.offers(replace(roster, x=x)).final[movers, service])
+            if not stopped.any():
+                break
+            barred[service[stopped], movers[stopped]] = True
+        disguised = np.zeros(len(roster), bool)
+        disguised[movers] = ~context.setup.approves(offers.final[movers]).any(axis=1)
+        return with_changes(roster, x, disguised, effort)
+
+    def _moves(
+        self, x: Floats, users: Indices, directions: Floats, offers: Offers, barred: Mask, context: Context
+    ) -> tuple[Floats, Indices, Indices, Floats]:
+        """What everyone presents, who has moved, where each of those aims, and what it costs each user."""
         assert context.setup.valuation is not None
         q, utility, _ = context.setup.valuation
-        tolerance = context.tolerance
+        squares, tolerance = (directions**2).sum(axis=1), context.tolerance
         service, rise, effort = _best_moves(
-            np.flatnonzero(roster.y * {"bad": -1, "good": 1, "all": 0}[self.who] >= 0),
+            users,
             offers.own.T,
             offers.final.T,
+            barred,
             squares / self.cost,
             1 / (q - 1),
             tolerance,
             full_score(utility, tolerance),
         )
-        if not len(movers := rise.nonzero()[0]):
-            return roster
-        x, chosen = roster.x.copy(), service[movers]
-        x[movers] += (rise[movers] / squares[chosen])[:, None] * directions[chosen]
-        disguised = (rise > 0) & ~context.setup.approves(offers.final).any(axis=1)
-        return replace(roster, x=x, effort=effort, disguised=disguised)
+        movers = rise.nonzero()[0]
+        presented, chosen = x.copy(), service[movers]
+        presented[movers] += (rise[movers] / squares[chosen])[:, None] * directions[chosen]
+        return presented, movers, chosen, effort
+
+
+def with_changes(roster: Roster, x: Floats, disguised: Mask, effort: Floats | None = None) -> Roster:
+    """The roster with these features. Disguises and costs add to those that earlier parts have left."""
+    if roster.disguised is not None:
+        disguised = disguised | roster.disguised
+    if roster.effort is not None:
+        effort = roster.effort if effort is None else effort + roster.effort
+    return replace(roster, x=x, disguised=disguised, effort=effort)
 
 
 def _weights(model: Model) -> Floats:
-    if not hasattr(model, "weights") or getattr(model, "feature_map", None) is not None:
-        raise _refusal("linear models")
+    """Other models have `weights` too, as an ensemble does, so the ones that count come with a `bias`."""
+    if not (hasattr(model, "weights") and hasattr(model, "bias")) or getattr(model, "feature_map", None):
+        raise _refusal(_LINEAR)
     return model.weights
 
 
@@ -100,11 +131,18 @@ def _refusal(need: str) -> InputError:
 
 @jit
 def _best_moves(
-    users: Indices, own: Floats, final: Floats, ease: Floats, power: float, tolerance: float, full: float
+    users: Indices,
+    own: Floats,
+    final: Floats,
+    barred: Mask,
+    ease: Floats,
+    power: float,
+    tolerance: float,
+    full: float,
 ) -> tuple[Indices, Floats, Floats]:
     """For each user: the service to aim at, the rise in its score, and the cost. Scores are services × users.
 
-    `ease` is 1/c for each service, and `power` is 1/(q − 1).
+    Nobody aims where they are `barred`. `ease` is 1/c for each service, and `power` is 1/(q − 1).
     """
     services, everyone = own.shape
     service, rise, effort = np.zeros(everyone, np.int64), np.zeros(everyone), np.zeros(everyone)
@@ -115,7 +153,7 @@ def _best_moves(
         best = _value(top, power)
         for j in range(services):
             score = own[j, i]
-            if top == 1 or ease[j] == 0 or final[j, i] < score:  # No move gets past a gate.
+            if top == 1 or ease[j] == 0 or barred[j, i]:
                 continue
             ends = (1.0, _turning_point(score, 1 / ease[j], power)) if full else (2 * tolerance, score)
             for end in ends:

@@ -11,11 +11,12 @@ from strategic_usage.core.context import Context, Setup
 from strategic_usage.core.errors import check_count
 from strategic_usage.core.parts import Dynamics
 from strategic_usage.core.roster import Past, Roster
+from strategic_usage.rules.gaming import with_changes
 
 
 @dataclass(frozen=True)
 class Mimicry(Dynamics):
-    """A bad user whom everyone declines copies random good users, and presents the first copy that passes.
+    """A bad user whom everyone declines copies active good users, and presents the first copy that passes.
 
     It works with any model and any table.
 
@@ -38,7 +39,8 @@ class Mimicry(Dynamics):
         setup.population.features_of(self.columns)
 
     def move(self, roster: Roster, last: Past | None, context: Context) -> Roster:
-        good = np.flatnonzero(roster.y > 0)
+        # A copy of a newcomer would put their features on file, where nobody may learn from them.
+        good = np.flatnonzero((roster.y > 0) & roster.active)
         if not (self.tries and len(good)):
             return roster
 
@@ -56,4 +58,4 @@ class Mimicry(Dynamics):
                 break
         x[trying] = roster.x[trying]
         disguised = refused & ~trying
-        return replace(roster, x=x, disguised=disguised) if disguised.any() else roster
+        return with_changes(roster, x, disguised) if disguised.any() else roster

@@ -39,11 +39,17 @@ class _Mixed(Users):
         return all(rule.audits_are_loans for rule in self._rules)
 
     def choose(self, scores: Floats, last: Choice | None, context: Context) -> Choice:
-        earlier = last.carry if last else [None] * len(self._rules)
-        choices = [rule.choose(scores, own, context) for rule, own in zip(self._rules, earlier, strict=True)]
+        # After a change of policy, a rule may be new, and must not be handed another's carry.
+        earlier = dict(last.carry) if last and last.carry else {}
+        keys = [f"{k} {type(rule).__qualname__}" for k, rule in enumerate(self._rules)]
+        choices = [
+            rule.choose(scores, earlier.get(key), context)
+            for key, rule in zip(keys, self._rules, strict=True)
+        ]
         usage = self._own([choice.usage for choice in choices], context)
         assert usage is not None
-        return Choice(usage, self._own([choice.possible for choice in choices], context), tuple(choices))
+        possible = self._own([choice.possible for choice in choices], context)
+        return Choice(usage, possible, tuple(zip(keys, choices, strict=True)))
 
     def welfare(self, scores: Floats, usage: Floats, context: Context) -> Floats | None:
         return self._own([rule.welfare(scores, usage, context) for rule in self._rules], context)

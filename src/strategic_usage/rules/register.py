@@ -8,7 +8,7 @@ import numpy as np
 
 from strategic_usage.core.arrays import Floats, Indices
 from strategic_usage.core.context import Context, Setup, random_stream
-from strategic_usage.core.errors import check_count, check_number, check_services
+from strategic_usage.core.errors import InputError, check_count, check_number, check_services
 from strategic_usage.core.parts import Gate
 from strategic_usage.core.roster import Roster
 
@@ -38,6 +38,10 @@ class Register(Gate):
     false_matches: float = 0.0
 
     def __post_init__(self) -> None:
+        if isinstance(self.members, str):
+            raise InputError(
+                f"A register's members are a list such as [0, 1], or None for all, not {self.members!r}."
+            )
         if self.expiry is not None:
             check_count("A register's expiry", self.expiry, 1)
         check_number("The share of false matches", self.false_matches, 0, 1)
@@ -50,11 +54,9 @@ class Register(Gate):
         matched = np.isin(roster.identity, entries.identity[entries.age >= 0])
         if self.false_matches:
             matched |= (roster.y > 0) & (entries.luck.take(roster.identity, mode="wrap") < self.false_matches)
-        gated, places = (
-            scores.copy(order="F"),
-            np.ix_(matched, np.array(self._members(context.setup), np.int64)),
-        )
-        gated[places] = np.minimum(gated[places], _DECLINED)
+        gated = scores.copy(order="F")
+        for j in self._members(context.setup):
+            np.minimum(gated[:, j], _DECLINED, out=gated[:, j], where=matched)
         return gated
 
     def update(

@@ -1,5 +1,6 @@
 """Tallies that only some markets have: usage and welfare by group, and how users fight back."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ def further_tallies(state: State, inside: Mask, cohorts: list[Mask]) -> dict[str
         for who, among in (("good", good), ("bad", bad))
     }
     if fights_back:
-        values |= {name: (bad & inside, who) for name, who in _ways_in(state).items()}
+        values |= {name: (bad & inside, who) for name, who in _ways_in(state, by_class["changed"]).items()}
     if market.shared_gates:
         values["good_blocked"] = good, (market.setup.approves(state.offers.own) & ~state.approved).any(axis=1)
 
@@ -63,8 +64,19 @@ def _has_changed(state: State) -> Mask:
     return (roster.x != roster.pick(state.everyone.x)).any(axis=1)
 
 
-def _ways_in(state: State) -> dict[str, Mask]:
+def _ways_in(state: State, changed: Mask) -> dict[str, Mask]:
     roster = state.roster
-    disguised = np.zeros(len(roster), bool) if roster.disguised is None else roster.disguised
+    disguised = _disguised(state, changed)
     renamed = (roster.identity != roster.pick(state.everyone.identity)) & ~disguised
     return {"bad_in_as_is": ~(disguised | renamed), "bad_in_disguised": disguised, "bad_in_renamed": renamed}
+
+
+def _disguised(state: State, changed: Mask) -> Mask:
+    """Who has changed features, and would be declined everywhere with their true ones."""
+    roster = state.roster
+    if roster.disguised is not None and not state.market.dynamics:  # The last part to act has told us.
+        return roster.disguised
+    if not changed.any():
+        return changed
+    as_they_are = state.offers_to(replace(roster, x=roster.pick(state.everyone.x)), state.chance())
+    return changed & ~state.market.setup.approves(as_they_are.final).any(axis=1)

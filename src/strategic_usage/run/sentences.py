@@ -21,7 +21,7 @@ def summary_sentences(
     market: Market, outcome: Outcome, rounds: range, relapses: tuple[int, ...], figures: Means
 ) -> list[str]:
     """A proved outcome leads; otherwise who gets in says more."""
-    shares = [*_shares(_when(market, outcome, rounds), figures), *_fighting_back(figures)]
+    shares = [*_shares(_when(market, outcome, rounds), figures), *_fighting_back(market, figures)]
     ending = [] if market.periods else [str(outcome)]
     if outcome.collapsed and not isinstance(outcome, ZeroLoss):
         ending.append("The market has collapsed: it serves no good user.")
@@ -63,10 +63,11 @@ def _who_gets_in(figures: Means, prefix: str) -> str:
     )
 
 
-def _fighting_back(figures: Means) -> Iterator[str]:
+def _fighting_back(market: Market, figures: Means) -> Iterator[str]:
+    among = "returning " if market.holdout else ""
     if figures.get("bad_in_disguised") or figures.get("bad_in_renamed"):
-        ways = (f"{figures[name]:.1%} {words}" for name, words in _WAYS_IN.items() if figures[name])
-        who = "returning bad users" if NEWCOMER + "bad_in" in figures else "bad users"
-        yield f"Of all {who}, those who get in are {listed(ways)}."
+        ways = (f"{figures[name]:.1%} get in {way}" for name, way in _WAYS_IN.items() if figures[name])
+        yield f"Of all {among}bad users, {listed(ways)}."
     if blocked := figures.get("good_blocked"):
-        yield f"{blocked:.1%} of good users are approved by a model, and then declined by mistake."
+        how = "at a gate" if market.gates else "by the register"
+        yield f"{blocked:.1%} of {among}good users are approved by a model, and then declined {how}."
