@@ -100,9 +100,10 @@ def _dots(users: pl.DataFrame) -> alt.Chart:
     frame = users.with_columns(kind=pl.when("good").then(pl.lit("good")).otherwise(pl.lit("bad")))
     dots = alt.Chart(frame.sort("good", descending=True, maintain_order=True))
     dots = dots.transform_calculate(symbol=f"datum.good ? {_SYMBOLS}")
+    symbol = alt.expr(f"datum.value == 'good' ? {_SYMBOLS}")
     return dots.mark_point(strokeWidth=0, opacity=0.8).encode(
         alt.Fill(
-            "kind:N", scale=kinds, legend=alt.Legend(title="Users", symbolType=alt.expr(f"datum.value == 'good' ? {_SYMBOLS}"), symbolStrokeWidth=0)
+            "kind:N", scale=kinds, legend=alt.Legend(title="Users", symbolType=symbol, symbolStrokeWidth=0)
         ),
         alt.Size("users:Q", legend=None, scale=alt.Scale(range=areas, zero=False)),
         alt.Shape("symbol:N", scale=None),
