@@ -147,7 +147,7 @@ class Population:
                 places.add(int(column))
             else:
                 raise InputError(
-                    f"List columns by name, or by an index from 0 to {self.x.shape[1] - 1}, not as {column!r}."
+                    f"List columns by name, or by index from 0 to {self.x.shape[1] - 1}, not as {column!r}."
                 )
         return np.array(sorted(places), np.int64)
 
