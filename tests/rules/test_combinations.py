@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+import cloudpickle
 import numpy as np
 import pytest
 from helpers import noisy, rounds
@@ -83,7 +84,7 @@ def test_arrivals_thin_a_replay():
 def test_a_replay_does_not_undo_gaming_unseen():
     people = su.Population(PEOPLE.x, PEOPLE.y, periods=np.arange(len(PEOPLE)) % 3)
     with pytest.raises(su.InputError, match="as `arrivals`"):
-        su.simulate(fixed(people=people, gaming=su.Gaming(), dynamics=[su.Replay()]))
+        fixed(people=people, gaming=su.Gaming(), dynamics=[su.Replay()])
 
 
 def test_mixed_rules_may_take_over_midway():
@@ -98,3 +99,20 @@ def test_mixed_rules_may_take_over_midway():
     for rule in su.ByLabel(), su.ByLabel(bad=Counting()), su.ByLabel(bad=Counting()):
         state = su.step(replace(market, choice=rule), state)
     assert (state.usage[BAD] == 2).all()
+
+
+def test_a_pickled_replay_plays_on():
+    people = su.Population(PEOPLE.x, PEOPLE.y, periods=np.arange(len(PEOPLE)) % 3)
+    parts = {"gaming": su.Gaming(), "comeback": su.Comeback(0.5, 0.5), "register": su.Register()}
+    _, second, third = rounds(
+        su.Market(people, [su.Service(su.Logistic())], arrivals=su.Replay(), **parts), 3
+    )
+    copy = cloudpickle.loads(cloudpickle.dumps(second))
+    np.testing.assert_allclose(su.step(copy.market, copy).usage, third.usage)
+
+
+def test_a_replay_cut_short_publishes_nothing_of_its_few_applicants():
+    people = su.Population(PEOPLE.x, PEOPLE.y, periods=np.minimum(np.arange(len(PEOPLE)) // 3, 2))
+    run = su.simulate(fixed(people=people, arrivals=su.Replay()), 2).published()
+    assert run.totals.select("bad_users", "profit").rows() == [(None, None)]
+    assert "too few to describe" in str(run.summary)

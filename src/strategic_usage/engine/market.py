@@ -13,6 +13,7 @@ from strategic_usage.core.population import Population
 from strategic_usage.core.stakes import Stakes
 from strategic_usage.engine.service import Schedule, Service  # noqa: F401
 from strategic_usage.engine.starts import Rows
+from strategic_usage.rules.arrivals import Replay
 from strategic_usage.rules.cut_offs import ApprovalRates, RandomApprovals
 from strategic_usage.rules.users import BestResponse
 
@@ -190,6 +191,8 @@ class Market:
         service.learner.check(self.population, service.first_model)
 
     def _check_replay(self) -> None:
+        if any(isinstance(part, Replay) for part in self.movers[1:]):
+            raise InputError("Replay would undo the parts that act before it, so give it as `arrivals`.")
         if self.holdout:
             raise InputError(
                 "A replay takes no holdout, as everyone is scored before anyone learns from them."

@@ -88,7 +88,9 @@ def _groups(advice: Mapping[str, Any], groups: pl.DataFrame) -> Table:
         (policy, group): f"{percent(new)} / {percent(old)}" for policy, group, _, new, old in groups.rows()
     }
     rows = [[policy, *(shut_out[policy, name] for name in names)] for policy in policies]
-    note = "Newcomers / returning users." + f" The 6 largest of {len(largest):,} groups." * (len(largest) > 6)
+    note = "Newcomers / returning users."
+    if len(largest) > len(names):
+        note += f" The {len(names)} largest of {len(largest):,} groups."
     return Table("Good users shut out, by group", ["Policy", *names], rows, groups, note)
 
 

@@ -76,7 +76,7 @@ def by_date(history: pl.DataFrame, names: Sequence[str]) -> Table:
         ]
         for start, period in zip(_spelled([period["start"][0] for period in periods]), periods, strict=True)
     ]
-    note = "Each line runs up to the next. Applicants are rows of the table."
+    note = "Each line runs up to the next. Applicants count each row once, or by its weight."
     if len(names) > len(shown):
         note += f" The first {len(shown)} of {len(names)} services."
     headers = ["From" if when == "date" else "Round", "Applicants", *shown]

@@ -67,8 +67,6 @@ class Replay(Dynamics):
     """
 
     def move(self, roster: Roster, last: Past | None, context: Context) -> Roster:
-        if roster.x is not context.population.x:
-            raise InputError("Replay would undo the parts that act before it, so give it as `arrivals`.")
         by_period = context.population.applicants
         return Roster.of(
             context.population, by_period[context.round] if context.round < len(by_period) else []

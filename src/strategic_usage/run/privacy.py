@@ -68,6 +68,8 @@ def with_merged_periods(tallies: Tallies, people: Population) -> tuple[Indices, 
     """The first period of each stretch, and the stretches' totals. Records are as the stretch begins."""
     firsts = _first_periods(tallies.sums["rows"][:, 0, 0], people)
     sums = {name: np.add.reduceat(values, firsts) for name, values in tallies.sums.items()}
+    if 0 < sums["rows"].sum() < FEWEST_DESCRIBED:  # A run cut short has nothing to merge them with.
+        sums = {name: np.full_like(values, np.nan) for name, values in sums.items()}
     return firsts, Tallies(tallies.names, sums, None if tallies.records is None else tallies.records[firsts])
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from strategic_usage.core.english import listed
 from strategic_usage.core.figures import NEWCOMER
+from strategic_usage.core.limits import FEWEST_DESCRIBED
 from strategic_usage.engine.market import Market
 from strategic_usage.engine.outcomes import Outcome, ZeroLoss
 
@@ -36,7 +37,8 @@ def summary_sentences(
 def _when(market: Market, outcome: Outcome, rounds: range) -> str:
     first, last, calendar = rounds[0], rounds[-1], market.population.origin.calendar
     if market.periods and calendar:
-        return f"From {calendar.name(first)} to {calendar.name(last)}"
+        since, until = calendar.name(first), calendar.name(last)
+        return f"In {since}" if first == last else f"From {since} to {until}"
     if outcome.proved:
         return "In the long run"
     return f"In round {last}" if first == last else f"On average over rounds {first} to {last}"
@@ -54,6 +56,8 @@ def _shares(when: str, figures: Means) -> Iterator[str]:
 
 
 def _who_gets_in(figures: Means, prefix: str) -> str:
+    if figures[f"{prefix}good_users"] is None:  # Withheld from a published run.
+        return f"there are under {FEWEST_DESCRIBED} users, which is too few to describe"
     bad, good = figures[f"{prefix}bad_in"], figures[f"{prefix}good_shut_out"]
     return " and ".join(
         [
