@@ -35,6 +35,8 @@ def _any_market(seed):
             audit=seldom(0.1, 0),
             keep_start=seldom(True, False),
             sees_everyone=seldom(True, False),
+            approval_rate=seldom(0.5),
+            stakes=seldom(su.Stakes(1, 3)),
         )
         for _ in range(rng.integers(2, 4))
     ]
@@ -47,13 +49,15 @@ def _any_market(seed):
         people,
         services,
         seldom(
-            su.WholeLoans(), su.BestResponse(utility=pick("capped", "binary"), ties=seldom("random", "even"))
+            pick(su.WholeLoans(), su.AccuracySeeking()),
+            su.BestResponse(utility=pick("capped", "binary"), ties=seldom("random", "even")),
         ),
         pools=pick([], [], [[0, 1]]),
         arrivals=seldom(su.Arrivals(0.6, pick(0, 0.5))),
         holdout=seldom(0.3, 0),
-        register=seldom(su.Register(expiry=pick(None, 2))),
-        gaming=seldom(su.Gaming(200)),
+        register=seldom(su.Register(expiry=pick(None, 2), false_matches=pick(0, 0.2))),
+        gaming=seldom(pick(su.Gaming(200), su.Mimicry())),
+        comeback=seldom(su.Comeback(new_identity=0.5)),
     )
 
 
@@ -64,7 +68,7 @@ def test_stopping_early_changes_no_figure():
             early, full = (
                 su.simulate(_any_market(seed), 24, seed, stop_early=stop) for stop in (True, False)
             )
-        except su.NotSeparableError:
+        except (su.NotSeparableError, su.InputError):  # Gaming refuses some of the other parts.
             continue
         if early.rounds < 24:
             stopped.add(early.outcome.kind)

@@ -23,6 +23,8 @@ def settings(**changes):
         (UNDATED, "turnover", 0.5, {}),
         (UNDATED, "q", 3, {"users": "accuracy"}),
         (UNDATED, "ties", "random", {"users": su.BestResponse()}),
+        (UNDATED, "ties", "random", {"services": 1}),
+        (DATED, "override.0.size", 2, {"services": 1}),
         (UNDATED, "pool", "all", {"services": 1}),
         (UNDATED, "audit", 0.1, {"sees_everyone": True}),
         (UNDATED, "memory", "none", {"services": 1, "override.0.memory": "everything"}),

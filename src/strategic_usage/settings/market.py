@@ -73,7 +73,7 @@ class Settings(Validated):
         1.0,
         "NUMBER",
         "A service's size beside the others', for whole loans.",
-        needs="users = whole-loans, and an override that sets one service's size apart",
+        needs="users = whole-loans, and an override that sets one of several services apart",
     )
     approval_rate: float | None = setting(
         None, "SHARE", "Approve the best of each round's users, up to this share, whatever the stakes."
@@ -94,7 +94,9 @@ class Settings(Validated):
         "capped", "KIND", "capped, binary or linear.", needs=_RESPONDING
     )
     q: float = setting(2.0, "Q", "How steeply the cost of usage rises.", needs=_RESPONDING)
-    ties: Literal["even", "random"] = setting("even", "RULE", "even or random.", needs=_RESPONDING)
+    ties: Literal["even", "random"] = setting(
+        "even", "RULE", "even or random.", needs=f"{_RESPONDING}, and two or more services"
+    )
     active: float = setting(1.0, "SHARE", "The share of users in the market at a time.", needs=_UNDATED)
     turnover: float = setting(
         0.1, "SHARE", "The share of active users replaced each round.", needs="active below 1"

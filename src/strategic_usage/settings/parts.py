@@ -75,7 +75,7 @@ def user_rule(settings: Settings, population: Population) -> Any:
 def users(rule: Any, settings: Settings, services: Sequence[Service]) -> Users:
     match rule:
         case "best-response":
-            return BestResponse(settings.q, settings.utility, settings.ties)
+            return BestResponse(settings.q, settings.utility, settings.ties if len(services) > 1 else "even")
         case "accuracy":
             return AccuracySeeking()
         case "whole-loans":

@@ -25,7 +25,7 @@ def make_services(
     for j in given.override or {}:
         if not 0 <= j < count:
             raise InputError(f"An override names service {j}, but they run from 0 to {count - 1}.")
-    sized = sized and any("size" in given.overrides(j) for j in range(count))
+    sized = sized and count > 1 and any("size" in given.overrides(j) for j in range(count))
 
     @cache
     def common_learner() -> Learner:
