@@ -5,12 +5,13 @@ import subprocess
 import sys
 from dataclasses import dataclass, fields
 from pathlib import Path
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 
 import numpy as np
 import pytest
 
 import strategic_usage as su
+from strategic_usage.study.local_code import is_installed
 from strategic_usage.study.provenance import provenance
 
 PRELUDE = """
@@ -71,6 +72,20 @@ class Config:
 config = Config()
 config.value = VALUE
 memory = Keep(config.get)""",
+    "a cached __call__": """
+class Many:
+    @functools.cache
+    def __call__(self): return VALUE
+memory = Keep(Many())""",
+    "a partial method": """
+class Many:
+    __call__ = functools.partialmethod(lambda self, value: value, VALUE)
+memory = Keep(Many())""",
+    "a metaclass": """
+class Meta(type):
+    def many(cls): return VALUE
+class Config(metaclass=Meta): pass
+memory = Keep(lambda: Config.many())""",
     "an enum": "class Size(enum.Enum):\n    MINE = VALUE\nmemory = Keep(lambda: Size.MINE.value)",
     "a frame": "import pandas\nrows = pandas.DataFrame({'a': [VALUE]})\nmemory = Keep(lambda: rows.a[0])",
     "a fitted model that it consults": """
@@ -130,8 +145,14 @@ def test_a_value_in_another_module_is_part_of_the_identity(edit, tmp_path, monke
         _sweep(edit, 0, tmp_path)
 
 
-def test_what_cannot_be_fingerprinted_is_played_and_stored_but_never_resumed(tmp_path):
-    edit = "import threading\nlock = threading.Lock()\nmemory = Keep(lambda: lock.locked() + VALUE)"
+@pytest.mark.parametrize(
+    "edit",
+    [
+        "import threading\nlock = threading.Lock()\nmemory = Keep(lambda: lock.locked() + VALUE)",
+        "many = np.frompyfunc(lambda x: x + VALUE, 1, 1)\nmemory = Keep(lambda: many(0))",
+    ],
+)
+def test_what_cannot_be_fingerprinted_is_played_and_stored_but_never_resumed(edit, tmp_path):
     assert _sweep(edit, 1, tmp_path).runs.equals(su.load(tmp_path).runs)
     with pytest.raises(su.InputError, match="never resumed"):
         _sweep(edit, 1, tmp_path)
@@ -220,3 +241,13 @@ def test_models_that_read_alike_never_share_a_label():
     exec(PRELUDE + "memories = [Keep(lambda k=k: k) for k in (1, 2)]", names)
     cells = su.sweep(PEOPLE, vary={"memory": names["memories"]}, seeds=1, rounds=1, jobs=1).cells
     assert cells["memory"].to_list() == ["Keep(many=<lambda>) #1", "Keep(many=<lambda>) #2"]
+
+
+def test_a_package_that_pip_put_in_any_folder_is_installed_and_a_file_beside_it_is_not(tmp_path, monkeypatch):
+    for name in "boosting/__init__.py", "mine.py", "boosting-1.dist-info/RECORD":
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    (tmp_path / name).write_text("boosting/__init__.py,,\nboosting/mine.py,,\n")
+    for module, file in ("boosting", "boosting/__init__.py"), ("mine", "mine.py"):
+        monkeypatch.setitem(sys.modules, module, SimpleNamespace(__file__=str(tmp_path / file)))
+    assert is_installed("boosting") and not is_installed("mine")

@@ -118,6 +118,8 @@ def test_data_can_vary_and_an_infinite_value_can_be_stored(tmp_path):
         ({"population": lambda seed, n: None}, "must return a Market"),
         ({"vary": {"users": [10]}}, r"called with \(seed, users=…\)"),
         ({"vary": {"n": [10], "seed": [1]}}, "already have a column 'seed'"),
+        ({"vary": {"n": [10, 20, 10.0]}}, "n have 10 more than once"),
+        ({"population": su.noisy(60), "vary": {"rounds": [2]}, "rounds": 3}, "rounds has no effect"),
         ({"vary": ["n"]}, "Mapping"),
         ({"vary": {"n": range(10**12)}}, "at most 100,000 cells"),
         ({"vary": dict.fromkeys("abcd", range(60))}, "at most 100,000 cells, not 12,960,000"),

@@ -93,7 +93,7 @@ def test_loading_runs_nothing_that_the_result_names(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("change", "cause"),
-    [({"format": 99}, "newer release"), ({"tables": ["../x"]}, "damaged"), ({"tables": ["x"]}, "missing")],
+    [({"format": 99}, "newer release"), ({"tables": ["../x"]}, "damaged"), ({"tables": ["x"]}, "edited")],
 )
 def test_a_result_that_cannot_be_read_says_why(tmp_path, change, cause):
     su.save(_run(), tmp_path)
@@ -169,6 +169,17 @@ def test_any_flipped_bit_is_noticed_and_the_sweep_mends_its_folder(tmp_path):
     assert_frame_equal(su.load(tmp_path).runs, sound.runs)
 
 
+def test_a_changed_figure_in_the_answer_is_noticed_but_other_line_endings_are_not(tmp_path):
+    sound, path = _sweep(tmp_path), tmp_path / "results.json"
+    path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    assert su.load(tmp_path).about["answer"] == sound.about["answer"]
+    path.write_bytes(path.read_bytes().replace(b"Played 3", b"Played 7"))
+    with pytest.raises(su.InputError, match=r"results\.json is damaged"):
+        su.load(tmp_path)
+    _sweep(tmp_path)
+    assert su.load(tmp_path).about["answer"] == sound.about["answer"]
+
+
 @pytest.mark.parametrize("lost", ["answer", "varied", "bad_in_low", "outcome"])
 def test_a_missing_key_or_column_is_named(tmp_path, lost):
     folder = shutil.copytree(FIXTURES / "format-1" / "sweep", tmp_path / "out")
@@ -204,7 +215,8 @@ def test_a_folder_in_use_is_refused_even_before_its_first_run_is_stored(tmp_path
 
 
 def test_what_a_file_manager_left_does_not_make_a_folder_taken(tmp_path):
-    (tmp_path / ".DS_Store").write_text("icons")
+    for name in ".DS_Store", "._.DS_Store":
+        (tmp_path / name).write_text("icons")
     su.save(_run(), tmp_path)
     assert su.load(tmp_path).kind == "run" and (tmp_path / ".DS_Store").read_text() == "icons"
 

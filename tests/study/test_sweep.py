@@ -136,6 +136,7 @@ def test_a_run_that_raises_is_recorded_and_the_others_go_on(command):
         ('[data]\npath = "gone.csv"\nlable = 1', "did you mean 'label'"),
         ("[market]\nmemory = ['none']", "under [vary]"),
         ("[market]\nseeds = 3", "at the top"),
+        (STUDY.format(seeds=2, vary="rounds = [2, 3]"), "rounds has no effect under [market]"),
         ("seeds = = 3", "line 1"),
         ("seeds = 3", "needs either a path"),
         (STUDY.format(seeds=2, vary="gamma = [1, 2]"), "gamma has no effect in any cell"),

@@ -15,6 +15,7 @@ from strategic_usage.core.errors import InputError
 
 FORMAT = 2
 MANIFEST, PARTIAL = "results.json", ".partial-"
+_OWN_CHECKSUM = "checksum"
 Location = str | os.PathLike[str]
 
 
@@ -40,7 +41,13 @@ def write_together(contents: Mapping[Path, bytes]) -> None:
 
 
 def manifest_bytes(manifest: Mapping[str, Any]) -> bytes:
-    return f"{json.dumps({'format': FORMAT, **manifest}, indent=1)}\n".encode()
+    whole = {"format": FORMAT, **manifest}
+    return f"{json.dumps(whole | {_OWN_CHECKSUM: _checksum_of_manifest(whole)}, indent=1)}\n".encode()
+
+
+def _checksum_of_manifest(manifest: Mapping[str, Any]) -> str:
+    """Of what it says, so that other line endings or indentation are no damage."""
+    return checksum(json.dumps({key: manifest[key] for key in manifest if key != _OWN_CHECKSUM}).encode())
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
@@ -87,4 +94,6 @@ def read_tables(folder: Path, manifest: Mapping[str, Any]) -> dict[str, pl.DataF
     def expected(name: str) -> str | None:
         return None if manifest["format"] == 1 else manifest.get("sha256", {}).get(name, "none")
 
+    if manifest["format"] > 1 and manifest.get(_OWN_CHECKSUM) != _checksum_of_manifest(manifest):
+        raise InputError(f"{folder / MANIFEST} is damaged or was edited (its checksum does not match).")
     return {name: read_table(folder / f"{name}.parquet", expected(name)) for name in manifest["tables"]}

@@ -6,11 +6,12 @@ and on which equal objects happen to be one.
 
 import copyreg
 import dis
+import pickle
 import sys
 import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from hashlib import sha256
 from importlib import import_module
 from importlib.util import resolve_name
@@ -39,7 +40,6 @@ _TRANSPARENT_WRAPPERS = {"functools", "numba"}  # Caching and compiling change n
 _LOADS_A_GLOBAL, _LOADS_A_MEMBER = {"LOAD_GLOBAL", "LOAD_NAME"}, {"LOAD_ATTR", "LOAD_METHOD"}
 _READS_ANY_GLOBAL = {"globals", "eval", "exec"}
 _READS_ANY_ATTRIBUTE = {"getattr", "vars", "__dict__"}
-_METHODS = FunctionType, staticmethod, partial
 _PICKLE_PROTOCOL = 4
 
 
@@ -117,7 +117,8 @@ def _parts(value: Any) -> list[Any]:
         return [value.__wrapped__]
     reduce = copyreg.dispatch_table.get(type(value))
     recipe = reduce(value) if reduce else value.__reduce_ex__(_PICKLE_PROTOCOL)
-    if isinstance(recipe, str):  # It is pickled by its name.
+    if isinstance(recipe, str):  # It is pickled by its name, which fails if that does not lead back to it.
+        pickle.dumps(value)
         return [type(value), getattr(value, "__module__", None), recipe]
     parts = [list(part) if isinstance(part, Iterator) else part for part in recipe]
     return [type(value), *(_without_caches(value, p) if type(p) is dict else p for p in parts)]
@@ -135,9 +136,9 @@ def _class(kind: type) -> list[Any]:
     members = {
         name: member
         for name, member in vars(kind).items()
-        if isinstance(member, _METHODS) or not (name.startswith("_abc_") or _is_special(name))
+        if _is_code(member) or not (name.startswith("_abc_") or _is_special(name))
     }
-    return [kind.__name__, kind.__bases__, members, _source(kind.__module__)]
+    return [kind.__name__, type(kind), kind.__bases__, members, _source(kind.__module__)]
 
 
 def _function(function: FunctionType) -> list[Any]:
@@ -207,6 +208,10 @@ def _is_named(code: type | FunctionType) -> bool:
     for name in code.__qualname__.split("."):
         found = getattr(found, name, None)
     return found is code
+
+
+def _is_code(member: object) -> bool:
+    return callable(member) or hasattr(member, "__get__")
 
 
 def _is_special(name: str) -> bool:

@@ -17,6 +17,7 @@ from strategic_usage.study.results import Results
 
 _UNFINISHED, _LOCK = "unfinished", ".lock"
 _HARMLESS = {_LOCK, ".DS_Store", "Thumbs.db", "desktop.ini", ".directory"}  # File managers leave these.
+_FINDER_INFO = "._"  # On a shared or foreign disk, macOS puts such a file beside any other.
 
 
 def check_free(folder: Location, kind: str, identity: str | None = None) -> None:
@@ -28,7 +29,7 @@ def check_free(folder: Location, kind: str, identity: str | None = None) -> None
     if not os.access(nearest, os.W_OK):
         raise InputError(f"Results cannot be stored in {path}, as {nearest} is not writable.")
     names = {file.name for file in path.iterdir()} - _HARMLESS if path.exists() else set()
-    if not (names := {name for name in names if not name.startswith(PARTIAL)}):
+    if not (names := {name for name in names if not name.startswith((PARTIAL, _FINDER_INFO))}):
         return
     try:
         manifest = files.read_manifest(path)

@@ -51,7 +51,7 @@ class Grid:
             raise InputError(f"A sweep has at most {MOST_CELLS:,} cells, not {cells:,}.")
         if cells * seeds > MOST_RUNS:
             raise InputError(f"A sweep has at most {MOST_RUNS:,} runs, not {cells * seeds:,}.")
-        self.labels = {key: _distinct_labels(values) for key, values in self.values.items()}
+        self.labels = {key: _distinct_labels(key, values) for key, values in self.values.items()}
 
     def cells(self) -> list[tuple[dict[str, Any], dict[str, Any]]]:
         """Each cell's labels and values."""
@@ -78,10 +78,13 @@ def _values(key: str, given: Any) -> list[Any]:
     return values
 
 
-def _distinct_labels(values: list[Any]) -> list[Any]:
+def _distinct_labels(key: str, values: list[Any]) -> list[Any]:
     """Parts that read alike, such as two closures, are numbered by their place in the list."""
     labels = _as_column([float(value) if isinstance(value, float) else plain(value) for value in values])
-    counts = Counter(label for label in labels if isinstance(label, str))
+    counts = Counter(labels)
+    for label, count in counts.items():
+        if count > 1 and not isinstance(label, str):
+            raise InputError(f"The values of {key} have {label} more than once.")
     return [f"{label} #{k}" if counts[label] > 1 else label for k, label in enumerate(labels, 1)]
 
 

@@ -40,7 +40,14 @@ def sent_by_value(things: object) -> Iterator[None]:
 @cache
 def _is_installed_file(file: str) -> bool:
     in_python = file.startswith(sysconfig.get_path("stdlib") + os.sep)
-    return in_python or not file.endswith(".py") or not _PACKAGE_FOLDERS.isdisjoint(Path(file).parts)
+    if in_python or not file.endswith(".py") or not _PACKAGE_FOLDERS.isdisjoint(Path(file).parts):
+        return True
+    # An installer lists its files, wherever it put them, as with `pip install --target`.
+    return any(
+        f"\n{Path(file).relative_to(folder).as_posix()}," in "\n" + record.read_text("utf-8")
+        for folder in Path(file).parents
+        for record in folder.glob("*.dist-info/RECORD")
+    )
 
 
 def _local_modules(things: object) -> set[str]:

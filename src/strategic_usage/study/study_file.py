@@ -53,6 +53,10 @@ def read_study(path: Path) -> Study:
             raise InputError(f"In {path.name}, {key} goes at the top, above [data].")
         if isinstance(value, list) and key not in _LISTS:
             raise InputError(f"In {path.name}, {key} has a list of values, which goes under [vary].")
+    if twice := sorted(_dotted(content.get("market", {})).keys() & vary.keys()):
+        raise InputError(
+            f"In {path.name}, {twice[0]} has no effect under [market], since [vary] sets it too."
+        )
     table = data.pop("path", None)
     generated = {name: data.pop(name) for name in _GENERATORS if name in data}
     if not (table is None and len(generated) == 1 and not data if generated else isinstance(table, str)):

@@ -74,6 +74,8 @@ def sweep(
     if rounds is not None:
         check_count("The number of rounds", rounds, 1)
     if isinstance(population, Population):
+        if rounds is not None and "rounds" in grid.values:
+            raise InputError("The argument rounds has no effect, since rounds is varied too.")
         design = designs.of_settings(
             population, _with_rounds(settings, rounds), grid, seeds, metrics, at_once
         )
