@@ -94,7 +94,7 @@ def _descend(
     and whether the last gradient is rough.
     """
     theta, scores, gradient = point
-    width, size = len(theta), np.inf
+    width, size, rate = len(theta), np.inf, 0.0
     patience = 2 + width // _FEATURES_PER_PASS
     most = 10 + 2 * patience
     steps, changes, before = np.zeros((most, width)), np.zeros((most, width)), np.empty(len(scores))
@@ -103,15 +103,16 @@ def _descend(
         _direction(factor, gradient, steps, changes, t)
         last, size = size, np.sqrt(abs(dot(gradient, step, width)) / curvature + dot(step, step, width - 1))
         # After steps that shrank steadily, this one leaves a known fraction of itself.
-        left = size * min(max(size / last, _FASTEST), 1.0) if t else size
+        last_rate, rate = rate, size / last
+        left = size * min(max(rate, last_rate, _FASTEST), 1.0) if t else size
         if left < accuracy and not roughly:
             _move(theta, 1.0, step)
             return left, roughly
-        if t > patience and size > _SLOW * last:
+        if t > patience and rate > _SLOW:
             break
         if size > _LONGEST:
             _move(step, _LONGEST / size - 1, step)
-        roughly = roughly and (size * size / last if t else size) > _SKETCH_NOISE
+        roughly = roughly and (size * rate if t else size) > _SKETCH_NOISE
         _move(change, -1.0, gradient)
         for i in span(0, len(scores)):
             before[i] = scores[i]
