@@ -4,9 +4,14 @@ from helpers import noisy, rounds
 from sklearn import config_context
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier, StackingClassifier, VotingClassifier
-from sklearn.feature_selection import RFE
+from sklearn.feature_selection import RFE, RFECV
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, StratifiedKFold
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    StratifiedKFold,
+    TunedThresholdClassifierCV,
+)
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -71,6 +76,7 @@ def _second_scores(learner, users=200):
         make_pipeline(GridSearchCV(_exact(), {"C": [1.0]}, cv=2, scoring=["f1", "recall"], refit="f1")),
         VotingClassifier([("a", _exact()), ("b", _piped()), ("c", "drop")], voting="soft"),
         RFE(_exact(), n_features_to_select=4),
+        RFECV(_exact(), min_features_to_select=4, cv=2),
         FixedThresholdClassifier(_piped()),
     ],
     ids=lambda wrapped: type(wrapped).__name__,
@@ -97,6 +103,25 @@ def test_ensembles_learn_to_tell_users_apart(classifier):
         market = su.Market(noisy(0), [su.Service(su.Estimator(classifier), start=su.Rows(range(200)))])
         approved = next(su.play(market)).approved[200:, 0]
     assert (approved == (noisy(0).y[200:] > 0)).mean() > 0.65
+
+
+@pytest.mark.parametrize(
+    "classifier",
+    [
+        FixedThresholdClassifier(_exact(), threshold=0.9),
+        FixedThresholdClassifier(_exact(), threshold=0.9, pos_label=0),
+        FixedThresholdClassifier(_exact(), threshold=0.9, response_method="decision_function"),
+        make_pipeline(StandardScaler(), FixedThresholdClassifier(LinearSVC(), threshold=-0.5)),
+        TunedThresholdClassifierCV(_exact(), cv=2),
+    ],
+)
+def test_a_classifier_that_sets_a_threshold_approves_whom_it_predicts_to_be_good(classifier):
+    people = noisy(0)
+    state = next(su.play(su.Market(people, [su.Service(su.Estimator(classifier))], stakes=su.Stakes(1, 3))))
+    differ = state.approved[:, 0] != state.models[0].classifier.predict(people.x)
+    assert (
+        np.abs(state.scores[differ]).max(initial=0) < 1e-6
+    )  # A tuned threshold may be some user's own score.
 
 
 def test_a_transformer_gets_the_weights_only_if_it_asks():

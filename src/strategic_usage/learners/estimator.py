@@ -8,33 +8,16 @@ from typing import Any
 import numpy as np
 
 from strategic_usage.core.answers import Fit, Held, Model
-from strategic_usage.core.arrays import Floats, Indices, as_matrix
+from strategic_usage.core.arrays import Indices
 from strategic_usage.core.context import Context
 from strategic_usage.core.errors import InputError, check_type
 from strategic_usage.core.parts import Learner
 from strategic_usage.core.population import Population
 from strategic_usage.learners.both_classes import has_both_classes, kept
+from strategic_usage.learners.models import EstimatorModel
 
-_LEAST_PROBABILITY = 1e-15
 _AMPLE = 50  # Records of a class that are enough for any split into folds.
 _WARNINGS = threading.Lock()  # Warning filters belong to the whole process.
-
-
-@dataclass(frozen=True, eq=False)
-class EstimatorModel:
-    """A fitted `classifier`: its log-odds less `threshold`, or else its decision function, or else ±1."""
-
-    classifier: Any
-    threshold: float
-
-    def decision_function(self, x: Any) -> Floats:
-        x = as_matrix(x)
-        if hasattr(self.classifier, "predict_proba"):
-            bad, good = np.asarray(self.classifier.predict_proba(x), np.float64).clip(_LEAST_PROBABILITY).T
-            return np.log(good / bad) - self.threshold
-        if hasattr(self.classifier, "decision_function"):
-            return np.asarray(self.classifier.decision_function(x), np.float64)
-        return np.where(self.classifier.predict(x) == 1, 1.0, -1.0)
 
 
 @dataclass(frozen=True)
@@ -43,7 +26,8 @@ class Estimator(Learner):
 
     The classifier sees good users as class 1 and bad ones as class 0. Every `random_state` in it is set from
     the run's seed. The stakes set the cut-off of a model with probabilities, and weigh the classes of any
-    other. With one class remembered, or too few of one to fit, the service keeps its model.
+    other. A threshold given to `FixedThresholdClassifier`, or found by `TunedThresholdClassifierCV`, is the
+    cut-off instead. With one class remembered, or too few of one to fit, the service keeps its model.
 
     Args:
         classifier: A classifier, or a pipeline, search or ensemble of them, that takes sample weights.
@@ -71,6 +55,8 @@ class Estimator(Learner):
     def fit(self, held: Held, last: Fit | None, context: Context) -> Fit:
         from sklearn.exceptions import ConvergenceWarning
 
+        from strategic_usage.learners.scikit import cut_off
+
         rows = held.seen.nonzero()[0]
         if not has_both_classes(context.y, rows):
             return kept(last)
@@ -91,7 +77,7 @@ class Estimator(Learner):
             if str(warning.message) not in told:
                 told.add(str(warning.message))
                 warnings.warn(warning.message, stacklevel=2)
-        model = EstimatorModel(classifier, context.stakes.log_odds)
+        model = EstimatorModel(classifier, *cut_off(classifier, context.stakes.log_odds))
         return Fit(model, warm=frozenset(told), converged=len(others) == len(caught), x=context.x)
 
     def _fitted(self, rows: Indices, held: Held, context: Context) -> Any:

@@ -11,6 +11,8 @@ from strategic_usage.learners.kernels import RBF, FeatureMap, Polynomial
 from strategic_usage.solvers.kernels import expansion
 from strategic_usage.solvers.rows import linear_scores
 
+LEAST_PROBABILITY = 1e-15
+
 
 def mapped(x: Floats, feature_map: FeatureMap | None) -> Floats:
     if feature_map is None:
@@ -67,3 +69,21 @@ class KernelModel:
         if coefficients.shape != columns.shape[1:]:
             raise InputError("A kernel model needs one coefficient for each centre.")
         return expansion(self.kernel.formula, columns, coefficients, float(self.bias), x)
+
+
+@dataclass(frozen=True, eq=False)
+class EstimatorModel:
+    """A fitted `classifier`: its log-odds or else its decision function, less `threshold`; or else ±1."""
+
+    classifier: Any
+    threshold: float
+    by_odds: bool
+
+    def decision_function(self, x: Any) -> Floats:
+        x = as_matrix(x)
+        if self.by_odds:
+            bad, good = np.asarray(self.classifier.predict_proba(x), np.float64).clip(LEAST_PROBABILITY).T
+            return np.log(good / bad) - self.threshold
+        if hasattr(self.classifier, "decision_function"):
+            return np.asarray(self.classifier.decision_function(x), np.float64) - self.threshold
+        return np.where(self.classifier.predict(x) == 1, 1.0, -1.0)

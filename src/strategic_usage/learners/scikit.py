@@ -1,19 +1,23 @@
-"""Getting a seed and sample weights to every piece of a scikit-learn model, however they are nested."""
+"""Reaching the pieces of a scikit-learn model, however they are nested: seeds, weights and thresholds."""
 
 from collections.abc import Iterator
 from typing import Any
 
+from scipy.special import logit
 from sklearn import clone, config_context
-from sklearn.ensemble import StackingClassifier
+from sklearn.ensemble import StackingClassifier, VotingClassifier
+from sklearn.feature_selection import RFECV
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import get_scorer
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
 from strategic_usage.core.arrays import Floats, Indices
 from strategic_usage.core.errors import InputError
 from strategic_usage.core.threads import alone
+from strategic_usage.learners.models import LEAST_PROBABILITY
 
 _WEIGHT = "sample_weight"
 
@@ -61,6 +65,26 @@ def fit_weighted(classifier: Any, x: Floats, labels: Indices, weights: Floats) -
         classifier.fit(x, labels, **{_WEIGHT: weights})
 
 
+def cut_off(classifier: Any, log_odds: float) -> tuple[float, bool]:
+    """Where a fitted classifier approves, and whether that is on its log-odds or its decision function.
+
+    The stakes' `log_odds` apply to probabilities, unless the classifier is there to set a threshold.
+    """
+    _, final = _last_step(classifier)
+    by_odds = hasattr(classifier, "predict_proba")
+    if isinstance(final, TunedThresholdClassifierCV):
+        threshold = final.best_threshold_
+    elif isinstance(final, FixedThresholdClassifier) and final.threshold != "auto":
+        threshold = final.threshold
+    else:
+        return log_odds if by_odds else 0.0, by_odds
+    by_odds = by_odds and final.response_method != "decision_function"
+    score = float(
+        logit(min(max(threshold, LEAST_PROBABILITY), 1 - LEAST_PROBABILITY)) if by_odds else threshold
+    )
+    return -score if getattr(final, "pos_label", None) == 0 else score, by_odds
+
+
 def _request_weights(piece: Any) -> None:
     if has_fit_parameter(piece, _WEIGHT) and hasattr(piece, "set_fit_request"):
         piece.set_fit_request(
@@ -69,6 +93,8 @@ def _request_weights(piece: Any) -> None:
     if hasattr(piece, "set_score_request"):
         piece.set_score_request(sample_weight=True)
     scoring = piece.get_params(deep=False).get("scoring")
+    if isinstance(piece, RFECV) and scoring is None:
+        scoring = "accuracy"  # Its default, where weights can reach it.
     if isinstance(scoring, list | tuple):
         scoring = {name: name for name in scoring}
     if isinstance(scoring, dict):
@@ -90,7 +116,8 @@ def _weighted_scorer(scoring: Any) -> Any:
 def _deaf_to_weights(classifier: Any) -> Any:
     """The model in it that would ignore the weights, or None."""
     _, final = _last_step(classifier)
-    if has_fit_parameter(final, _WEIGHT):
+    only_passes_them_on = isinstance(final, StackingClassifier | VotingClassifier)
+    if has_fit_parameter(final, _WEIGHT) and not only_passes_them_on:
         return None
     deaf = [_deaf_to_weights(member) for member in _members(final) if _is_estimator(member)]
     return next((member for member in deaf if member is not None), None) if deaf else final
