@@ -154,7 +154,8 @@ def test_what_is_published_merges_thin_periods_and_small_groups():
     assert (totals["good_users"] + totals["bad_users"]).to_list() == [12, 40, 0, 40, 53]
     assert totals["date"][1] == date(2021, 2, 1) and totals["profit"].sum() == run.totals["profit"].sum()
     groups = run.published().summary.groups
-    assert list(groups) == ["most", "(small groups)"] and groups["(small groups)"]["bad_users"] is None
+    assert list(groups) == ["most", "some and small groups"]
+    assert groups["some and small groups"]["bad_users"] is None
 
 
 @pytest.mark.parametrize(

@@ -31,6 +31,19 @@ def test_a_groups_only_bad_user_is_not_described_even_by_subtraction():
     assert groups["north"]["bad_users"] == np.sum(regions()[BAD[1:]] == "north")
 
 
+@pytest.mark.parametrize(
+    ("members", "names"),
+    [
+        ({"a": range(5), "b": range(5, 10)}, ["north", "south", "(small groups)"]),
+        ({"a": range(9)}, ["north", "south and small groups"]),
+        ({"a": range(9), "(missing)": range(9, 300)}, ["(missing) and small groups", "north", "south"]),
+    ],
+)
+def test_small_groups_join_each_other_or_else_the_group_that_is_missed_least(members, names):
+    people = su.Population(DRAWN.x, DRAWN.y, group=regions(**members))
+    assert list(published(people).summary.groups) == names
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_in_any_table_what_is_shown_and_what_is_left_are_ten_people_or_more(seed):
     rng = np.random.default_rng(seed)
@@ -52,7 +65,7 @@ def test_one_customers_rows_are_no_group_no_period_and_no_bin(tmp_path):
         x, DRAWN.y[rows], group=regions(hermit=[599])[rows], periods=periods, identities=rows
     )
     run = published(people, arrivals=su.Replay())
-    assert list(run.summary.groups) == ["north", "(small groups)"]
+    assert list(run.summary.groups) == ["north", "south and small groups"]
     assert run.totals["round"].to_list() == [0, 1, 3]
     su.save(run, tmp_path)
     assert su.load(tmp_path).tables["bins"]["x"].max() < 3

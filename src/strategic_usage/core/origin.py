@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 
 from strategic_usage.core.calendar import Calendar
 
+MISSING_NAME = "(missing)"
+"""The group or category of the rows whose cell is empty."""
+
 
 @dataclass(frozen=True)
 class Origin:

@@ -7,17 +7,23 @@ import numpy as np
 
 from strategic_usage.core.arrays import Floats, Indices, Mask
 from strategic_usage.core.limits import FEWEST_DESCRIBED
+from strategic_usage.core.origin import MISSING_NAME
 from strategic_usage.core.population import Groups, Population
 from strategic_usage.run.tallies import Tallies
 
-SMALL_GROUPS = "(small groups)"
-
 
 def too_small(people: Population, groups: Groups, rows: Indices) -> Mask:
-    """The groups whose members among `rows` must not be described.
+    """The groups whose members among `rows` must not be described."""
+    small, cover = _small_and_cover(people, groups, rows)
+    if cover is not None:
+        small[cover] = True
+    return small
 
-    They are those with too few; and while these are too few together, the next smallest. Otherwise the
-    whole, less the other groups, would describe them.
+
+def _small_and_cover(people: Population, groups: Groups, rows: Indices) -> tuple[Mask, int | None]:
+    """The groups with too few members, and one more if these are too few even together.
+
+    Without it, the whole less the other groups would describe them. It is the one that will be missed least.
     """
     codes, count = groups.codes[rows], len(groups.names)
     if people.identities is None:
@@ -26,10 +32,10 @@ def too_small(people: Population, groups: Groups, rows: Indices) -> Mask:
         members, codes = np.divmod(np.unique(people.identities[rows] * count + codes), count)
     sizes = np.bincount(codes, minlength=count)
     small = (sizes > 0) & (sizes < FEWEST_DESCRIBED)
-    if small.any() and len(np.unique(members[small[codes]])) < FEWEST_DESCRIBED:
-        others = np.flatnonzero(sizes >= FEWEST_DESCRIBED)
-        small[others[np.argsort(sizes[others], kind="stable")[:1]]] = True
-    return small
+    if not 0 < len(np.unique(members[small[codes]])) < FEWEST_DESCRIBED:
+        return small, None
+    large = np.flatnonzero(sizes >= FEWEST_DESCRIBED).tolist()
+    return small, min(large, key=lambda k: (groups.names[k] != MISSING_NAME, sizes[k]), default=None)
 
 
 def by_group(tallies: Tallies, people: Population, cohorts: list[Mask]) -> Tallies:
@@ -49,12 +55,18 @@ def by_group(tallies: Tallies, people: Population, cohorts: list[Mask]) -> Talli
 
 
 def _merged_groups(people: Population, groups: Groups) -> Groups:
-    small = too_small(people, groups, np.arange(len(people)))
+    small, cover = _small_and_cover(people, groups, np.arange(len(people)))
     if not small.any():
         return groups
-    kept = np.flatnonzero(~small)
-    places = np.where(small, len(kept), (~small).cumsum() - 1)
-    return Groups((*(groups.names[k] for k in kept), SMALL_GROUPS), places[groups.codes])
+    names = [name for name, merged in zip(groups.names, small, strict=True) if not merged]
+    places = (~small).cumsum() - 1
+    if cover is None:
+        places[small] = len(names)
+        names.append("(small groups)")
+    else:
+        places[small] = places[cover]
+        names[places[cover]] += " and small groups"
+    return Groups(tuple(names), places[groups.codes])
 
 
 def enough_rows(tallies: Tallies, *, each_round_is_new: bool) -> tuple[Mask, Mask]:

@@ -4,11 +4,12 @@ import numpy as np
 import polars as pl
 
 from strategic_usage.core.arrays import Floats, Indices, frozen
+from strategic_usage.core.origin import MISSING_NAME
 from strategic_usage.core.population import Groups
 from strategic_usage.data.columns import parsing
 from strategic_usage.data.columns.contents import Content, Format, Measures
 from strategic_usage.data.columns.text import Text
-from strategic_usage.data.files.table import MISSING_NAME, Column
+from strategic_usage.data.files.table import Column
 
 
 def read_groups(column: Column) -> Groups:

@@ -8,8 +8,8 @@ import polars as pl
 
 from strategic_usage.core.arrays import Indices
 from strategic_usage.core.limits import FEWEST_DESCRIBED
+from strategic_usage.core.origin import MISSING_NAME
 from strategic_usage.data.columns.text import Text
-from strategic_usage.data.files.table import MISSING_NAME
 
 _Value = TypeVar("_Value", bound=Hashable)
 

@@ -12,8 +12,6 @@ from strategic_usage.core.arrays import Indices, Mask
 from strategic_usage.core.english import listed, quoted
 from strategic_usage.core.errors import InputError
 
-MISSING_NAME = "(missing)"
-
 Heading = tuple[str, ...]
 """A column's names, the one to show first. Empty if it has none."""
 
