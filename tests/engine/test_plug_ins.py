@@ -45,6 +45,18 @@ def test_a_learner_that_counts_is_not_taken_for_settled(place, outcome):
     assert su.simulate(su.Market(TWO, [service])).outcome == outcome
 
 
+def test_nor_is_one_that_counts_in_itself():
+    class Stateful(su.Learner):
+        weighted, fits = False, 0
+
+        def fit(self, held, last, context):
+            self.fits += 1
+            return su.Fit(su.LinearModel([0], 0.5 if self.fits < 6 else 0.7), x=context.x)
+
+    service = su.Service(Stateful(), su.Discount(0), su.LinearModel([0], 0.5))
+    assert not su.simulate(su.Market(TWO, [service])).outcome.proved
+
+
 @dataclass(frozen=True)
 class Shifts(su.Dynamics):
     """One user of the two is in the market for four rounds, and then the other. It draws nothing."""

@@ -19,7 +19,7 @@ _Array = TypeVar("_Array", bound=NDArray[Any])
 
 def frozen(array: _Array) -> _Array:
     """Make an array of our own read-only, so that states can share it."""
-    array.setflags(False)  # `write`, which takes three times as long when named.
+    array.setflags(False)  # type: ignore[call-arg]  # Naming `write` takes three times as long.
     return array
 
 

@@ -9,6 +9,7 @@ from functools import cache
 from threading import Event
 from typing import TypeVar
 
+from strategic_usage.solvers.blas import one_blas_thread
 from strategic_usage.solvers.interrupts import abandoned
 
 _Item = TypeVar("_Item")
@@ -44,7 +45,8 @@ def each(work: Callable[[_Item], _Answer], items: Sequence[_Item], *, threads: b
         return work(item)
 
     try:
-        return list(pool.map(work_until_abandoned, items))
+        with one_blas_thread:  # Here, since threadpoolctl heeds only the thread that first set a limit.
+            return list(pool.map(work_until_abandoned, items))
     finally:
         over.set()
 

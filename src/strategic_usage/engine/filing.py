@@ -20,12 +20,19 @@ def file_records(
     if not len(new := np.flatnonzero(rows < 0)):
         return archive, frozen(rows), services
     if len(new) > len(archive.free):
-        held = _held_rows(position, rows[rows >= 0])
+        held = held_rows(position, rows[rows >= 0])
         archive = archive.with_room(len(new), held)
         refit = refitted(held, len(archive))
         services = tuple(
             own._replace(
-                fit=rebound(own.fit, archive, refit(own.fit.carry)),
+                fit=Fit(
+                    own.fit.model,
+                    None,
+                    own.fit.support,
+                    refit(own.fit.warm),
+                    own.fit.converged,
+                    refit(own.fit.carry),
+                ),
                 held=Held(*refit((own.held.seen, own.held.weights, own.held.carry))),
             )
             for own in services
@@ -34,16 +41,17 @@ def file_records(
     return (
         archive,
         frozen(rows),
-        tuple(s._replace(fit=rebound(s.fit, archive, s.fit.carry)) for s in services),
+        tuple(s._replace(fit=rebound(s.fit, archive)) for s in services),
     )
 
 
-def rebound(fit: Fit, archive: Archive, carry: object) -> Fit:
+def rebound(fit: Fit, archive: Archive) -> Fit:
     """The same model, which scores the rows of this archive if it is asked to."""
-    return Fit(fit.model, None, fit.support, fit.warm, fit.converged, carry, x=archive.x)
+    return Fit(fit.model, None, fit.support, fit.warm, fit.converged, fit.carry, x=archive.x)
 
 
-def _held_rows(position: Position, in_use: Indices) -> Mask:
+def held_rows(position: Position, in_use: Indices) -> Mask:
+    """The rows that must stay on file: those `in_use`, and any that a service still refers to."""
     held = np.arange(len(position.archive)) < position.archive.permanent
     held[in_use] = True
     for service, own in zip(position.market.services, position.services, strict=True):

@@ -51,7 +51,7 @@ def open_market(market: Market, seed: int, returning: Mask | None = None) -> Pos
     archive = empty.archive
     if market.periods is not None:
         archive, starts = _kept_rows_only(market, starts)
-        fits = [rebound(fit, archive, fit.carry) for fit in fits]
+        fits = [rebound(fit, archive) for fit in fits]
     nobody, nothing = frozen(np.zeros(len(archive), bool)), frozen(np.zeros(len(archive)))
     services = tuple(
         ServiceState(

@@ -16,6 +16,7 @@ import cloudpickle
 import numpy as np
 from numpy.typing import NDArray
 
+from strategic_usage.engine.filing import held_rows
 from strategic_usage.engine.round import play
 from strategic_usage.engine.state import State
 from strategic_usage.learners.models import KernelModel, LinearModel
@@ -37,6 +38,13 @@ class Repeats:
         self.is_proof = not any(learner.weighted for learner in self._market.learners) and all(
             part.settled for part in self._market.movers
         )
+        parts: tuple[object, ...] = (
+            *self._market.learners,
+            *(s.memory for s in self._market.services),
+            self._market.choice,
+        )
+        parts += self._market.movers + self._market.shared_gates
+        self._plug_ins = [part for part in parts if _is_plug_in(part)]
         self._recent: deque[Snapshot] = deque(
             maxlen=min(1 + _MOST_KEPT_CELLS // max(first.offers.final.size, 1), _MOST_KEPT)
         )
@@ -82,7 +90,10 @@ class Repeats:
             parts += [state.raw_scores, state.gate_carries]
         if market.movers:
             parts += [state.mover_carries, state.rows, roster.person, roster.identity, roster.active]
-            parts.append(None if state.rows is None else roster.x)
+        if state.rows is not None:  # Rows are used again, so their numbers do not say what is in them.
+            parts.append(state.archive.x[held_rows(state, state.rows)])
+        if self.is_proof:  # A plug-in may keep a count in itself or in `warm`, though it promised not to.
+            parts += [_as_bytes(vars(part)) for part in self._plug_ins] + [fit.warm for fit in state.fits]
         for service, own in zip(market.services, state.services, strict=True):
             parts += [service.memory.still_used(own.held, own.fit), own.fit.carry]
             parts += own.pending if service.learner.weighted else [sighting.rows for sighting in own.pending]
@@ -115,6 +126,10 @@ class _Lookalikes:
             self._probes = np.hstack([self._probes] * 2) if count else np.empty((len(probes), 1))
         self._probes[:, count] = probes
         self._rounds.append(round)
+
+
+def _is_plug_in(part: object) -> bool:
+    return not type(part).__module__.startswith("strategic_usage.") and hasattr(part, "__dict__")
 
 
 def _flatten(parts: Any, leaves: Snapshot) -> Snapshot:
