@@ -12,7 +12,7 @@ from strategic_usage.core.population import Groups, Population
 from strategic_usage.run.tallies import Tallies
 
 
-def too_small(people: Population, groups: Groups, rows: Indices) -> Mask:
+def _too_small(people: Population, groups: Groups, rows: Indices) -> Mask:
     """The groups whose members among `rows` must not be described."""
     small, cover = _small_and_cover(people, groups, rows)
     if cover is not None:
@@ -44,18 +44,19 @@ def by_group(tallies: Tallies, people: Population, cohorts: list[Mask]) -> Talli
     `cohorts` marks the rows that each cohort's tallies are of.
     """
     assert people.groups
-    merged = _merged_groups(people, people.groups)
+    merged = merged_groups(people, people.groups, np.arange(len(people)))
     members = np.zeros((len(people.groups.names), len(merged.names)))
     members[people.groups.codes, merged.codes] = 1
     sums = {name: values @ members for name, values in tallies.sums.items()}
     for who, among in ("good_", people.y > 0), ("bad_", people.y < 0):
-        hidden = np.array([too_small(people, merged, np.flatnonzero(among & rows)) for rows in cohorts])
+        hidden = np.array([_too_small(people, merged, np.flatnonzero(among & rows)) for rows in cohorts])
         sums |= {name: np.where(hidden, np.nan, sums[name]) for name in sums if name.startswith(who)}
     return Tallies(merged.names, sums, None)
 
 
-def _merged_groups(people: Population, groups: Groups) -> Groups:
-    small, cover = _small_and_cover(people, groups, np.arange(len(people)))
+def merged_groups(people: Population, groups: Groups, rows: Indices) -> Groups:
+    """Groups with too few members among `rows` become one, or join another if that is still too few."""
+    small, cover = _small_and_cover(people, groups, rows)
     if not small.any():
         return groups
     names = [name for name, merged in zip(groups.names, small, strict=True) if not merged]
