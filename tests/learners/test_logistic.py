@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import strategic_usage as su
 from strategic_usage.core.arrays import frozen
 from strategic_usage.core.threads import one_thread
+from strategic_usage.solvers import hessian
 from strategic_usage.solvers.log_loss import NO_SKETCH, pose, sketch_of
 from strategic_usage.solvers.logistic import fit_logistic
 
@@ -160,3 +161,15 @@ def test_services_that_train_side_by_side_get_the_digits_of_one_thread(learner):
     together = rounds(market, 3)[-1].scores
     with one_thread():
         np.testing.assert_array_equal(rounds(market, 3)[-1].scores, together)
+
+
+def test_blas_has_one_thread_while_services_train_side_by_side(monkeypatch):
+    def numpys_threads():
+        return min(library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas")
+
+    factor, seen = hessian._factor, set()
+    monkeypatch.setattr(hessian, "_factor", lambda *given: seen.add(numpys_threads()) or factor(*given))
+    with threadpool_limits(2, "blas"):
+        before = numpys_threads()
+        rounds(su.Market(su.noisy(20_000, 30), [su.Service(su.Logistic())] * 3), 2)
+        assert seen == {1} and numpys_threads() == before

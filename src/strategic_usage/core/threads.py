@@ -45,7 +45,7 @@ def each(work: Callable[[_Item], _Answer], items: Sequence[_Item], *, threads: b
         return work(item)
 
     try:
-        with one_blas_thread:  # Here, since threadpoolctl heeds only the thread that first set a limit.
+        with one_blas_thread():
             return list(pool.map(work_until_abandoned, items))
     finally:
         over.set()

@@ -31,7 +31,7 @@ def hessian_factor(problem: Problem, scores: Floats, sample: int, precise: bool)
     Single precision is tried first, unless `precise`.
     """
     picked, scales, total = _sample(problem, scores, sample)
-    with one_blas_thread, np.errstate(all="ignore"):
+    with one_blas_thread(), np.errstate(all="ignore"):
         if problem.density < _SPARSE:
             return _factor(_sparse_gram(problem, picked, scales), total), total
         if not precise:
