@@ -54,11 +54,47 @@ def test_a_relapse_without_stickiness():
 )
 def test_nothing_against_theorem_5(options, capsys):
     assert su.find(breaks_theorem_5, memory=MEMORY, tries=80, **options) is None
-    assert capsys.readouterr().out == ""
+    assert "None qualifies." in capsys.readouterr().out
+
+
+def test_markets_that_cannot_be_played_do_not_pass_for_evidence(capsys):
+    def contradictory(market):
+        people = su.Population([[0], [0]], [1, -1])
+        return su.Market(people, [su.Service(su.HardMargin(), start=su.LinearModel([0], 1))])
+
+    assert su.find(lambda run: True, adapt=contradictory, tries=10) is None
+    assert capsys.readouterr().out.startswith("Markets judged: 0. None qualifies. Passed over")
+
+
+class Forgetful(su.Memory):
+    def __init__(self, least):
+        self.least = least
+
+    def update(self, held, observed, fit, context):
+        return su.Held(observed > self.least)
+
+
+def test_the_script_makes_plain_parts_and_named_features_again(capsys):
+    def named(market):
+        people = su.Population(market.population.x, market.population.y, feature_names=["price"])
+        return replace(market, population=people)
+
+    su.find(lambda run: True, memory=Forgetful(0.25), features=1, adapt=named)
+    exec(capsys.readouterr().out, names := {"Forgetful": Forgetful})
+    assert names["services"][0].memory.least == 0.25
+    assert list(names["people"].feature_names) == ["price"]
+
+
+def test_the_time_to_zero_loss_leaves_out_cycles_and_collapses():
+    options = {"memory": su.Discount(0), "users": 3, "services": 1, "tries": 40, "quiet": True}
+    assert su.find(lambda run: run.row()["outcome"] != "zero_loss", maximise="outcome_round", **options)
+    assert not su.find(
+        lambda run: run.row()["outcome"] != "zero_loss", maximise="time_to_zero_loss", **options
+    )
 
 
 def test_the_slowest_market_of_three_users_and_three_services(capsys):
-    market = su.find(maximise="outcome_round", memory=MEMORY, users=3, services=3, tries=300)
+    market = su.find(maximise="time_to_zero_loss", memory=MEMORY, users=3, services=3, tries=300)
     assert (len(market.population), len(market.services)) == (3, 3)
     assert printed_run(capsys).outcome.round >= 4
 
@@ -113,9 +149,12 @@ def test_mistakes(arguments, message):
         su.find(**{"condition": lambda run: True, **arguments})
 
 
-def test_an_error_in_the_condition_is_the_callers_own():
-    with pytest.raises(ZeroDivisionError):
-        su.find(lambda run: 1 / 0)
+def test_an_error_in_the_condition_is_the_callers_own_and_comes_with_its_market():
+    seen = []
+    with pytest.raises(ZeroDivisionError) as raised:
+        su.find(lambda run: seen.append(run.market.population.x.tolist()) or 1 / 0)
+    exec(raised.value.__notes__[0].partition("\n")[2], names := {})
+    assert [names["people"].x.tolist()] == seen
 
 
 def test_without_the_extra(monkeypatch):

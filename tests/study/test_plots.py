@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pytest
+import scipy.stats
 import vl_convert
 from helpers import five_points
 
@@ -99,3 +100,36 @@ def test_the_page_tells_a_dozen_long_names_apart_even_with_one_seed():
     assert np.corrcoef(across, results.cells["profit_per_user"])[0, 1] == pytest.approx(1)
     assert len({(dot["fill"], dot["shape"]) for dot in _marks(scatter, "symbol")}) == 12
     assert len([text for text in set(_texts(scatter)) if "delay = " in text]) == 12
+
+
+@pytest.fixture(scope="module")
+def rare():
+    """One seed in six cycles, unless `always` is set."""
+
+    def make_market(seed, always, copy):
+        return five_points(su.Discount(0 if always or seed == 0 else 0.5))
+
+    metrics = {
+        "cycles": lambda run: run.outcome.kind == "cycle",
+        "huge": lambda run: 1.234e9,
+        "tiny": lambda run: 1.234e-9,
+    }
+    return su.sweep(make_market, vary={"always": [0, 1], "copy": [1, 2]}, metrics=metrics, seeds=6, jobs=1)
+
+
+def test_intervals_stay_within_what_a_figure_can_be(rare):
+    cell, difference = rare.cells.row(0, named=True), rare.tables["differences"].row(2, named=True)
+    assert cell["bad_in_low"] == cell["bad_usage_low"] == 0 < cell["bad_in"] < cell["bad_in_high"]
+    assert difference["bad_in_low"] < difference["bad_in"] < difference["bad_in_high"] <= 1
+    wilson = scipy.stats.binomtest(1, 6).proportion_ci(method="wilson")
+    assert (cell["cycles_low"], cell["cycles_high"]) == pytest.approx(wilson)
+
+
+def test_very_large_and_small_values_fit_their_squares(rare):
+    for figure, text in {"huge": "1.23e+9", "tiny": "1.23e-9"}.items():
+        assert [item["text"] for item in _marks(rare.plot(figure=figure), "text")] == [text] * 4
+
+
+def test_one_curves_arrow_does_not_hide_anothers(rare):
+    marks = _marks(rare.plot(x="always", figure="time_to_zero_loss"), "symbol")
+    assert len({mark["x"] for mark in marks if mark["y"] < 0}) == 2

@@ -13,6 +13,11 @@ _USERS, _ROUNDS, _FIRST_MOVES, _SEED = 160, 12, 4, 4
 # A scammer moves up to 1 / √cost: past the middle of the gap between the classes, but not across it.
 _HALF_GAP, _COST = 0.8, 0.45
 
+SETTINGS = (
+    f"{_USERS} other users with binary utility, and linear hard margins, for {_ROUNDS} rounds; "
+    f"gaming at a cost of {_COST} from round {_FIRST_MOVES}"
+)
+
 
 @dataclass(frozen=True)
 class LateGaming(su.Gaming):

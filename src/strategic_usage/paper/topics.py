@@ -45,7 +45,7 @@ TOPICS = {
     "shut-out": Topic(
         DIFFERENCES,
         "§6: good users at zero loss",
-        "All true positives may get positive utility at equilibrium.",
+        "The setting “ensures that all true positives may receive positive utility at equilibrium”.",
         "Zero loss can shut a good user out for ever, as with users at 2, −1 (both good) and −4 under the "
         "model s = x.",
     ),
@@ -97,8 +97,8 @@ TOPICS = {
     "theorem-5": Topic(
         RESULTS,
         "Theorem 5",
-        "With memory, a market of n users and m services is zero-loss from round n·m at the latest. Each "
-        "dot is a random market.",
+        "With memory, a market reaches zero loss for good: by the proof, within n·m rounds for n users and m "
+        "services. Each dot is a random market. Examples 5 and 6 attain the bound.",
     ),
     "proposition-6": Topic(
         RESULTS,

@@ -34,6 +34,7 @@ STYLE: dict[str, Any] = {
         "labelFontSize": 12,
         "titleFontSize": 12,
         "gradientLength": 140,
+        "padding": 5,  # Or two legends read as one.
     },
     "text": {"fontSize": 12},
     "title": {"anchor": "start", "frame": "group", "fontSize": 13, "subtitleFontSize": 12},

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 import polars as pl
 
@@ -16,6 +17,7 @@ from strategic_usage.report.text_table import Table
 
 _TITLE = "Strategic Usage in a Multi-Learner Setting, reproduced"
 _TALL, _SHORT = 190, 145
+_LOWEST = 120  # So that four rows and a caption fit a page.
 
 
 def reproduction_page(about: About, tables: Tables) -> Page:
@@ -48,15 +50,18 @@ def figures(about: About, tables: Tables) -> dict[str, Chart]:
 def _figure(layout: Sequence[About], cases: dict[str, Case], tables: Tables) -> Chart:
     if layout[0]["kind"] == "bound":
         return join([against_bound(tables["bound"])], 1)
+    # Panels share a legend, so each must know all the services in it.
+    names = max((cases[place["case"]].facts["names"] for place in layout), key=len)
     panels = []
     for place in layout:
         title = place["title"] if place["round"] is None else f"{place['title']}, round {place['round']}"
-        own = cases[place["case"]].panels(place["kind"], place["round"])
+        case = cases[place["case"]]
+        own = replace(case, facts={**case.facts, "names": names}).panels(place["kind"], place["round"])
         if len(own) == 1:
             panels.append(titled(own[0], title))
         else:
             panels += [titled(panel, f"{title}: {panel.title.lower()}") for panel in own]
     kinds = {place["kind"] for place in layout}
     columns = 3 if len(panels) % 3 == 0 else min(len(panels), 2)
-    height = _TALL if len(panels) <= columns < 3 else _SHORT
+    height = _TALL if len(panels) <= columns < 3 else _SHORT if len(panels) <= 3 * columns else _LOWEST
     return join(panels, columns, height=height, same_axes=len(kinds) == 1)

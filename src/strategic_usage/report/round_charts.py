@@ -61,9 +61,10 @@ def both_sides(history: pl.DataFrame, names: Sequence[str], outcome: Outcome) ->
     """Good users' usage above the axis, and bad users' below it."""
     frame = history.select("round", "service", good="good_usage", bad=-pl.col("bad_usage"))
     frame = named(frame.unpivot(index=["round", "service"], variable_name="users"), names)
+    sizes = alt.Axis(labelExpr="abs(datum.value)", tickCount=5)
     base = alt.Chart(frame.with_columns(usage=pl.col("value").abs())).encode(
         _ROUND,
-        alt.Y("value:Q", title=["Usage", "← bad · good →"], axis=alt.Axis(labelExpr="abs(datum.value)")),
+        alt.Y("value:Q", title=["Usage", "← bad · good →"], axis=sizes),
         by_service(names),
         detail="users:N",
         tooltip=[
@@ -102,7 +103,7 @@ def ways_in(totals: pl.DataFrame) -> Chart:
     shades = alt.Scale(domain=list(ways.values()), range=["#bbbbbb", COLOURS[5], "#222222"])
     return (
         alt.Chart(frame, **SIZE)
-        .mark_area(point={"opacity": 0, "size": 200})
+        .mark_area(interpolate="step", point={"opacity": 0, "size": 200})
         .encode(
             x,
             alt.Y("value:Q", title=words, axis=alt.Axis(format="~%")),

@@ -27,11 +27,11 @@ def short_values(values: pl.Series) -> list[str]:
 
 
 def short_names(cells: pl.DataFrame, varied: Sequence[str], separator: str = ", ") -> list[str]:
-    """A name for each cell. A long value speaks for itself, but a short one needs its setting's name."""
-    columns = [
-        [text if len(text) > _LONGEST_NAMED else f"{key} = {text}" for text in short_values(cells[key])]
-        for key in varied
-    ]
+    """A name for each cell. Long values speak for themselves, but short ones need their setting's name."""
+    columns = []
+    for key in varied:
+        texts = short_values(cells[key])
+        columns.append(texts if max(map(len, texts)) > _LONGEST_NAMED else [f"{key} = {t}" for t in texts])
     return [separator.join(parts) for parts in zip(*columns, strict=True)] or ["all runs"] * len(cells)
 
 

@@ -19,7 +19,10 @@ _WIDTH, _HEIGHT = 180, 135
 _FONTS: dict[str, Any] = {"labelFontSize": 9, "titleFontSize": 10, "titleFontWeight": "normal"}
 _MOST_CELLS = 5000
 _MOST_TICKS = 8
-_MOST_WRITTEN_ACROSS = 7  # Squares in a row of a heat map that have room for their value.
+_MOST_WRITTEN_UP = 14  # Rows of a heat map that have room for their values.
+_DIGIT_WIDTH = 4.5
+_PLAIN_FROM, _PLAIN_BELOW = 1e-2, 1e5
+_ARROW_WIDTH = 5
 _LETTERS_ACROSS = 34
 _LOG_FROM = 16  # The ratio of the last value to the first.
 _DARK_FROM = 0.55  # Of the range of colours: where text turns white.
@@ -32,12 +35,14 @@ def curve(cells: pl.DataFrame, x: str, others: Sequence[str], figure: Figure) ->
         x=cells[x] if numeric else pl.Series(short_values(cells[x])),
         line=pl.Series(short_names(cells, others)),
     )
+    place = pl.col("unreached").cum_sum() - (pl.col("unreached").sum() + 1) / 2
+    frame = frame.with_columns(aside=place.over("x"))
     lines = frame["line"].unique(maintain_order=True).to_list()
     if len(lines) > len(COLOURS):
         raise InputError(
             f"That is {len(lines):,} curves, and at most {len(COLOURS)} can be told apart: give y too."
         )
-    scale, style = _scale(frame, figure), _format(figure)
+    scale, style = _scale(frame, figure), _format(frame, figure)
     if figure is TIME:  # An interval that has no upper end runs to the top.
         top = scale["domain"][1]
         frame = frame.with_columns(
@@ -58,7 +63,7 @@ def curve(cells: pl.DataFrame, x: str, others: Sequence[str], figure: Figure) ->
 
     shape = alt.Shape("line:N", scale=alt.Scale(domain=lines), legend=shown)
     dots = base.mark_point(filled=True, size=28, opacity=1)
-    layers = [dots.encode(up("value"), shape, tooltip=_tooltip(x, figure))]
+    layers = [dots.encode(up("value"), shape, tooltip=_tooltip(x, figure, style))]
     if numeric:
         layers.insert(0, base.mark_line(strokeWidth=1.5).encode(up("value")))
     if frame["low"].count():
@@ -66,10 +71,10 @@ def curve(cells: pl.DataFrame, x: str, others: Sequence[str], figure: Figure) ->
         interval = base.mark_area(opacity=0.2, clip=True) if joined else base.mark_rule(clip=True)
         layers.insert(0, interval.encode(up("low"), y2="high:Q"))
     if frame["unreached"].any():
-        beyond = base.transform_filter("datum.unreached")
-        layers.append(
-            beyond.mark_point(shape="arrow", filled=True, size=150, opacity=1).encode(y=alt.value(-9))
-        )
+        # Side by side, or one curve's arrow would hide another's.
+        aside = alt.ExprRef(f"{_ARROW_WIDTH} * datum.aside") if numeric else alt.Undefined
+        arrows = base.mark_point(shape="arrow", filled=True, size=150, opacity=1, xOffset=aside)
+        layers.append(arrows.transform_filter("datum.unreached").encode(y=alt.value(-9)))
     note = f"Arrow: {NOT_REACHED} by half of the runs" if frame["unreached"].any() else None
     return _for_a_paper(alt.layer(*layers, width=_WIDTH, height=_HEIGHT), note)
 
@@ -83,13 +88,13 @@ def heat_map(cells: pl.DataFrame, x: str, y: str, others: Sequence[str], figure:
     )
     across, up = (_in_order(cells[key], frame[axis]) for key, axis in ((x, "x"), (y, "y")))
     low, high = (0, 1) if figure.unit == "share" and not figure.better else _extent(frame["value"])
-    style = _format(figure)
+    style = _format(frame, figure)
     base = alt.Chart().encode(
         _text_axis(pl.Series(across), x),
         alt.Y(
             "y:N", title=y, scale=alt.Scale(domain=up[::-1]), axis=alt.Axis(labelOverlap=True, ticks=False)
         ),
-        tooltip=[alt.Tooltip("y:N", title=y), *_tooltip(x, figure)],
+        tooltip=[alt.Tooltip("y:N", title=y), *_tooltip(x, figure, style)],
     )
     legend = alt.Legend(
         title=figure.meaning,
@@ -102,15 +107,15 @@ def heat_map(cells: pl.DataFrame, x: str, y: str, others: Sequence[str], figure:
     colour = alt.Color("value:Q", scale=alt.Scale(scheme="blues", domain=[low, high]), legend=legend)
     known = base.transform_filter("isValid(datum.value)")
     layers = [known.mark_rect(stroke="white").encode(colour)]
-    if len(across) <= _MOST_WRITTEN_ACROSS and len(up) <= 2 * _MOST_WRITTEN_ACROSS:
+    longest = max(map(len, up))
+    width = _WIDTH if longest <= 8 else _WIDTH - 4 * (longest - 8)  # A letter is about four points wide.
+    if _DIGIT_WIDTH * _longest_value(frame, style) <= width / len(across) and len(up) <= _MOST_WRITTEN_UP:
         dark = alt.datum.value > low + _DARK_FROM * (high - low)
         ink = alt.when(dark).then(alt.value("white")).otherwise(alt.value("black"))
         layers.append(known.mark_text(fontSize=8).encode(alt.Text("value:Q", format=style), color=ink))
-    longest = max(map(len, up))
-    width = _WIDTH if longest <= 8 else _WIDTH - 4 * (longest - 8)  # A letter is about four points wide.
     chart: Chart = alt.layer(*layers, data=frame, width=width, height=min(28 * len(up), _WIDTH))
     if others:
-        header = alt.Header(title=None, labelOrient="top", labelAngle=0, labelFontSize=10)
+        header = alt.Header(title=None, labelOrient="top", labelAngle=0, labelFontSize=10, labelPadding=0)
         chart = chart.facet(
             row=alt.Row("panel:N", sort=frame["panel"].unique(maintain_order=True).to_list(), header=header)
         )
@@ -131,7 +136,7 @@ def _scale(frame: pl.DataFrame, figure: Figure) -> alt.Scale:
     low, high = _extent(pl.concat([frame["value"], frame["low"], frame["high"]]))
     if figure is TIME:
         return alt.Scale(domain=[0, int(1.15 * high) + 1], nice=False)
-    if figure.unit == "share":  # Student's interval can reach beyond what a share can be.
+    if figure.unit == "share":
         return alt.Scale(domain=[0, min(high, 1)], nice=True)
     return alt.Scale(domain=[low, high], zero=False, nice=True)
 
@@ -170,13 +175,26 @@ def _in_order(values: pl.Series, texts: pl.Series) -> list[str]:
     return ordered.unique(maintain_order=True).to_list()
 
 
-def _format(figure: Figure) -> str:
-    return ".3~p" if figure.unit == "share" else ",.3~r"
+def _format(frame: pl.DataFrame, figure: Figure) -> str:
+    """Three digits, with an exponent where plain numbers would not fit a square."""
+    if figure.unit == "share":
+        return ".3~p"
+    largest = np.abs(frame["value"].drop_nulls().to_numpy()).max(initial=0)
+    return ",.3~r" if largest == 0 or _PLAIN_FROM <= largest < _PLAIN_BELOW else ".2~e"
 
 
-def _tooltip(x: str, figure: Figure) -> list[alt.Tooltip]:
+def _longest_value(frame: pl.DataFrame, style: str) -> int:
+    """About how many letters the longest value takes."""
+    factor, sign = (100, "%") if style.endswith("p") else (1, "")
+    if style.endswith("e"):
+        return len("1.23e+4")
+    rounded = (frame["value"].drop_nulls() * factor).round_sig_figs(3)
+    return max((len(np.format_float_positional(value, trim="-") + sign) for value in rounded), default=0)
+
+
+def _tooltip(x: str, figure: Figure, style: str) -> list[alt.Tooltip]:
     titles = {"value": figure.meaning, "low": "95% interval from", "high": "to"}
-    values = [alt.Tooltip(f"{name}:Q", title=title, format=_format(figure)) for name, title in titles.items()]
+    values = [alt.Tooltip(f"{name}:Q", title=title, format=style) for name, title in titles.items()]
     return [alt.Tooltip("x:N", title=x), *values]
 
 

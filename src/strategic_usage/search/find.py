@@ -7,6 +7,8 @@ from importlib.util import find_spec
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from strategic_usage.core.errors import (
     InputError,
     NotSeparableError,
@@ -42,12 +44,13 @@ def find(
     """Search small markets for one whose run meets a condition, or has the highest figure.
 
     What it finds is shrunk to few users with small whole-number features, and printed as Python that
-    plays it again. It returns None if no market that it tried qualifies, which proves nothing.
+    plays it again. It returns None if no market that it tried qualifies, which proves nothing, and prints
+    how many it judged. An error in a run or in your functions gets a note with that market's script.
 
     Args:
         condition: Whether a run is of the kind wanted.
-        maximise: A function of a run, or a key of `Run.row`, to make as high as possible among the runs
-            that meet the condition. A run whose figure is None is passed over.
+        maximise: A function of a run, a key of `Run.row` or "time_to_zero_loss", to make as high as possible
+            among the runs that meet the condition. A run whose figure is None is passed over.
         rounds: The most rounds to play of each market, always with the seed 0.
         tries: How many markets to try, before any shrinking.
         seed: Decides which markets are tried.
@@ -81,25 +84,43 @@ def find(
         raise InputError("Hypothesis is not installed: install this package with its extra, [find].")
     from strategic_usage.search import explore
 
+    inseparable: set[Sketch] = set()
+
     @cache
     def score(sketch: "Sketch") -> float | None:
+        market = sketch.market(space)
         try:
-            run = simulate(sketch.market(space), rounds)
+            run = simulate(market, rounds)
             if condition is not None and not condition(run):
                 return None
             _check_realisable(run.market)
+            return 0.0 if maximise is None else _measured(maximise, run)
         except (NotSeparableError, TooCloseError):
+            inseparable.add(sketch)
             return None
-        return 0.0 if maximise is None else _measured(maximise, run)
+        except Exception as error:
+            if isinstance(market, Market):
+                error.add_note(f"It happened in this market:\n{script(market, rounds)}")
+            raise
 
     enough = 0.0 if maximise is None else math.inf
     if (found := explore.best(space, score, enough=enough, tries=tries, seed=int(seed))) is None:
+        if not quiet:
+            print(_nothing_found(score.cache_info().currsize, len(inseparable)))
         return None
     market = found.market(space)
     if not quiet:
         figure = "" if maximise is None else f"; the figure is {score(found):g}"
         print(f"{script(market, rounds)}  # {simulate(market, rounds).outcome!r}{figure}")
     return market
+
+
+def _nothing_found(markets: int, inseparable: int) -> str:
+    """Markets that could not be judged are counted apart, or they would pass for evidence."""
+    judged = f"Markets judged: {markets - inseparable:,}. None qualifies."
+    if not inseparable:
+        return judged
+    return f"{judged} Passed over, as no hard margin could separate their users: {inseparable:,}."
 
 
 def _check_realisable(market: Market) -> None:
@@ -112,10 +133,14 @@ def _check_realisable(market: Market) -> None:
 
 def _measured(figure: Figure, run: Run) -> float | None:
     if isinstance(figure, str):
-        check_choice("figure", figure, row := run.row())
+        row = run.row()
+        row["time_to_zero_loss"] = row["outcome_round"] if row["outcome"] == "zero_loss" else None
+        check_choice("figure", figure, row)
         value = row[figure]
     else:
         value = figure(run)
+    if isinstance(value, np.ndarray | np.generic) and value.size == 1:
+        value = value.item()
     if value is None or (isinstance(value, Real) and math.isnan(value)):
         return None
     if not isinstance(value, Real) or math.isinf(value):

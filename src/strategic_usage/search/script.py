@@ -1,5 +1,6 @@
 """A small market as Python that builds it again."""
 
+import inspect
 from dataclasses import MISSING, Field, fields, is_dataclass
 from typing import Any
 
@@ -33,6 +34,8 @@ def _people(people: Population) -> str:
     group = people.groups and [people.groups.names[code] for code in people.groups.codes]
     columns = {name: getattr(people, name) for name in ("amount", "periods", "identities", "weights")}
     given = {"x": people.x, "y": people.y, "group": group, **columns}
+    if people.feature_names != Population(people.x, people.y).feature_names:
+        given["feature_names"] = people.feature_names
     lines = [f"    {name}={_code(values)},\n" for name, values in given.items() if values is not None]
     return f"su.Population(\n{''.join(lines)})"
 
@@ -50,7 +53,17 @@ def _code(value: Any) -> str:
         return f"su.LinearModel({_code(value.weights)}, {_code(value.bias)})"
     if is_dataclass(value) and not isinstance(value, type):
         return f"{_name(type(value))}({', '.join(_arguments(value))})"
-    return _name(value) if hasattr(value, "__qualname__") else repr(value)
+    if hasattr(value, "__qualname__"):
+        return _name(value)
+    return _call(value) if type(value).__repr__ is object.__repr__ else repr(value)
+
+
+def _call(part: Any) -> str:
+    """A plain object, made again from the attributes that are named as its arguments. Others are `...`."""
+    parameters = inspect.signature(type(part)).parameters.values()
+    names = [p.name for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+    arguments = (f"{name}={_code(getattr(part, name)) if hasattr(part, name) else '...'}" for name in names)
+    return f"{_name(type(part))}({', '.join(arguments)})"
 
 
 def _name(thing: Any) -> str:

@@ -4,9 +4,12 @@ import numpy as np
 import polars as pl
 
 from strategic_usage.core.arrays import Floats
-from strategic_usage.core.figures import NEWCOMER
-from strategic_usage.study.columns import ENDS, KEYS, OUTCOMES, TIME_TO_ZERO_LOSS
+from strategic_usage.core.figures import NEWCOMER, figure_named
+from strategic_usage.study.columns import ENDS, FIGURE_COLUMNS, KEYS, OUTCOMES, TIME_TO_ZERO_LOSS
 from strategic_usage.study.intervals import means, medians, shares
+
+# What a figure can be, by its unit.
+_RANGES = {"share": (0, 1), "users": (0, np.inf), "usage": (0, np.inf)}
 
 
 def aggregate(runs: pl.DataFrame, labels: pl.DataFrame) -> dict[str, pl.DataFrame]:
@@ -14,9 +17,10 @@ def aggregate(runs: pl.DataFrame, labels: pl.DataFrame) -> dict[str, pl.DataFram
     cells, differences = endings(runs, len(labels)), []
     for figure in (name for name in runs.columns if name not in {*KEYS, *labels.columns}):
         values = by_cell(runs, figure, len(labels))
-        cells += _columns(figure, means(values))
+        least, most = _RANGES.get(figure_named(figure).unit, (-np.inf, np.inf))
+        cells += _columns(figure, _averages(values, figure, least, most))
         with np.errstate(invalid="ignore"):  # A metric may be infinite.
-            differences += _columns(figure, means(values - values[0]))
+            differences += _columns(figure, means(values - values[0]).clip(least - most, most - least))
     return {"cells": labels.hstack(cells), "differences": labels.hstack(differences)}
 
 
@@ -42,6 +46,14 @@ def deciding_cohort(cells: pl.DataFrame) -> str:
     if NEWCOMER + profit in cells.columns and cells[NEWCOMER + profit].count() == cells[profit].count():
         return NEWCOMER
     return ""
+
+
+def _averages(values: Floats, figure: str, least: float, most: float) -> Floats:
+    """Student's interval, cut to what the figure can be; Wilson's for a metric that is only ever 0 or 1."""
+    known = ~np.isnan(values)
+    if figure not in FIGURE_COLUMNS and np.array_equal(np.unique(values[known]), [0, 1]):
+        return shares(np.nansum(values, axis=1), known.sum(axis=1))
+    return means(values).clip(least, most)
 
 
 def _columns(name: str, bounds: Floats) -> list[pl.Series]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import bdtr, ndtri, stdtrit
 
-from strategic_usage.core.arrays import Floats
+from strategic_usage.core.arrays import Floats, Indices
 
 _TAIL = 0.025
 
@@ -35,12 +35,12 @@ def means(samples: Floats) -> Floats:
         return np.array([mean, mean - half, mean + half])
 
 
-def shares(hits: Floats, runs: int) -> Floats:
+def shares(hits: Floats, runs: int | Indices) -> Floats:
     """Each share, and the ends of Wilson's interval, which has a width at 0% and 100% too."""
-    z, share = ndtri(1 - _TAIL), hits / runs
+    z, share = ndtri(1 - _TAIL), hits / np.where(runs, runs, np.nan)
     middle = (hits + z**2 / 2) / (runs + z**2)
     half = z * np.sqrt(hits * (1 - share) + z**2 / 4) / (runs + z**2)
-    return np.array([share, np.where(hits == 0, 0, middle - half), np.where(hits == runs, 1, middle + half)])
+    return np.array([share, np.where(share == 0, 0, middle - half), np.where(share == 1, 1, middle + half)])
 
 
 def medians(times: Floats) -> Floats:

@@ -53,9 +53,8 @@ def _tell(out: Path | None) -> tuple[dict[str, "su.Run"], "su.Run"]:
     if out:
         settings = {
             "platforms": _PLATFORMS,
-            "learner": learner,
-            "rounds": _ROUNDS,
-            "gaming": gaming.market.gaming,
+            "first act": f"hard margins with an RBF kernel (γ = {_GAMMA}), for {_ROUNDS} rounds",
+            "second act": second_act.SETTINGS,
         }
         results = from_runs("demo", runs | {second_act.CASE: gaming}, settings)
         words = {"answer": [opening, *endings], "second_act": [setting, ending]}
