@@ -8,7 +8,7 @@ import numpy as np
 
 from strategic_usage.advice.design import Design
 from strategic_usage.advice.evidence import CANNOT_TELL, Bounded
-from strategic_usage.advice.plans import EVERYTHING, SUPPORT, TODAY, Plan
+from strategic_usage.advice.plans import EVERYTHING, SUPPORT, TODAY, Covers, Plan
 from strategic_usage.advice.replays import Replays
 from strategic_usage.advice.retention import Comparison
 
@@ -62,7 +62,7 @@ def comeback_chance(design: Design, given: float | None, stated: Collection[str]
 
 def _pools(ours: Plan, memory: str, table_stated: bool) -> list[tuple[Plan, Plan]]:
     """A pool of clones adds no rows to our book. If the table is the market, it adds all the others'."""
-    tables = [ours.case.table] if table_stated else ["book", "market"]
+    tables: list[Covers] = [ours.case.table] if table_stated else ["book", "market"]
     outside = [ours._replace(case=ours.case._replace(table=table), policy="outside pool") for table in tables]
     return [(plan._replace(memory=memory, policy="pool"), plan) for plan in outside]
 

@@ -6,6 +6,7 @@ from strategic_usage.report.format_1_advice import format_1_page
 from strategic_usage.report.section import About, Page, Section, Tables
 
 _TITLE = "How long to keep records"
+_FOOTING = ("Applications", "History", "Competitors", "Stakes")
 _SCENARIOS = {
     "back-test": "Back-test: we see every outcome, even of those we decline.",
     "alone": "Alone: we learn only from whom we approve.",
@@ -25,6 +26,7 @@ def advice_page(about: About, tables: Tables) -> Page:
     first_page = {
         "memo": advice_tables.memo_table(advice),
         "variations": advice_tables.variations_table(advice) if advice["variations"] else None,
+        "footing": " ".join(f"{name}: {fact}." for name, fact in basis.rows if name in _FOOTING),
         "legend": " ".join(_SCENARIOS[scenario] for scenario in played),
     }
     chart = Section("", [("Profit, by how much we train on", profit_by_length(advice))])
