@@ -23,6 +23,7 @@ _MOST_WRITTEN_UP = 14  # Rows of a heat map that have room for their values.
 _DIGIT_WIDTH = 4.5
 _PLAIN_FROM, _PLAIN_BELOW = 1e-2, 1e5
 _ARROW_WIDTH = 5
+_BANDS_OPACITY = 0.4  # Of all the intervals together, so that the curves show through them.
 _LETTERS_ACROSS = 34
 _LOG_FROM = 16  # The ratio of the last value to the first.
 _DARK_FROM = 0.55  # Of the range of colours: where text turns white.
@@ -68,7 +69,8 @@ def curve(cells: pl.DataFrame, x: str, others: Sequence[str], figure: Figure) ->
         layers.insert(0, base.mark_line(strokeWidth=1.5).encode(up("value")))
     if frame["low"].count():
         joined = numeric and frame["x"].n_unique() > 1
-        interval = base.mark_area(opacity=0.2, clip=True) if joined else base.mark_rule(clip=True)
+        opacity = _BANDS_OPACITY / max(len(lines), 2)
+        interval = base.mark_area(opacity=opacity, clip=True) if joined else base.mark_rule(clip=True)
         layers.insert(0, interval.encode(up("low"), y2="high:Q"))
     if frame["unreached"].any():
         # Side by side, or one curve's arrow would hide another's.
