@@ -98,8 +98,9 @@ def test_a_pool_is_bracketed_between_the_two_readings_of_the_table(drifted):
 
 def test_a_group_is_named_only_if_it_clearly_differs_and_is_not_tiny(drifted):
     groups = {row["group"]: row for row in drifted.about["advice"]["groups"]}
-    assert groups["low"]["differs"] and groups["low"]["ratio_low"] > 2
-    assert not groups["by lot"]["differs"] and "Good applicants in 'low'" in drifted.about["answer"][-1]
+    assert groups["low and small groups"]["differs"] and groups["low and small groups"]["ratio_low"] > 2
+    assert not groups["by lot"]["differs"]
+    assert "Good applicants in 'low and small groups'" in drifted.about["answer"][-1]
     assert "tiny" not in json.dumps(drifted.about)
 
 

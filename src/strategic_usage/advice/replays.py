@@ -57,7 +57,9 @@ class Replays:
 
         history = design.history
         rows = np.flatnonzero(history.measured(design.start))
-        self._sizes = np.bincount(self.scorer.blocks[rows], weights_of(history.population, rows)).astype(float)
+        self._sizes = np.bincount(self.scorer.blocks[rows], weights_of(history.population, rows)).astype(
+            float
+        )
         periods, a_year = history.periods - design.start, history.clock.periods_a_year
         applications = self._sizes.sum() * (1 if history.dated else periods / history.periods)
         self._unit = periods / a_year if a_year else applications / _APPLICATIONS

@@ -10,9 +10,9 @@ from strategic_usage.advice.design import Design
 from strategic_usage.advice.markets import market_for
 from strategic_usage.advice.plans import Draw, Plan
 from strategic_usage.core.arrays import Indices, Mask
-from strategic_usage.core.limits import FEWEST_DESCRIBED
 from strategic_usage.engine.round import play
 from strategic_usage.learners.folds import weights_of
+from strategic_usage.run.privacy import merged_groups
 
 
 class Tally(NamedTuple):
@@ -40,7 +40,7 @@ class Scorer:
     """A design, with each row's block and group.
 
     Attributes:
-        group_names: Those with enough good applicants to describe. Other rows have the next number.
+        group_names: A group with too few good applicants to describe has joined another.
     """
 
     design: Design
@@ -53,11 +53,9 @@ class Scorer:
         people, blocks = design.history.population, design.history.blocks(design.start)
         if people.groups is None:
             return cls(design, blocks, np.zeros(len(people), np.int64), ())
-        codes, names = people.groups.codes, people.groups.names
         good = design.history.measured(design.start) & (people.y > 0)
-        named = np.bincount(codes[good], minlength=len(names)) >= FEWEST_DESCRIBED
-        groups = np.where(named, named.cumsum() - 1, named.sum())[codes]
-        return cls(design, blocks, groups, tuple(names[k] for k in np.flatnonzero(named)))
+        groups = merged_groups(people, people.groups, np.flatnonzero(good))
+        return cls(design, blocks, groups.codes, groups.names)
 
 
 def tally(scorer: Scorer, task: tuple[Plan, Draw]) -> Tally:
@@ -77,7 +75,7 @@ def tally(scorer: Scorer, task: tuple[Plan, Draw]) -> Tally:
         profit *= people.amount[rows]
 
     def by_group(counted: Mask) -> list[float]:
-        return list(np.bincount(scorer.groups[rows], weights * counted, len(scorer.group_names) + 1))
+        return list(np.bincount(scorer.groups[rows], weights * counted, len(scorer.group_names) or 1))
 
     return Tally(
         list(np.bincount(scorer.blocks[rows], profit, scorer.blocks.max() + 1)),

@@ -99,7 +99,7 @@ def _groups(advice: About) -> Table:
         "All decline",
         "Good applicants",
     ]
-    note = "Shares of good applicants, if we follow the advice. Groups with under 10 of them are not shown."
+    note = "Shares of good applicants, if we follow the advice. Groups with under 10 of them are merged."
     return Table("Who pays", headers, rows, _frame(advice["groups"]), note, labels=2)
 
 
