@@ -20,9 +20,8 @@ def file_records(
     if not len(new := np.flatnonzero(rows < 0)):
         return archive, frozen(rows), services
     if len(new) > len(archive.free):
-        held = held_rows(position, rows[rows >= 0])
-        archive = archive.with_room(len(new), held)
-        refit = refitted(held, len(archive))
+        archive = archive.with_room(len(new), held_rows(position, rows[rows >= 0]))
+        refit = refitted(position.archive, archive)
         services = tuple(
             own._replace(
                 fit=Fit(

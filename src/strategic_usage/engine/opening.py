@@ -153,5 +153,6 @@ def _kept_rows_only(market: Market, starts: list[Start | None]) -> tuple[Archive
         start if service.keep_start else None for service, start in zip(market.services, starts, strict=True)
     ]
     person = np.unique(np.concatenate([NOBODY.rows, *(start[0] for start in kept if start)]))
-    archive = Archive.of(Roster.of(market.population, person)).with_room(_FIRST_ROOM, person >= 0)
+    archive = Archive.of(Roster.of(market.population, person), reserve=len(market.population) * 3 // 2)
+    archive = archive.with_room(_FIRST_ROOM, person >= 0)
     return archive, [start and (person.searchsorted(start[0]), start[1]) for start in kept]

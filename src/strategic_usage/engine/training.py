@@ -15,7 +15,8 @@ from strategic_usage.engine.market import Market
 from strategic_usage.engine.service import Service
 from strategic_usage.engine.state import Position, ServiceState
 from strategic_usage.rules.memory import blend
-from strategic_usage.solvers.jit import jit
+from strategic_usage.solvers.blocks import BLOCK, block_end
+from strategic_usage.solvers.jit import jit, span
 
 _SAFE_SQUARES = 1e200  # Beyond this, or its inverse, squaring loses digits.
 
@@ -121,10 +122,11 @@ def _leaders(market: Market, problems: dict[int, Held]) -> dict[int, int]:
 def _moments(weights: Floats, seen: Mask) -> tuple[float, float, float]:
     """The sum of the remembered weights, the sum of their squares, and how many are negative."""
     total = squares = negatives = 0.0
-    for i in range(len(weights)):
-        weight = weights[i]
-        weight = weight if seen[i] else 0.0
-        total += weight
-        squares += weight * weight
-        negatives += 1.0 if weight < 0 else 0.0
+    for start in range(0, len(seen), BLOCK):
+        for i in span(start, block_end(seen, start, BLOCK)):
+            weight = weights[i]
+            weight = weight if seen[i] else 0.0
+            total += weight
+            squares += weight * weight
+            negatives += 1.0 if weight < 0 else 0.0
     return total, squares, negatives

@@ -16,7 +16,8 @@ from strategic_usage.core.context import Context
 from strategic_usage.core.errors import InputError, check_count, check_number
 from strategic_usage.core.parts import Learner, Memory
 from strategic_usage.core.sightings import Sighting, total_usage
-from strategic_usage.solvers.jit import jit
+from strategic_usage.solvers.blocks import BLOCK, block_end
+from strategic_usage.solvers.jit import jit, span
 
 
 @dataclass(frozen=True)
@@ -80,8 +81,10 @@ class Window(Memory):
             ages = _grow_older(_ages(held), observed, min(self.k, _LONGEST))
             return Held(ages > 0, None, _Ages(frozen(ages)))
         recent = (*_sightings(held), Sighting.of(observed))[-self.k :]
-        total = total_usage(recent, len(observed))
-        seen = frozen(total > 0)
+        total, seen = total_usage(recent, len(observed)), np.zeros(len(observed), bool)
+        for sighting in recent:
+            seen[sighting.rows] = True
+        frozen(seen)
         return Held(seen, blend(total, 1 / len(recent), total, 0.0, seen), _Recent(recent))
 
     def still_used(self, held: Held, fit: Fit) -> Any:
@@ -146,14 +149,19 @@ def _mixed_in(held: Held, observed: Floats, share: float, seen: Mask, context: C
     return blend(_weights(held), 1 - share, observed, share, frozen(seen)) if context.weighted else None
 
 
-@jit
 def blend(a: Floats, share_a: float, b: Floats, share_b: float, seen: Mask) -> Floats:
     """share_a·a + share_b·b, above 0 where `seen` and 0 elsewhere."""
-    weights = np.empty(len(seen))
-    for i in range(len(seen)):
-        weight = max(share_a * a[i] + share_b * b[i], FLOOR)
-        weights[i] = weight if seen[i] else 0.0
+    weights = np.zeros(len(seen))
+    _blend(a, share_a, b, share_b, seen, weights)
     return weights
+
+
+@jit
+def _blend(a: Floats, share_a: float, b: Floats, share_b: float, seen: Mask, weights: Floats) -> None:
+    for start in range(0, len(seen), BLOCK):
+        for i in span(start, block_end(seen, start, BLOCK)):
+            weight = max(share_a * a[i] + share_b * b[i], FLOOR)
+            weights[i] = weight if seen[i] else 0.0
 
 
 @jit

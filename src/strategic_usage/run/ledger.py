@@ -11,6 +11,7 @@ from strategic_usage.core.threads import each
 from strategic_usage.engine.state import State
 from strategic_usage.run.flows import flows_between
 from strategic_usage.run.further_tallies import further_tallies
+from strategic_usage.solvers.blocks import BLOCK, block_end
 from strategic_usage.solvers.jit import jit, jit_inner, span
 
 BY_SERVICE = ("good_usage", "bad_usage", "good_amount", "bad_amount", "loss", "good_shut_out", "bad_in")
@@ -19,7 +20,6 @@ BY_SERVICE = ("good_usage", "bad_usage", "good_amount", "bad_amount", "loss", "g
 BY_GROUP = ("good_users", "bad_users", "good_shut_out", "bad_in", "rows")
 """What is always summed for each group. `rows` counts rows of the table, whatever their weights."""
 
-_BLOCK = 2048
 _ONES, _ONE_GROUP = frozen(np.empty(0)), frozen(np.empty(0, np.int64))  # As the compiled sums take them.
 
 
@@ -118,10 +118,8 @@ def _sum(
     out: Floats,
 ) -> None:
     """Add up one service's BY_SERVICE, and mark as `inside` the members that it approves or serves."""
-    for start in range(0, len(y), _BLOCK):
-        stop = min(start + _BLOCK, len(y))
-        if not _any(members, start, stop):
-            continue
+    for start in range(0, len(y), BLOCK):
+        stop = block_end(members, start, BLOCK)
         good_usage = bad_usage = good_amount = bad_amount = total_loss = good_shut_out = bad_in = 0.0
         for i in span(start, stop):
             good, bad = _as_good_and_bad(y, weights, members, i)
@@ -144,11 +142,9 @@ def _sum(
 @jit
 def _count(y: Floats, weights: Floats, members: Mask, inside: Mask, codes: Indices, out: Floats) -> None:
     """Add up each group's BY_GROUP. Without groups, a block of users is summed at a time, which is faster."""
-    size = 1 if len(codes) else _BLOCK
+    size = 1 if len(codes) else BLOCK
     for start in range(0, len(y), size):
-        stop = min(start + size, len(y))
-        if not _any(members, start, stop):
-            continue
+        stop = block_end(members, start, size)
         good_users = bad_users = good_shut_out = bad_in = rows = 0.0
         for i in span(start, stop):
             good, bad = _as_good_and_bad(y, weights, members, i)
@@ -168,11 +164,3 @@ def _as_good_and_bad(y: Floats, weights: Floats, members: Mask, i: int) -> tuple
     weight = np.float64(members[i]) * (weights[i] if len(weights) else 1.0)
     good = weight * np.float64(y[i] > 0)
     return good, weight - good
-
-
-@jit_inner
-def _any(members: Mask, start: int, stop: int) -> bool:
-    found = False
-    for i in span(start, stop):  # Without an early exit, it vectorises.
-        found |= members[i]
-    return found
