@@ -55,7 +55,7 @@ def _code(value: Any) -> str:
         return f"{_name(type(value))}({', '.join(_arguments(value))})"
     if hasattr(value, "__qualname__"):
         return _name(value)
-    return _call(value) if type(value).__repr__ is object.__repr__ else repr(value)
+    return _call(value) if repr(value) == object.__repr__(value) else repr(value)
 
 
 def _call(part: Any) -> str:
