@@ -12,7 +12,7 @@ import pytest
 from helpers import five_points, noisy
 
 import strategic_usage as su
-from strategic_usage.report.assumptions import assumptions
+from strategic_usage.report.caveats import assumptions
 from strategic_usage.report.text_table import Table, percent, with_range
 
 FORMAT_1 = Path(__file__).parents[1] / "study/stored/format-1"

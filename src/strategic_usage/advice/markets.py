@@ -10,7 +10,7 @@ from strategic_usage.learners.logistic import Logistic
 from strategic_usage.rules.comeback import Comeback
 from strategic_usage.rules.register import Register
 from strategic_usage.rules.whole_loans import WholeLoans
-from strategic_usage.settings import parts
+from strategic_usage.settings import spelling
 
 AUDITED = 0.05
 
@@ -52,7 +52,7 @@ def _service(design: Design, j: int, plan: Plan, draw: Draw) -> Service:
     return replace(
         service,
         learner=Logistic(draw.C) if left.C else service.learner,
-        memory=service.memory if memory == TODAY else parts.memory(memory),
+        memory=service.memory if memory == TODAY else spelling.memory(memory),
         delay=delay,
         schedule=replace(service.schedule, first=delay + design.warm_up) if left.first else service.schedule,
         stakes=service.stakes and draw.shifted(service.stakes),

@@ -93,4 +93,8 @@ FIGURES = {figure.name: figure for figure in _ALL}
 def figure_named(name: str) -> Figure:
     """The figure in a column, under any prefix. One that is not ours, such as a metric, is a plain number."""
     known = FIGURES.get(name.removeprefix(YARDSTICK).removeprefix(NEWCOMER))
-    return replace(known, name=name) if known else Figure(name, name.replace("_", " ").capitalize(), name)
+    return (
+        replace(known, name=name)
+        if known
+        else Figure(name, name[:1].upper() + name[1:].replace("_", " "), name)
+    )

@@ -11,7 +11,7 @@ from strategic_usage.core.arrays import Floats, Indices, as_floats, as_matrix, f
 from strategic_usage.core.errors import InputError, check_choice
 from strategic_usage.core.limits import MOST_FEATURE_CELLS, MOST_GROUPS, MOST_PERIODS, check_cells
 from strategic_usage.core.origin import Origin
-from strategic_usage.solvers.rows import linear_scores
+from strategic_usage.solvers.gathering import linear_scores
 
 
 @dataclass(frozen=True, eq=False)

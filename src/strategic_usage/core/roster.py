@@ -8,7 +8,7 @@ import numpy as np
 from strategic_usage.core.arrays import Floats, Indices, Mask, frozen
 from strategic_usage.core.errors import InputError
 from strategic_usage.core.population import Population
-from strategic_usage.solvers.rows import packed
+from strategic_usage.solvers.gathering import packed
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from strategic_usage.core.arrays import Indices
+from strategic_usage.data.applicants import Rows
 from strategic_usage.data.columns.copies import find_copies
 from strategic_usage.data.columns.leaks import find_leaks
-from strategic_usage.data.rows import Rows
 from strategic_usage.data.selection import Selection
 
 

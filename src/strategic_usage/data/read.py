@@ -11,6 +11,7 @@ from strategic_usage.core.errors import InputError, check_choice
 from strategic_usage.core.origin import Origin
 from strategic_usage.core.population import Population
 from strategic_usage.data import notes
+from strategic_usage.data.applicants import Rows, read_rows
 from strategic_usage.data.audit import audit
 from strategic_usage.data.columns.gaps import with_gaps
 from strategic_usage.data.columns.labels import read_labels
@@ -21,7 +22,6 @@ from strategic_usage.data.features.recipes import PREPARATIONS
 from strategic_usage.data.files.sources import open_table
 from strategic_usage.data.files.table import Table
 from strategic_usage.data.request import Columns, Request, as_texts
-from strategic_usage.data.rows import Rows, read_rows
 from strategic_usage.data.selection import Selection, select
 
 

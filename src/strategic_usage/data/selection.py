@@ -8,13 +8,13 @@ import polars as pl
 from strategic_usage.core.arrays import Indices
 from strategic_usage.core.english import listed
 from strategic_usage.core.errors import InputError
-from strategic_usage.data.columns import screening
+from strategic_usage.data.applicants import Rows
+from strategic_usage.data.columns import useless
 from strategic_usage.data.columns.contents import Content, Measures
 from strategic_usage.data.columns.timeline import without_placeholders
 from strategic_usage.data.features.recipes import Preparation, Recipe, as_age, fit_recipe
 from strategic_usage.data.files.table import Table
 from strategic_usage.data.request import Request
-from strategic_usage.data.rows import Rows
 
 _LATER = "a leak: its dates are later than the application; if they are known by then, give it as --trust"
 _ALL_RARE = "no two of its values are common enough to learn from"
@@ -63,9 +63,9 @@ def _useless(table: Table, contents: Mapping[int, Content], insisted: Collection
     reasons = {
         index: why
         for index, content in contents.items()
-        if (why := screening.why_useless(content, skipped))
-        and (index not in insisted or why in (screening.EMPTY, screening.CONSTANT))
+        if (why := useless.why_useless(content, skipped))
+        and (index not in insisted or why in (useless.EMPTY, useless.CONSTANT))
     }
     if len(reasons) == len(contents):  # With nothing else to go on, 1, 2, 3, … is a measurement.
-        return {index: why for index, why in reasons.items() if why != screening.COUNTER}
+        return {index: why for index, why in reasons.items() if why != useless.COUNTER}
     return reasons

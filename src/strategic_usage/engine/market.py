@@ -11,7 +11,7 @@ from strategic_usage.core.limits import MOST_USAGE_CELLS, check_cells, check_mem
 from strategic_usage.core.parts import Dynamics, Gate, Learner, Users, check_part
 from strategic_usage.core.population import Population
 from strategic_usage.core.stakes import Stakes
-from strategic_usage.engine.service import Schedule, Service  # noqa: F401
+from strategic_usage.engine.service import Service
 from strategic_usage.engine.starts import Rows
 from strategic_usage.rules.arrivals import Replay
 from strategic_usage.rules.cut_offs import ApprovalRates, RandomApprovals
@@ -165,7 +165,7 @@ class Market:
         """Whether to work on several services at once, for rows with this many features in all."""
         return cells >= _CELLS_WORTH_THREADS and all(learner.thread_safe for learner in self.learners)
 
-    def check_fits(self, rounds: int | None, copies: int = 1) -> None:
+    def check_size(self, rounds: int | None, copies: int = 1) -> None:
         """Refuse at once if this many runs of this length cannot be in memory together."""
         users, services, rounds = len(self.population), len(self.services), self.rounds(rounds)
         numbers_a_user = 8 if self.periods is None else 8 + 3 * self.population.x.shape[1]

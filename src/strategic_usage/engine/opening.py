@@ -31,7 +31,7 @@ def open_market(market: Market, seed: int, returning: Mask | None = None) -> Pos
     check_count("The seed", seed, 0)
     if seed >= 2**63:
         raise InputError(f"The seed must be below 2**63, not {seed}.")
-    market.check_fits(rounds=1)
+    market.check_size(rounds=1)
     everyone = Roster.of(market.population)
     if returning is None:
         given = [row for s in market.services if isinstance(s.start, Rows) for row in s.start.indices]

@@ -13,7 +13,7 @@ from strategic_usage.core.parts import Learner, check_part
 from strategic_usage.core.population import Population
 from strategic_usage.learners.contest import Contest, check_users, values_of
 from strategic_usage.learners.models import LinearModel
-from strategic_usage.solvers.rows import packed
+from strategic_usage.solvers.gathering import packed
 
 
 @dataclass(frozen=True, eq=False)

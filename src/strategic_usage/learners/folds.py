@@ -5,7 +5,7 @@ import numpy as np
 from strategic_usage.core.arrays import Floats, Indices
 from strategic_usage.core.context import random_stream
 from strategic_usage.core.population import Population
-from strategic_usage.solvers.rows import linear_scores
+from strategic_usage.solvers.gathering import linear_scores
 
 
 def weights_of(population: Population, rows: Indices) -> Floats:

@@ -8,8 +8,8 @@ import numpy as np
 from strategic_usage.core.arrays import Floats, all_finite, as_floats, as_matrix
 from strategic_usage.core.errors import InputError
 from strategic_usage.learners.kernels import RBF, FeatureMap, Polynomial
+from strategic_usage.solvers.gathering import linear_scores
 from strategic_usage.solvers.kernels import expansion
-from strategic_usage.solvers.rows import linear_scores
 
 LEAST_PROBABILITY = 1e-15
 

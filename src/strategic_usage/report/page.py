@@ -9,7 +9,7 @@ import jinja2
 import vl_convert
 
 from strategic_usage.report.advice_page import advice_page
-from strategic_usage.report.assumptions import assumptions
+from strategic_usage.report.caveats import assumptions
 from strategic_usage.report.charts import STYLE, Chart
 from strategic_usage.report.demo_page import demo_page
 from strategic_usage.report.reproduction_page import reproduction_page

@@ -50,7 +50,7 @@ def simulate(
     if rounds is not None:
         check_count("The number of rounds", rounds, 1)
     rounds = market.rounds(rounds)
-    market.check_fits(rounds)
+    market.check_size(rounds)
     ledger, referee = Ledger(), Referee()
     for state in islice(play(market, seed), rounds):
         ledger.record(state)

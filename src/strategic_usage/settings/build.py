@@ -9,7 +9,7 @@ from strategic_usage.core.population import Population
 from strategic_usage.core.stakes import Stakes
 from strategic_usage.engine.market import Market
 from strategic_usage.rules.arrivals import Replay
-from strategic_usage.settings import fighting, parts
+from strategic_usage.settings import fighting, spelling
 from strategic_usage.settings.market import Settings
 from strategic_usage.settings.reading import Reading
 from strategic_usage.settings.replay import check_length
@@ -55,7 +55,7 @@ def with_preparation(reading: Reading, cells: Sequence[Settings]) -> Reading:
         models = [own["model"] for own in (settings.override or {}).values() if "model" in own]
         if len(models) < settings.services:
             models.append(settings.model)
-        return settings.gaming_cost is not None or any(map(parts.is_hard_margin, models))
+        return settings.gaming_cost is not None or any(map(spelling.is_hard_margin, models))
 
     if reading.prepare is None and any(map(measures_distances, cells)):
         return replace(reading, prepare="standard")
@@ -75,16 +75,16 @@ def _assemble(population: Population, given: Settings, read: set[str]) -> Market
         population.periods is not None,
         Stakes.break_even(population, settings.gain, settings.cost),
     )
-    rule = parts.user_rule(settings, population)
-    services = make_services(population, given, stakes, read, sized=parts.heeds_sizes(rule))
+    rule = spelling.user_rule(settings, population)
+    services = make_services(population, given, stakes, read, sized=spelling.heeds_sizes(rule))
     can_learn_from_others = count > 1 and not all(service.sees_everyone for service in services)
     usual_holdout = 0.0 if replay or all(service.learner.exact for service in services) else HOLDOUT
     return Market(
         population,
         services,
-        parts.users(rule, settings, services),
-        pools=parts.pools(settings.pool, count) if can_learn_from_others else (),
-        arrivals=Replay() if replay else parts.arrivals(settings),
+        spelling.users(rule, settings, services),
+        pools=spelling.pools(settings.pool, count) if can_learn_from_others else (),
+        arrivals=Replay() if replay else spelling.arrivals(settings),
         comeback=fighting.comeback(settings, population),
         gaming=fighting.gaming(settings, population),
         register=fighting.register(settings),

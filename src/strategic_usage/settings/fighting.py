@@ -7,7 +7,7 @@ from strategic_usage.rules.gaming import Gaming
 from strategic_usage.rules.mimicry import Mimicry
 from strategic_usage.rules.register import Register
 from strategic_usage.settings.market import Settings
-from strategic_usage.settings.parts import members
+from strategic_usage.settings.spelling import members
 
 
 def gaming(settings: Settings, population: Population) -> Gaming | Mimicry | None:

@@ -9,7 +9,7 @@ from strategic_usage.core.population import Population
 from strategic_usage.core.stakes import Stakes
 from strategic_usage.engine.service import Service
 from strategic_usage.engine.starts import Sample
-from strategic_usage.settings import parts
+from strategic_usage.settings import spelling
 from strategic_usage.settings.market import Settings
 from strategic_usage.settings.replay import first_round
 from strategic_usage.settings.unused import watched
@@ -29,18 +29,18 @@ def make_services(
 
     @cache
     def common_learner() -> Learner:
-        return parts.learner(watched(given, read), population)
+        return spelling.learner(watched(given, read), population)
 
     def service(j: int) -> Service:
         own, apart = watched(given, read, j), given.overrides(j)
         usual_first = first_round(population, own.delay) if replay else 0
         first = usual_first if own.first is None else own.first
         return Service(
-            parts.learner(own, population) if apart.keys() & _OF_A_LEARNER else common_learner(),
-            parts.memory(own.memory),
+            spelling.learner(own, population) if apart.keys() & _OF_A_LEARNER else common_learner(),
+            spelling.memory(own.memory),
             None if replay else _start(own.start),
             name=apart.get("name"),
-            schedule=replace(parts.schedule(own.schedule, j, count), first=first),
+            schedule=replace(spelling.schedule(own.schedule, j, count), first=first),
             delay=own.delay,
             audit=0.0 if own.sees_everyone else own.audit,
             keep_start=not replay and own.keep_start,

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from strategic_usage.solvers.cholesky import append, delete, dot, solve_backward, solve_forward
+from strategic_usage.solvers.gathering import fetch_ahead
 from strategic_usage.solvers.jit import jit, jit_inlined, jit_inner, span
 from strategic_usage.solvers.kernels import (
     LINEAR,
@@ -17,7 +18,6 @@ from strategic_usage.solvers.kernels import (
     Indices,
     similarities,
 )
-from strategic_usage.solvers.rows import fetch_ahead
 
 VIOLATION = 1e-10
 """A margin this little below 1 counts as met."""

@@ -12,10 +12,10 @@ import numpy as np
 
 from strategic_usage.solvers import active_set, dual
 from strategic_usage.solvers.active_set import VIOLATION, Geometry, Rows
+from strategic_usage.solvers.gathering import linear_scores, packed
 from strategic_usage.solvers.interrupts import check_interrupt
 from strategic_usage.solvers.jit import jit
 from strategic_usage.solvers.kernels import LINEAR, POLYNOMIAL, RBF, Floats, Formula, Indices, expansion
-from strategic_usage.solvers.rows import linear_scores, packed
 from strategic_usage.solvers.separability import conflicting_rows, contradictions
 
 MOST_SUPPORT = 5000

@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from strategic_usage.solvers.cholesky import dot
 from strategic_usage.solvers.elementary import exp_negative
+from strategic_usage.solvers.gathering import fetch_ahead
 from strategic_usage.solvers.jit import jit, jit_inner, span
 from strategic_usage.solvers.kernels import Floats, Indices
-from strategic_usage.solvers.rows import fetch_ahead
 
 Singles: TypeAlias = NDArray[np.float32]
 

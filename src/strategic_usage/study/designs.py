@@ -9,8 +9,8 @@ from typing import Any
 from strategic_usage.core.errors import InputError
 from strategic_usage.core.population import Population
 from strategic_usage.engine.market import Market
-from strategic_usage.settings.assumptions import assumptions
 from strategic_usage.settings.build import build_markets
+from strategic_usage.settings.defaults import assumptions
 from strategic_usage.settings.market import Settings
 from strategic_usage.study.answer import holdout_sentence, stakes_sentence
 from strategic_usage.study.grid import Grid
@@ -41,7 +41,7 @@ def of_settings(
     plans, said = [], []
     for market, own in zip(markets, cells, strict=True):
         plans.append(Plan(market, own.rounds, metrics))
-        market.check_fits(own.rounds, copies=at_once)
+        market.check_size(own.rounds, copies=at_once)
         said.append(assumptions(market, own))
     assumed = [sentence for sentence in said[0] if all(sentence in own for own in said)]
     if len(set(stakes := [market.stakes for market in markets])) > 1:
@@ -76,7 +76,7 @@ def of_function(
                 raise
             except (Exception, SystemExit):  # Its run will record why.
                 continue
-            market.check_fits(rounds, copies=at_once)
+            market.check_size(rounds, copies=at_once)
             stakes.append(market.stakes)
             holdouts.append(market.holdout)
             services.append(len(market.services))

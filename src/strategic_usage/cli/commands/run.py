@@ -14,8 +14,8 @@ def run(file: File, seed: Seed = 0, out: Out = None, as_json: Json = False, **fl
     """Play one market on your own table."""
     from strategic_usage.report.run_tables import run_tables
     from strategic_usage.run.model_skill import SkillMeter, skill_sentences
-    from strategic_usage.settings.assumptions import assumptions, values_in_use
     from strategic_usage.settings.build import build_markets, with_preparation
+    from strategic_usage.settings.defaults import assumptions, values_in_use
     from strategic_usage.study.provenance import provenance
     from strategic_usage.study.results import from_runs
     from strategic_usage.study.store import check_free

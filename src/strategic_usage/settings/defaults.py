@@ -6,8 +6,8 @@ from typing import Any
 from strategic_usage.engine.market import Market
 from strategic_usage.rules.whole_loans import WholeLoans
 from strategic_usage.settings.market import Settings
-from strategic_usage.settings.parts import user_rule
 from strategic_usage.settings.replay import first_model_round
+from strategic_usage.settings.spelling import user_rule
 
 
 def values_in_use(market: Market, settings: Settings) -> dict[str, Any]:
