@@ -1,5 +1,8 @@
 """Deciding how a run ends, and whether that is proved."""
 
+from functools import reduce
+from operator import or_
+
 import numpy as np
 
 from strategic_usage.core.arrays import Floats, frozen
@@ -60,13 +63,12 @@ def _stays_zero_loss(state: State) -> bool:
     may_change = state.gate_carries or not all(part.settled for part in market.movers)
     if possible is None or may_change:
         return False
+    counted, chance = state.roster.pick(state.returning), state.chance()
+    reachable = (possible.T > 0) & counted  # Services × users.
     for j, (service, own) in enumerate(zip(market.services, state.services, strict=True)):
-        users = np.full(len(state.roster), service.sees_everyone)
-        for peer in market.peers[j]:
-            users |= possible[:, peer] > 0
+        users = counted if service.sees_everyone else reduce(or_, (reachable[k] for k in market.peers[j]))
         if service.audit:
-            users |= ~state.approved[:, j]
-        users &= state.roster.pick(state.returning)
+            users = users | (counted & ~state.approved[:, j])
         rows = training_rows(service, own).seen.copy()
         if state.rows is None:
             rows |= users
@@ -74,7 +76,7 @@ def _stays_zero_loss(state: State) -> bool:
             rows[state.rows[users]] = True
         for sighting in own.pending:
             rows[sighting.rows] = True
-        if not service.learner.keeps(own.fit, frozen(rows), state.context(j, state.chance())):
+        if not service.learner.keeps(own.fit, frozen(rows), state.context(j, chance)):
             return False
     return True
 
