@@ -43,6 +43,7 @@ class LinearModel:
         vars(self).update(weights=numbers[:-1], bias=float(numbers[-1]), feature_map=feature_map)
 
     def decision_function(self, x: Any) -> Floats:
+        """The score of each row of `x`. One above the market's tolerance is an approval."""
         features = as_floats("Features", x)
         if features.ndim != 2 or not features.size or self.feature_map is not None:
             features = mapped(as_matrix(features), self.feature_map)
@@ -63,6 +64,7 @@ class KernelModel:
     bias: float
 
     def decision_function(self, x: Any) -> Floats:
+        """The score of each row of `x`. One above the market's tolerance is an approval."""
         x, columns = as_matrix(x), np.array(np.transpose(self.centres), np.float64, order="C")
         check_width(x, len(columns))
         coefficients = np.array(self.coefficients, np.float64)

@@ -24,7 +24,14 @@ class UnavailableError(InputError):
 
 
 def read_banknote(path: str | PathLike[str] | None = None) -> Population:
-    """Standardised, with class 1 as good: from `path`, the variable's file, the cache or UCI."""
+    """The Banknote data, standardised, with class 1 as good.
+
+    It is read from `path`, or else from the file that the variable STRATEGIC_USAGE_BANKNOTE names. With
+    neither, it is downloaded from UCI once, and cached.
+
+    >>> read_banknote().counts  # doctest: +SKIP
+    {'users': 1372, 'good': 610, 'bad': 762, 'features': 4}
+    """
     from strategic_usage.data.read import read_population
 
     path = path or os.environ.get(VARIABLE) or _download()

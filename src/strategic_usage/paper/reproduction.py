@@ -45,6 +45,7 @@ class Reproduction:
     origins: dict[str, dict[str, str]]
 
     def count(self, status: str) -> int:
+        """How many claims have this status: "pass", "fail" or "skipped"."""
         return sum(claim["status"] == status for claim in self.claims)
 
     def __repr__(self) -> str:

@@ -120,7 +120,7 @@ def _change(title: str, key: str, frame: pl.DataFrame, note: str) -> Table:
 
 
 def _verdict(row: Mapping[str, Any]) -> str:
-    return row["verdict"] + "; shuts out more good users" * row["shuts_out_more"]
+    return row["verdict"] + ("; shuts out more good users" if row["shuts_out_more"] else "")
 
 
 def _difference(row: Mapping[str, Any]) -> str:

@@ -32,11 +32,10 @@ _ALWAYS_ABOUT = ("answer", "settings", "seeds", "data", "versions", "identity")
 def save(results: Run | Results, folder: Location) -> None:
     """Store a run or other results in a folder that is new, empty, or holds these same results.
 
-    >>> import tempfile, strategic_usage as su
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     su.save(su.simulate(su.build_market(su.marketplace()), 3), folder)
-    ...     su.load(folder).runs["played"].item()
-    3
+    >>> import strategic_usage as su
+    >>> su.save(su.simulate(su.build_market(su.marketplace()), 3), "saved")
+    >>> Path("saved/results.json").exists()
+    True
     """
     if isinstance(results, Run):
         results = from_runs("run", {"run": results})
@@ -48,7 +47,13 @@ def save(results: Run | Results, folder: Location) -> None:
 
 
 def load(folder: Location) -> Results:
-    """Open results that any release stored, as in the example of `save`. Nothing that they name is run."""
+    """Open results that any release stored. Nothing that they name is run.
+
+    >>> import strategic_usage as su
+    >>> su.save(su.simulate(su.build_market(su.marketplace()), 3), "stored")
+    >>> su.load("stored").runs["played"].item()
+    3
+    """
     path = Path(folder)
     manifest = files.read_manifest(path)
     if "tables" not in manifest:
@@ -62,7 +67,13 @@ def load(folder: Location) -> Results:
 
 
 def write_report(folder: Location) -> Path:
-    """Write `report.html` beside stored results, from them alone, and return its path."""
+    """Write `report.html` beside stored results, from them alone, and return its path.
+
+    >>> import strategic_usage as su
+    >>> su.save(su.simulate(su.build_market(su.noisy(200)), 3), "reported")
+    >>> su.write_report("reported").name
+    'report.html'
+    """
     from jinja2 import UndefinedError
 
     from strategic_usage.report.page import render
