@@ -27,7 +27,10 @@ _ROUNDS = 10
 
 
 def check_learner(learner: Learner, population: Population | None = None) -> None:
-    """By default on separable users with two features; bring a `population` if that does not suit."""
+    """Check a learner, by default on separable users with two features.
+
+    >>> check_learner(Logistic())
+    """
     people = population or _separable()
     states = _check_market(Market(people, [Service(learner, start=Sample(3))] * 3))
     for before, state in pairwise(states):
@@ -52,7 +55,11 @@ def check_learner(learner: Learner, population: Population | None = None) -> Non
 
 
 def check_memory(memory: Memory, learner: Learner | None = None) -> None:
-    """By default with a hard margin and with `Logistic`, as far as the memory accepts them."""
+    """Check a memory, by default with a hard margin and with `Logistic`, as far as it accepts them.
+
+    >>> import strategic_usage as su
+    >>> check_memory(su.Window(2))
+    """
     markets, refusal = [], None
     for candidate in [learner] if learner else [HardMargin(), Logistic()]:
         try:
@@ -78,7 +85,11 @@ def check_memory(memory: Memory, learner: Learner | None = None) -> None:
 
 
 def check_users(users: Users) -> None:
-    """With hard-margin services and with logistic ones."""
+    """Check a user rule, with hard-margin services and with logistic ones.
+
+    >>> import strategic_usage as su
+    >>> check_users(su.BestResponse())
+    """
     for learner in HardMargin(), Logistic():
         market = Market(_separable(), [Service(learner, start=Sample(3))] * 3, users)
         for state in _check_market(market):
@@ -100,7 +111,11 @@ def check_users(users: Users) -> None:
 
 
 def check_dynamics(dynamics: Dynamics, population: Population | None = None) -> None:
-    """With logistic services. Bring a `population` if separable users with two features do not suit."""
+    """Check a dynamics with logistic services, by default on separable users with two features.
+
+    >>> import strategic_usage as su
+    >>> check_dynamics(su.Gaming(cost=4))
+    """
     people = population or _separable()
     market = Market(people, [Service(Logistic())] * 3, dynamics=[dynamics])
     _check_market(market)
@@ -115,7 +130,11 @@ def check_dynamics(dynamics: Dynamics, population: Population | None = None) -> 
 
 
 def check_gate(gate: Gate) -> None:
-    """With hard-margin services and with logistic ones."""
+    """Check a gate, with hard-margin services and with logistic ones.
+
+    >>> import strategic_usage as su
+    >>> check_gate(su.Register())
+    """
     for learner in HardMargin(), Logistic():
         _check_market(Market(_separable(), [Service(learner, start=Sample(3))] * 3, gates=[gate]))
 
