@@ -9,10 +9,16 @@ plugins:
       handlers:
         python:
           paths: [src]
-          options: {show_root_heading: true, show_root_full_path: false, show_source: false, heading_level: 3, merge_init_into_class: true}
+          options:
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            heading_level: 3
+            merge_init_into_class: true
+            extensions: [docs/fence_examples.py]
 hooks: [docs/hooks.py]
 exclude_docs: |
-  hooks.py
+  *.py
   __pycache__
 markdown_extensions: [tables, pymdownx.highlight, pymdownx.superfences]
 nav:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-File = Annotated[Path, typer.Argument(metavar="FILE", help="A CSV or a relative, Excel or Parquet.")]
+File = Annotated[Path, typer.Argument(metavar="FILE", help="A table: CSV or other text, Excel or Parquet.")]
 Out = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Store the results and report.html in this folder.")
 ]

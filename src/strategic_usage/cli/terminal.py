@@ -33,12 +33,12 @@ def spell_out_missing_characters() -> None:
         stream.reconfigure(errors="spell-out")  # type: ignore[union-attr]
 
 
-def say(sentences: Iterable[str], *, spaced: bool = False) -> None:
+def say(sentences: Iterable[str]) -> None:
     console = _console()
     for sentence in map(_clean, sentences):
         if console.is_terminal:
             sentence = textwrap.fill(sentence, min(console.width, _LINE_WIDTH), break_on_hyphens=False)
-        _write(sys.stdout, sentence + ("\n\n" if spaced else "\n"))
+        _write(sys.stdout, sentence + "\n")
 
 
 def notice(sentence: str) -> None:

@@ -22,7 +22,7 @@ _FEW_SEEN = 0.05  # Under this share of the rows, picking them out is quicker th
 
 @dataclass(frozen=True)
 class HardMargin(Learner):
-    """Finds, exactly, a model with y·s ≥ 1 on every remembered user.
+    """The paper's learner: finds, exactly, a model with label × score ≥ 1 on every remembered user.
 
     Args:
         kernel: The class of models.

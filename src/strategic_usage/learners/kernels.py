@@ -13,7 +13,7 @@ FeatureMap = Callable[[Floats], Floats]
 
 @dataclass(frozen=True)
 class Linear:
-    """s = w·φ(x) + b, where φ is `feature_map`, from rows to rows, or else the identity."""
+    """Straight boundaries: the score is w·φ(x) + b, where φ is `feature_map` (rows to rows), if given."""
 
     feature_map: FeatureMap | None = None
 
@@ -28,7 +28,7 @@ class Linear:
 
 @dataclass(frozen=True)
 class Threshold:
-    """s = x + θ on one feature. The norm is |θ|, and a model is `LinearModel([1], θ)`."""
+    """A threshold on one feature: the score is x + θ. A model is `LinearModel([1], θ)`, of norm |θ|."""
 
     @property
     def formula(self) -> Formula:
@@ -37,7 +37,7 @@ class Threshold:
 
 @dataclass(frozen=True)
 class RBF:
-    """K(a, b) = exp(−γ‖a − b‖²)."""
+    """The Gaussian kernel, K(a, b) = exp(−γ‖a − b‖²). A larger γ lets a boundary bend more tightly."""
 
     gamma: float
 
@@ -51,7 +51,7 @@ class RBF:
 
 @dataclass(frozen=True)
 class Polynomial:
-    """K(a, b) = (γ·a·b + constant)^degree."""
+    """The polynomial kernel, K(a, b) = (γ·a·b + constant)^degree."""
 
     degree: int = 2
     gamma: float = 1.0

@@ -23,8 +23,9 @@ _HESSIAN_COPIES = 5
 
 @dataclass(frozen=True)
 class Logistic(Learner):
-    """Minimises ½‖w‖² + C·Σ M·log(1 + e^(−y(w·x + b))), as scikit-learn does.
+    """Logistic regression, in which a small `C` gives a smoother model.
 
+    As in scikit-learn, it minimises ½‖w‖² + C·Σ M·log(1 + e^(−y(w·x + b))), with the memory's weights as M.
     The score is the log-odds of being good, less log(cost / gain), so a service approves where it
     expects a profit. With only one class remembered, it keeps its model.
 

@@ -30,7 +30,7 @@ def check_width(x: Floats, width: int) -> None:
 
 @dataclass(frozen=True, eq=False, init=False)
 class LinearModel:
-    """s = weights·φ(x) + bias, where φ is `feature_map`, or else the identity."""
+    """A model whose score is weights·φ(x) + bias, where φ is `feature_map`, if given."""
 
     weights: Floats
     bias: float
@@ -56,7 +56,7 @@ class LinearModel:
 
 @dataclass(frozen=True, eq=False)
 class KernelModel:
-    """s = Σₖ coefficients[k]·K(centres[k], x) + bias."""
+    """A model whose score is Σₖ coefficients[k]·K(centres[k], x) + bias."""
 
     kernel: RBF | Polynomial
     centres: Floats

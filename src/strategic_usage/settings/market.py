@@ -28,7 +28,9 @@ class Settings(Validated):
     """
 
     model: Any = setting(
-        "logistic", "MODEL", "logistic, hard-linear, hard-rbf, svm, trees or module:factory."
+        "logistic",
+        "MODEL",
+        "What services fit: logistic, hard-linear, hard-rbf, svm, trees or module:factory.",
     )
     C: float | None = setting(
         None,
@@ -37,11 +39,14 @@ class Settings(Validated):
         needs="model = logistic or svm",
     )
     gamma: float | None = setting(
-        None, "G", "Of the kernel of hard-rbf; by default 1 / features.", needs="model = hard-rbf"
+        None, "G", "How narrow the kernel of hard-rbf is; by default 1 / features.", needs="model = hard-rbf"
     )
     services: int = setting(5, "N", "How many services compete.")
     memory: Any = setting(
-        "discount:0.5", "RULE", "none, discount:P, window:K, everything, support or module:factory."
+        "discount:0.5",
+        "RULE",
+        "What services train on: none (the last round only), window:K (the last K rounds), discount:P "
+        "(all, with old rounds weighed less), everything, support or module:factory.",
     )
     pool: str | tuple[str, ...] | tuple[tuple[int, ...], ...] = setting(
         "none",
@@ -82,7 +87,10 @@ class Settings(Validated):
         None, "J.KEY=VALUE", "Set one service apart, as in 0.memory=everything.", repeats="values"
     )
     users: Any = setting(
-        None, "RULE", "best-response (the default), whole-loans (in a replay), accuracy or module:factory."
+        None,
+        "RULE",
+        "How users choose: best-response (the default), whole-loans (the default in a replay), "
+        "accuracy or module:factory.",
     )
     copies: float | None = setting(
         None,
@@ -91,11 +99,17 @@ class Settings(Validated):
         needs="users = whole-loans",
     )
     utility: Literal["capped", "binary", "linear"] = setting(
-        "capped", "KIND", "capped, binary or linear.", needs=_RESPONDING
+        "capped",
+        "KIND",
+        "What an approval is worth to a user: capped (its score, up to 1), binary (1) or linear (its score).",
+        needs=_RESPONDING,
     )
     q: float = setting(2.0, "Q", "How steeply the cost of usage rises.", needs=_RESPONDING)
     ties: Literal["even", "random"] = setting(
-        "even", "RULE", "even or random.", needs=f"{_RESPONDING}, and two or more services"
+        "even",
+        "RULE",
+        "How a user splits a tie between services: even or random.",
+        needs=f"{_RESPONDING}, and two or more services",
     )
     active: float = setting(1.0, "SHARE", "The share of users in the market at a time.", needs=_UNDATED)
     turnover: float = setting(
@@ -116,12 +130,12 @@ class Settings(Validated):
         repeats="columns",
     )
     comeback: float | None = setting(
-        None, "CHANCE", "That a bad applicant applies again in the next period.", needs="a replay"
+        None, "CHANCE", "The chance that a bad applicant applies again in the next period.", needs="a replay"
     )
     new_identity: float = setting(
         0.0,
         "CHANCE",
-        "That a bad user who comes back has a new identity.",
+        "The chance that a bad user who comes back has a new identity.",
         needs="bad users who come back: in a replay, comeback or id",
     )
     register: str | tuple[int, ...] = setting(
@@ -136,11 +150,15 @@ class Settings(Validated):
     holdout: float | None = setting(
         None, "SHARE", "The share held out as newcomers; by default 0.3, or 0 for a hard margin or a replay."
     )
-    gain: float | None = setting(None, "NUMBER", "From a unit of good usage; by default 1.")
-    cost: float | None = setting(
-        None, "NUMBER", "Of a unit of bad usage; by default, approving everyone breaks even."
+    gain: float | None = setting(
+        None, "NUMBER", "The gain from a good loan, or a unit of good usage; by default 1."
     )
-    tolerance: float = setting(1e-6, "EPSILON", "Decides every tie.")
+    cost: float | None = setting(
+        None,
+        "NUMBER",
+        "The cost of a bad loan, or a unit of bad usage; by default, approving everyone breaks even.",
+    )
+    tolerance: float = setting(1e-6, "EPSILON", "Scores this close count as equal.")
     rounds: int | None = setting(None, "N", "The most rounds to play; by default 50, or the whole history.")
 
     def overrides(self, service: int) -> dict[str, Any]:

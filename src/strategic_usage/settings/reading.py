@@ -26,7 +26,7 @@ class Reading(Validated):
 
     label: Column | None = setting(None, "COLUMN", "The label's column: a name, or a position from 1.")
     good: Any = _several(None, "values", "The label of a good user. Repeat it for several.")
-    bad: Any = _several(None, "values", "The label of a bad user, if there are over two. Others are skipped.")
+    bad: Any = _several(None, "values", "The label of a bad user. Rows with any other label are skipped.")
     drop: tuple[Column, ...] = _several((), "columns", "Columns to leave out.")
     features: tuple[Column, ...] | None = _several(None, "columns", "The only columns to use.")
     categories: tuple[Column, ...] = _several((), "columns", "Columns that hold categories, not quantities.")

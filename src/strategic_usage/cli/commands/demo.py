@@ -19,7 +19,10 @@ _PLATFORMS, _GAMMA, _ROUNDS = 3, 0.5, 14
 
 
 def demo(out: Out = None) -> None:
-    """Play a generated marketplace with and without memory, and then with scammers who fight back."""
+    """Show what memory does to scammers.
+
+    It plays a generated marketplace with and without memory, and then with scammers who fight back.
+    """
     from strategic_usage.report.drawing import renderer
     from strategic_usage.study.folder import check_free
 
