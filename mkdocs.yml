@@ -3,6 +3,8 @@ strict: true
 theme:
   name: readthedocs
   highlightjs: false  # It would load from the network.
+extra_css: [tables.css]
+validation: {anchors: warn, omitted_files: warn}
 plugins:
   - search
   - mkdocstrings:
