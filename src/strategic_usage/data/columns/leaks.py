@@ -17,7 +17,7 @@ _FEW_VALUES = 10
 _ROWS_FOR_EACH_VALUE = 5
 
 _NEARLY_EVERYONE = 0.99
-_MOST, _FEW = 0.8, 0.015
+_MOST, _FEW = 0.8, 0.015  # Shares of one class and of the other, that a threshold marks.
 _MANY, _HARDLY_ANY = 0.4, 0.005
 
 _LARGEST_LEAK = 4
