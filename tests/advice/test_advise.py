@@ -8,10 +8,17 @@ import polars as pl
 import pytest
 
 import strategic_usage as su
-from strategic_usage.advice import replays
+from strategic_usage.advice import questions, replays
+from strategic_usage.advice.memo import memo
 from strategic_usage.core.calendar import Calendar
 from strategic_usage.core.origin import Origin
-from strategic_usage.report.advice_tables import basis_table, evidence_tables, memo_table, terminal_tables
+from strategic_usage.report.advice_tables import (
+    basis_table,
+    evidence_tables,
+    memo_table,
+    money,
+    terminal_tables,
+)
 
 QUICK = {"seeds": 2, "jobs": 1}
 SETTLED = {"competitors": 0, "stated": ["delay"], **QUICK}
@@ -110,12 +117,12 @@ def test_longer_retention_holds_more_records(drifted):
 
 
 def test_the_memo_is_short_in_a_lenders_words_and_its_numbers_are_in_tables(drifted):
-    advice, memo = drifted.about["advice"], " ".join(drifted.about["answer"])
+    advice, words = drifted.about["advice"], " ".join(drifted.about["answer"])
     tables = [*terminal_tables(advice), *evidence_tables(advice)]
     cells = " ".join(cell for table in tables for row in table.rows for cell in row)
     notes = " ".join(text for table in tables for text in (table.title, table.note, *table.headers))
-    assert not re.search("service|usage|yardstick|seed|capped|window", memo + cells + notes)
-    assert len(memo.split()) < 150 and set(NUMBER.findall(memo)) <= set(NUMBER.findall(cells))
+    assert not re.search("service|usage|yardstick|seed|capped|window", words + cells + notes)
+    assert len(words.split()) < 150 and set(NUMBER.findall(words)) <= set(NUMBER.findall(cells))
     assert memo_table(advice).rows[0][1] == "yes"
     assert ["History", "2020-01 to 2020-12"] in basis_table(advice).rows
 
@@ -143,6 +150,73 @@ def test_drift_that_cancels_out_over_the_history_is_still_a_signal():
 def test_a_signal_that_earns_nothing_gets_no_advice():
     results = su.advise(su.noisy(1000), su.Settings(gain=1, cost=1e6, rounds=8), **QUICK)
     assert results.about["advice"]["signal"] and "no clear profit" in results.about["answer"][0]
+
+
+def test_stray_dates_at_either_end_change_nothing():
+    made = su.drifting(802, features=2, periods=8, turn=0)
+    periods = np.r_[0, made.periods[1:-1] + 60, 90]
+    tidy = su.Population(made.x[1:-1], made.y[1:-1], periods=made.periods[1:-1])
+    ours, expected = (
+        su.advise(by_month(people), su.Settings(gain=1, cost=2), **SETTLED).about["advice"]
+        for people in (su.Population(made.x, made.y, periods=periods), tidy)
+    )
+    assert ours["retention"] == expected["retention"]
+    rows = dict(basis_table(ours).rows)
+    assert rows["History"] == "2025-01 to 2025-08" and rows["Left out as stray"].startswith("2 applications")
+
+
+def test_money_a_year_does_not_count_the_periods_that_were_left_out():
+    people = su.separable(1200, margin=0.5)
+    periods = np.arange(1200) % 12
+    origin = Origin(calendar=Calendar(date(2020, 1, 1), "month"), unfinished=(0,) * 8 + (0.5, 0.5, 0, 0))
+    people = su.Population(people.x, people.y, periods=periods, origin=origin)
+    advice = su.advise(people, su.Settings(gain=1, cost=1), **SETTLED).about["advice"]
+    good_a_month = np.count_nonzero(people.y[np.isin(periods, (6, 7, 10, 11))] > 0) / 4
+    assert advice["profit"] == pytest.approx(12 * good_a_month, rel=0.03)
+
+
+def test_with_nothing_left_to_vary_the_memos_numbers_are_still_in_tables():
+    people, settings = su.drifting(2000, features=2, periods=12, turn=0.4), su.Settings(delay=1)
+    about = su.advise(by_month(people), settings, **SETTLED).about
+    cells = " ".join(cell for table in terminal_tables(about["advice"]) for row in table.rows for cell in row)
+    assert re.search(r"keep applications for (\d months)", about["answer"][0])[1] in cells
+
+
+def test_a_length_has_the_same_declines_in_every_table(drifted):
+    advice = drifted.about["advice"]
+    declined = dict(drifted.tables["curves"].filter(scenario="rivals")["memory", "good_declined"].rows())
+    row = question(advice, "memory")
+    assert row["good_declined"] == declined[row["memory"]]
+    assert row["good_declined_before"] == declined[row["instead_of"]]
+
+
+@pytest.mark.parametrize(
+    ("cases", "overall"),
+    [
+        (["no", "little in it"], "little in it"),
+        (["yes", "little in it"], "cannot tell"),
+        (["no", "cannot tell", "yes"], "depends"),
+        (["little in it", "no"], "no"),
+    ],
+)
+def test_a_range_is_a_no_only_if_its_best_case_is(cases, overall):
+    assert questions._overall(cases) == overall
+
+
+def test_a_delay_shorter_than_a_dealt_period_is_not_lost():
+    advice = su.advise(su.noisy(600), su.Settings(delay=1, rounds=12), span=36, **SETTLED).about["advice"]
+    assert advice["basis"]["wait"] == "3 months"
+
+
+def test_the_memo_says_if_even_the_advice_loses_money(drifted):
+    advice = drifted.about["advice"]
+    curves = [row | {"profit": -1.0} for row in advice["retention"]["curves"]]
+    losing = advice | {"retention": advice["retention"] | {"curves": curves}}
+    assert "we lose money" in memo(losing)[-1] and "we lose money" not in memo(advice)[-1]
+
+
+def test_a_rounding_error_is_no_money():
+    assert money(-4.4e-16, signed=True) == money(3e-9, signed=True) == "0"
 
 
 def test_noise_with_copied_rows_has_no_signal(command):
@@ -213,6 +287,7 @@ def test_stopped_advice_resumes_to_the_same_answer(tmp_path, monkeypatch):
         ({"utility": "binary"}, {}, "utility"),
         ({"rounds": 5}, {}, "6 periods"),
         ({"delay": 19}, {}, "too short"),
+        ({"delay": 48}, {}, "too short for a delay"),
         ({"gaming_cost": 1}, {}, "--movable"),
         ({"copies": 2}, {}, "--table"),
         ({"services": 3}, {"competitors": 2}, "not both"),

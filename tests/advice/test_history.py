@@ -54,18 +54,26 @@ def test_periods_with_many_unfinished_rows_are_left_out():
     people = su.drifting(1200, periods=12)
     origin = Origin(calendar=Calendar(date(2020, 1, 1), "month"), unfinished=(0,) * 8 + (0.05, 0.2, 0.5, 0.9))
     history = history_of(su.Population(people.x, people.y, periods=people.periods, origin=origin))
-    assert (history.periods, history.left_out) == (9, 3)
+    assert (history.periods, len(history.unfinished)) == (9, 3)
     assert len(history.population) == np.count_nonzero(people.periods < 9)
     running = replace(origin, unfinished=(0.0,) + (0.5,) * 11)
     with pytest.raises(su.InputError, match="unfinished"):
         history_of(su.Population(people.x, people.y, periods=people.periods, origin=running))
 
 
+def test_break_even_stakes_do_not_give_away_the_label_of_a_stray_row():
+    made = su.drifting(600, periods=12)
+    people = su.Population(made.x, made.y, periods=np.r_[0, made.periods[1:] + 30])
+    design = design_of(people)
+    assert design.history.strays == 1
+    assert design.template.stakes.cost == pytest.approx(people.counts["good"] / people.counts["bad"])
+
+
 def test_thin_periods_join_their_neighbours_in_a_block():
-    periods = np.repeat(np.arange(12), [50] * 6 + [40, 1, 0, 40, 40, 2])
+    periods = np.repeat(np.arange(12), [30] * 6 + [30, 1, 0, 30, 30, 7])
     people = su.noisy(len(periods))
     blocks = history_of(su.Population(people.x, people.y, periods=periods)).blocks(6)
-    assert np.bincount(blocks[periods >= 6]).tolist() == [40, 41, 42]
+    assert np.bincount(blocks[periods >= 6]).tolist() == [30, 31, 37]
 
 
 def test_C_is_never_chosen_from_the_periods_that_are_measured():

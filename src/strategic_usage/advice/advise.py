@@ -1,5 +1,6 @@
 """From a population to a decision."""
 
+import math
 from collections.abc import Collection, Iterable
 from dataclasses import asdict, fields
 from typing import Any
@@ -140,7 +141,7 @@ def _completed(
     """With advice's own arguments as the settings that they stand for."""
     changes: dict[str, Any] = {}
     if history.clock.unit == "month" and not history.dated:  # However many rounds it is dealt into.
-        changes["delay"] = round(settings.delay / history.clock.size)
+        changes["delay"] = math.ceil(round(settings.delay / history.clock.size, 6))  # Never sooner.
     if competitors is not None:
         check_count("The number of competitors", competitors, 0)
         if "services" in spelled:

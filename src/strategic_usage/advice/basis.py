@@ -18,7 +18,8 @@ def basis(
     assert isinstance(register, Register)
     people, clock = history.population, history.clock
     stakes, ours = design.us.stakes or design.template.stakes, settings.of_service(0)
-    calendar, last = people.origin.calendar if history.dated else None, history.periods - 1
+    calendar, first = people.origin.calendar if history.dated else None, history.first
+    last = first + history.periods - 1
     # A date is only known to its period, so one period more contradicts nothing.
     later = {name: wait for name, wait in people.origin.later_dates.items() if wait > case.delay + 1}
     latest = max(later, key=later.__getitem__, default=None) if history.dated else None
@@ -27,18 +28,22 @@ def basis(
         "dated": history.dated,
         "date_column": people.origin.date_column if history.dated else None,
         "periods": history.periods,
-        "history": f"{calendar.name(0)} to {calendar.name(last)}"
+        "history": f"{calendar.name(first)} to {calendar.name(last)}"
         if calendar
         else clock.words(history.periods),
-        "measured": f"{calendar.name(design.start)} to {calendar.name(last)}"
+        "measured": f"{calendar.name(first + design.start)} to {calendar.name(last)}"
         if calendar
         else f"the last {clock.words(history.periods - design.start)}",
-        "left_out": clock.words(history.left_out) if history.left_out else None,
+        "left_out": clock.words(len(history.unfinished)) if len(history.unfinished) else None,
+        "strays": history.strays,
         "unit": clock.unit,
         "money": "a year" if clock.periods_a_year else "per 1,000 applications",
         "retrain_every": clock.words(design.us.schedule.every),
         "months_unused": bool(months) and not clock.periods_a_year,
+        "period": clock.words(1),
         **case._asdict(),
+        "described": sorted(j for j in settings.override or {} if j),
+        "approval_rate": design.us.approval_rate,
         "wait": clock.words(case.delay) if case.delay else None,
         "later_date": latest and {"column": latest, "wait": clock.words(math.ceil(later[latest]))},
         "gain": stakes.gain,

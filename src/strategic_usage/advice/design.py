@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from strategic_usage.advice.history import History
 from strategic_usage.advice.plans import EVERYTHING, Case, Covers
+from strategic_usage.core.english import listed
 from strategic_usage.core.errors import InputError
 from strategic_usage.core.stakes import Stakes
 from strategic_usage.engine.market import Market
@@ -52,6 +53,9 @@ class Design:
 
     @classmethod
     def of(cls, history: History, settings: Settings, stated: Collection[str], table: Covers) -> "Design":
+        ours = settings.of_service(0)
+        if ours.first is None and first_round(history.table(0), ours.delay) + 1 >= history.periods:
+            raise _too_short(history, ours.delay)
         [market] = build_markets(history.table(0), [_for_replay(settings, stated)], set(stated) - {"start"})
         own = [settings.of_service(j) for j in range(settings.services)]
         left = tuple(
@@ -62,16 +66,13 @@ class Design:
             )
             for j, mine in enumerate(own)
         )
-        us, warm_up = market.services[0], _warm_up(history, own[0])
+        us, warm_up = market.services[0], _warm_up(history, ours)
         first = us.delay + warm_up if left[0].first else max(us.schedule.first, us.delay)
-        start, words = max(history.periods // 2, first + 1), history.clock.words
-        if history.periods - start < max(_FEWEST_MEASURED, 2 * us.schedule.every):
-            raise InputError(
-                f"A history of {words(history.periods)} is too short for a delay of {words(us.delay)} and "
-                f"{words(us.schedule.every)} between retrainings: too little is left to measure profit on."
-            )
-        stakes = Stakes.break_even(history.population, settings.gain, settings.cost)
-        case, today = Case(us.delay, len(own) - 1, table), EVERYTHING if left[0].memory else own[0].memory
+        start = max(history.periods // 2, first + 1)
+        if history.periods_from(start) < max(_FEWEST_MEASURED, 2 * us.schedule.every):
+            raise _too_short(history, us.delay, us.schedule.every)
+        stakes = Stakes.break_even(history.outcomes, settings.gain, settings.cost)
+        case, today = Case(us.delay, len(own) - 1, table), EVERYTHING if left[0].memory else ours.memory
         return cls(history, replace(market, stakes=stakes), case, today, left, warm_up, start)
 
     @property
@@ -94,6 +95,16 @@ class Design:
         """The template's services that take part. Their number is varied only if competitors are alike."""
         last = len(self.template.services) - 1
         return [min(j, last) for j in range(1 + case.competitors)]
+
+
+def _too_short(history: History, delay: int, every: int = 1) -> InputError:
+    words = history.clock.words
+    waits = [f"a delay of {words(delay)}"] if delay else []
+    waits += [f"{words(every)} between retrainings"] if every > 1 else []
+    return InputError(
+        f"A history of {words(history.periods)} is too short for {listed(waits) or 'these settings'}: too "
+        "little is left to measure profit on. Bring a longer history, or shorten the wait."
+    )
 
 
 def _warm_up(history: History, ours: Settings) -> int:

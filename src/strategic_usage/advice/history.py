@@ -17,6 +17,7 @@ DEALT_PERIODS = 24
 MOST_UNFINISHED = 0.1  # Of a period's rows. Beyond this, those that remain are too unlike the rest.
 
 _FEWEST_PERIODS = 6
+_NEARLY_EMPTY = 0.02, 0.2  # Under 10 rows is nearly empty, but within these shares of the median period.
 _FEWEST_BLOCKS, _MOST_BLOCKS = 3, 24
 _WEIGHT_VARIANCE = 0.05  # Enough to change a path. Much more would cost a model as much as losing rows does.
 _WAYS_OUT = "Choose a shorter --period, or deal the rows at random with --date none."
@@ -29,14 +30,21 @@ class History:
     Attributes:
         population: The rows that are replayed.
         periods: How many periods there are, or are dealt.
-        left_out: How many periods were left out, for their unfinished rows.
+        first: The table's period that is period 0 here.
+        unfinished: The periods that were left out for their unfinished rows, counted from `first`.
+        strays: How many rows were left out, in nearly empty periods at either end.
+        outcomes: The finished rows, without features. Strays are among them: stakes that broke even without
+            those few would give their labels away.
         customers: Each row's customer, numbered in a random order that does not depend on the table's.
     """
 
     population: Population
     periods: int
     clock: Clock
-    left_out: int
+    first: int
+    unfinished: Indices
+    strays: int
+    outcomes: Population
     customers: Indices
 
     @classmethod
@@ -47,13 +55,17 @@ class History:
 
         `months` between retrainings is the length of a period where nothing else gives one.
         """
-        rows, left_out = np.arange(len(population)), 0
+        rows = finished = np.arange(len(population))
+        first, period_of, unfinished = 0, None, np.empty(0, np.int64)
         if population.periods is None:
             periods = rounds or (round(span) if span else DEALT_PERIODS)
             clock = Clock("application", weights_of(population, rows).sum() / periods)
         else:
-            rows, left_out = _finished(population, rounds)
-            periods = int(population.periods[rows].max()) + 1
+            finished, unfinished = _finished(population, rounds)
+            rows = finished[_in_full_swing(population.periods[finished])]
+            first = int(population.periods[rows].min())
+            period_of = population.periods - first
+            periods = int(period_of[rows].max()) + 1
             calendar = population.origin.calendar
             clock = (
                 Clock(calendar.unit) if calendar else Clock("month", months) if months else Clock("period")
@@ -65,13 +77,20 @@ class History:
         if periods < _FEWEST_PERIODS:
             way_out = "Raise --rounds." if population.periods is None else _WAYS_OUT
             raise InputError(f"Advice needs {_FEWEST_PERIODS} periods or more, and has {periods}. {way_out}")
-        population = _subset(population, rows, population.periods, population.weights)
+        strays, outcomes = len(finished) - len(rows), _outcomes(population, finished)
+        population = _subset(population, rows, period_of, population.weights)
         clock = Clock("month", span / periods) if span else clock
-        return cls(population, periods, clock, left_out, _customers(population))
+        return cls(
+            population, periods, clock, first, unfinished - first, strays, outcomes, _customers(population)
+        )
 
     @property
     def dated(self) -> bool:
         return self.population.periods is not None
+
+    def periods_from(self, start: int) -> int:
+        """How many periods there are from `start` on, less those that were left out."""
+        return len(np.setdiff1d(np.arange(start, self.periods), self.unfinished))
 
     def table(self, seed: int) -> Population:
         """An undated table is dealt afresh. In a dated one, each customer's training weight is shaken."""
@@ -120,8 +139,8 @@ def _stretches(sizes: Indices, least: float) -> Indices:
     return np.minimum(stretch_of, max(stretch - 1, 0))
 
 
-def _finished(population: Population, rounds: int | None) -> tuple[Indices, int]:
-    """The rows to replay, and how many periods are left out."""
+def _finished(population: Population, rounds: int | None) -> tuple[Indices, Indices]:
+    """The rows to replay, and the periods that are left out."""
     assert population.periods is not None
     unfinished = np.flatnonzero(np.array(population.origin.unfinished[:rounds]) > MOST_UNFINISHED)
     kept = ~np.isin(population.periods, unfinished) & (population.periods < (rounds or np.inf))
@@ -132,7 +151,17 @@ def _finished(population: Population, rounds: int | None) -> tuple[Indices, int]
             f"Too few periods are left once those with over {MOST_UNFINISHED:.0%} of their rows unfinished "
             "are left out. Use a label that is certain after a fixed time, such as default in the first year."
         )
-    return np.flatnonzero(kept), len(unfinished)
+    return np.flatnonzero(kept), unfinished
+
+
+def _in_full_swing(periods: Indices) -> Mask:
+    """All rows but those of nearly empty periods at either end.
+
+    One mistyped date would add years of nothing to the history, and move the half that is measured.
+    """
+    occupied, sizes = np.unique(periods, return_counts=True)
+    full = occupied[sizes >= np.clip(FEWEST_DESCRIBED, *np.multiply(_NEARLY_EMPTY, np.median(sizes)))]
+    return np.asarray((full[0] <= periods) & (periods <= full[-1]))
 
 
 def _customers(population: Population) -> Indices:
@@ -142,6 +171,13 @@ def _customers(population: Population) -> Indices:
     customers = np.empty(len(order), np.int64)
     customers[order] = firsts.argsort().argsort()[which]
     return customers
+
+
+def _outcomes(people: Population, rows: Indices) -> Population:
+    amount = None if people.amount is None else people.amount[rows]
+    return Population(
+        np.zeros((len(rows), 1)), people.y[rows], amount=amount, weights=weights_of(people, rows)
+    )
 
 
 def _subset(people: Population, rows: Indices, periods: Indices | None, weights: Floats | None) -> Population:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from strategic_usage.advice.evidence import AS_GOOD, CLEARLY_WORSE
 from strategic_usage.advice.findings import Facts
-from strategic_usage.advice.plans import EVERYTHING
+from strategic_usage.advice.plans import BACK_TEST, EVERYTHING
 from strategic_usage.advice.questions import DEPENDS, NO, YES
 from strategic_usage.core.english import listed, quoted
 from strategic_usage.report.advice_tables import money
@@ -67,7 +67,7 @@ def _doubt(advice: Facts) -> Iterator[str]:
         doubt = f"we cannot tell where the best lies between {least['length']} and {most['length']}"
         yield f"The advice is a best estimate: {doubt}."
     elif least != advised:
-        yield f"As little as {least['length']} may do, but we cannot tell."
+        yield f"We cannot rule out that {least['length']} would do."
     if advised["memory"] == EVERYTHING or advised == longest:
         yield f"The table can test no limit longer than {longest['length']}."
 
@@ -129,7 +129,10 @@ def _range(advice: Facts) -> Iterator[str]:
 
 
 def _warnings(advice: Facts) -> Iterator[str]:
-    basis = advice["basis"]
+    basis, retention = advice["basis"], advice["retention"]
+    ours = [row for row in retention["curves"] if row["memory"] == retention["recommended"]]
+    if any(row["profit"] < 0 for row in ours if row["scenario"] != BACK_TEST):
+        yield "Even on this advice we lose money, once we learn only from whom we approve."
     if later := basis["later_date"]:
         assumed = f"take only {basis['wait']}" if basis["wait"] else "are known at once"
         yield (
@@ -142,8 +145,10 @@ def _warnings(advice: Facts) -> Iterator[str]:
         yield "The table has no dates, so this assumes no drift: old outcomes stay as useful as new ones."
         if basis["unit"] == "application":
             yield "For lengths in months, say how many it covers with --span."
+            if basis["delay"]:
+                yield f"We took each unit of --delay as {basis['period']}."
     if basis["months_unused"]:
-        yield "Until then, --months-per-round has no effect."
+        yield "Without --span, --months-per-round has no effect."
     if basis["break_even_stakes"]:
         yield "We assume stakes at which approving everyone breaks even: give yours with --gain and --cost."
     for row in advice["groups"][:1]:

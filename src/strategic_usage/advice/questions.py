@@ -71,14 +71,17 @@ def _change(replays: Replays, base: Comparison, after: Plan, before: Plan) -> Ro
     """Money is for a lender of the size that the advice assumes."""
     size = replays.design.our_share(base.case) / replays.design.our_share(after.case)
     difference = replays.profit(after, before).bounded().scaled(size)
-    # Paired on the draws that both have, but from a base that is the same in every row.
-    draws, was = min(len(replays.played[plan]) for plan in (after, before)), replays.figures(before)
-    paired, now = replays.figures(before, draws), replays.figures(after, draws)
+    now, was = replays.figures(after), replays.figures(before)
+    if after.policy or after.memory == SUPPORT:  # A length's own figures stay those of its curve.
+        # Paired on the draws that both have, but from a base that is the same in every row.
+        draws = min(len(replays.played[plan]) for plan in (after, before))
+        paired, now = replays.figures(before, draws), replays.figures(after, draws)
+        now = {name: now[name] * was[name] / paired[name] if paired[name] else now[name] for name in now}
     return (
         {"memory": after.memory, "instead_of": before.memory}
         | {"table": after.case.table, "comeback": after.comeback, "verdict": _effect(difference, base.margin)}
         | difference.named("difference")
-        | {name: now[name] * was[name] / paired[name] if paired[name] else now[name] for name in now}
+        | now
         | {f"{name}_before": value for name, value in was.items()}
     )
 
@@ -94,9 +97,7 @@ def _answer(question: str, changes: Sequence[Row]) -> Row:
     row = {"question": question} | changes[-1]
     if len(changes) == 1:
         return row
-    verdicts = {change["verdict"] for change in changes}
-    if len(verdicts) > 1:
-        row["verdict"] = DEPENDS if row["verdict"] == YES else CANNOT_TELL if CANNOT_TELL in verdicts else NO
+    row["verdict"] = _overall([change["verdict"] for change in changes])
     row["difference_low"] = min(change["difference_low"] for change in changes)
     row["difference_high"] = max(change["difference_high"] for change in changes)
     return (
@@ -104,6 +105,15 @@ def _answer(question: str, changes: Sequence[Row]) -> Row:
         | {"range": list(changes)}
         | ({"break_even": _break_even(changes)} if question == "register" else {})
     )
+
+
+def _overall(verdicts: Sequence[str]) -> str:
+    """One verdict for all the cases, of which the last is where the policy can do most."""
+    if len(set(verdicts)) == 1:
+        return verdicts[0]
+    if verdicts[-1] == YES:
+        return DEPENDS
+    return CANNOT_TELL if CANNOT_TELL in verdicts or YES in verdicts else verdicts[-1]
 
 
 def _break_even(changes: Sequence[Row]) -> float | None:

@@ -60,7 +60,7 @@ class Replays:
         self._sizes = np.bincount(self.scorer.blocks[rows], weights_of(history.population, rows)).astype(
             float
         )
-        periods, a_year = history.periods - design.start, history.clock.periods_a_year
+        periods, a_year = history.periods_from(design.start), history.clock.periods_a_year
         applications = self._sizes.sum() * (1 if history.dated else periods / history.periods)
         self._unit = periods / a_year if a_year else applications / _APPLICATIONS
 

@@ -62,8 +62,10 @@ def _question(row: Facts, advice: Facts, clock: Clock) -> Facts:
     elif row["question"] == "register" and "range" in row:
         if row["break_even"] is None:
             sure = f"if under {row['comeback']:.0%} of bad applicants come back" if sure == "yes" else sure
-        else:
+        elif round(row["break_even"], 2) > 0:
             sure = f"breaks even if {row['break_even']:.0%} of bad applicants come back"
+        elif answer == DEPENDS:
+            sure = f"pays if {row['comeback']:.0%} of bad applicants come back"
     return {"asked": asked, "answer": answer, "sure": sure}
 
 

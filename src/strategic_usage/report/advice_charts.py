@@ -33,7 +33,8 @@ def profit_by_length(advice: About) -> Chart:
     scenarios = list(dict.fromkeys(point["scenario"] for point in points))
     # Ruinous lengths run off the bottom, so that they do not flatten the close calls.
     top = max(point["high"] for point in points)
-    floor = max(min(point["low"] for point in points), min(0.0, top - advice["profit"]))
+    ours = [row["profit"] for row in retention["curves"] if row["memory"] == retention["recommended"]]
+    floor = max(min(point["low"] for point in points), min(0.0, top - advice["profit"], *ours))
     x = alt.X(
         "length:N",
         title="Outcomes trained on",

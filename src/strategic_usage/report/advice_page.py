@@ -6,7 +6,7 @@ from strategic_usage.report.format_1_advice import format_1_page
 from strategic_usage.report.section import About, Page, Section, Tables
 
 _TITLE = "How long to keep records"
-_FOOTING = ("Applications", "History", "Competitors", "Stakes")
+_FOOTING = ("Applications", "History", "Outcomes arrive", "We approve", "Competitors", "Stakes")
 _SCENARIOS = {
     "back-test": "Back-test: we see every outcome, even of those we decline.",
     "alone": "Alone: we learn only from whom we approve.",

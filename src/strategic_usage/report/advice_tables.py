@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from strategic_usage.core.english import listed, quoted
+from strategic_usage.core.english import counted, listed, quoted
 from strategic_usage.report.section import About
 from strategic_usage.report.text_table import MOST_ROWS, Table, percent
 
@@ -14,6 +14,7 @@ Row = Mapping[str, Any]
 SCENARIOS = {"back-test": "Back-test", "alone": "Alone", "rivals": "Against competitors"}
 
 _SCALES = {"bn": 1e9, "m": 1e6, "k": 1e3, "": 1}
+_DECIMALS = 4  # Less money than this is a rounding error.
 
 
 def money(value: float, *, signed: bool = False) -> str:
@@ -22,6 +23,7 @@ def money(value: float, *, signed: bool = False) -> str:
     >>> money(412_345), money(-1250.0, signed=True), money(0.1234, signed=True)
     ('410k', '−1.2k', '+0.12')
     """
+    value = round(value, _DECIMALS)
     size = float(f"{abs(value):.2g}")
     suffix = next((suffix for suffix, scale in _SCALES.items() if size >= scale), "")
     sign = "−" if value < 0 else "+" if signed and value > 0 else ""
@@ -31,7 +33,7 @@ def money(value: float, *, signed: bool = False) -> str:
 def terminal_tables(advice: About) -> list[Table]:
     """The page's tables, less the finest detail."""
     if not advice["retention"]["recommended"]:
-        return []
+        return [basis_table(advice)]
     variations = [variations_table(advice)] if advice["variations"] else []
     groups = [_groups(advice)] if advice["groups"] else []
     return [memo_table(advice), *variations, _curves(advice), *groups, basis_table(advice)]
@@ -51,13 +53,12 @@ def memo_table(advice: About) -> Table:
     if basis["competitors"]:
         note += " “By all” is the share whom every lender declines."
     if any("range" in row for row in shown):
-        note += " Where profit is a range, declines are for its top."
+        note += " Where profit is a range, declines are for the market in which joining can do most."
     return Table("The decisions", headers, rows, _frame(shown), note, labels=len(headers))
 
 
 def variations_table(advice: About) -> Table:
-    retention = advice["retention"]
-    advised = next(row for row in retention["memories"] if row["memory"] == retention["recommended"])
+    advised = _advised(advice)
     rows = [["All is as assumed", advised["length"], advised["keep"], _loss(advised), ""]]
     rows += [
         [_capital(row["condition"]), row["length"], row["keep"], _loss(row), row["flag"]]
@@ -105,16 +106,22 @@ def _groups(advice: About) -> Table:
 
 def basis_table(advice: About) -> Table:
     basis, model = advice["basis"], advice["yardstick"]
+    advised = advice["retention"]["recommended"] and _advised(advice)
     per = " of its amount" if basis["by_amount"] else ""
     facts = {
         "Applications": f"{basis['applications']:,}, taken as "
         + ("our own book" if basis["table"] == "book" else "the whole market"),
         "History": basis["history"] + ("" if basis["dated"] else ", dealt at random"),
         "Left out as unfinished": basis["left_out"],
+        "Left out as stray": basis["strays"]
+        and f"{counted(basis['strays'], 'application{s}')} in nearly empty periods, before or after that",
         "Profit measured over": basis["measured"],
         "Outcomes arrive": f"after {basis['wait']}" if basis["wait"] else "at once",
         "Later dates": basis["later_date"] and "'{column}', {wait} on".format(**basis["later_date"]),
+        "Keep applications for": advised and advised["window"] and advised["keep"],
+        "A period": not basis["dated"] and basis["period"],
         "Retraining": f"every {basis['retrain_every'].removeprefix('1 ')}",
+        "We approve": basis["approval_rate"] and f"the best {basis['approval_rate'] * 100:g}% of applicants",
         "Competitors": _competitors(advice),
         "Stakes": f"a good loan gains {basis['gain']:.3g}{per}, and a bad one costs {basis['cost']:.3g}",
         "Scorecard's AUC": f"{model['auc']:.2f} on new applicants; luck alone reaches {model['chance']:.2f}",
@@ -137,10 +144,18 @@ def length_of(advice: About, memory: str) -> str:
     return str(next(row["length"] for row in advice["retention"]["memories"] if row["memory"] == memory))
 
 
+def _advised(advice: About) -> Row:
+    retention = advice["retention"]
+    return next(row for row in retention["memories"] if row["memory"] == retention["recommended"])
+
+
 def _competitors(advice: About) -> str:
-    count, memories = advice["basis"]["competitors"], advice["retention"].get("rivals", ())
-    lengths = " or ".join(length_of(advice, memory) for memory in memories)
-    return f"{count}, training on {lengths}" if lengths else str(count or "none")
+    basis, memories = advice["basis"], advice["retention"].get("rivals")
+    if not basis["competitors"] or memories is None:
+        return str(basis["competitors"] or "none")
+    lengths = " or ".join(length_of(advice, memory) for memory in memories) or "what they keep today"
+    described = f"; {len(basis['described'])} set apart with --override" if basis["described"] else ""
+    return f"{basis['competitors']}, training on {lengths}{described}"
 
 
 def _curves(advice: About) -> Table:
@@ -188,7 +203,7 @@ def _ranges(advice: About, ranges: Sequence[tuple[Row, Row]]) -> Table:
     def condition(question: str, part: Row) -> str:
         if question == "register":
             return f"{part['comeback']:.0%} of bad applicants come back"
-        return "it brings no new customers" if part["table"] == "book" else "it brings the whole market's"
+        return "it brings no new customers" if part["table"] == "book" else "it brings every lender's"
 
     basis = advice["basis"]
     rows = [
