@@ -29,8 +29,11 @@ def jit(function: _Function) -> _Function:
 
 
 def jit_inner(function: _Function) -> _Function:
-    """For a function that only compiled code calls. It compiles sooner, as it needs no door from Python."""
-    return register_jitable(fastmath=_ANY_ORDER, **_OPTIONS)(function)
+    """For a function that only compiled code calls. It compiles sooner, as it needs no door from Python.
+
+    It is always inlined. Otherwise fresh and cached code may call copies of it that round differently.
+    """
+    return register_jitable(fastmath=_ANY_ORDER, forceinline=True, **_OPTIONS)(function)
 
 
 def jit_inlined(function: _Function) -> _Function:
@@ -40,7 +43,7 @@ def jit_inlined(function: _Function) -> _Function:
 
 def jit_in_order(function: _Function) -> _Function:
     """As `jit_inner`, for arithmetic whose accuracy depends on its order."""
-    return register_jitable(fastmath=_IN_ORDER, **_OPTIONS)(function)
+    return register_jitable(fastmath=_IN_ORDER, forceinline=True, **_OPTIONS)(function)
 
 
 def _fingerprint(function: Callable[..., Any]) -> str:
