@@ -12,6 +12,7 @@ from .core.context import Setup as Setup
 from .core.errors import InputError as InputError
 from .core.errors import NotSeparableError as NotSeparableError
 from .core.errors import TooCloseError as TooCloseError
+from .core.origin import Origin as Origin
 from .core.parts import Dynamics as Dynamics
 from .core.parts import Gate as Gate
 from .core.parts import Learner as Learner

@@ -55,6 +55,7 @@ class Roster:
         return len(self.y)
 
     def same_users_as(self, other: "Roster") -> bool:
+        """Whether both list the same users in the same order."""
         return (self.whole and other.whole) or np.array_equal(self.person, other.person)
 
     def pick(self, values: Any) -> Any:

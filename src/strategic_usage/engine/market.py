@@ -96,6 +96,7 @@ class Market:
 
     @cached_property
     def learners(self) -> tuple[Learner, ...]:
+        """Each service's learner."""
         return tuple(service.learner for service in self.services)
 
     @cached_property
@@ -115,6 +116,7 @@ class Market:
 
     @cached_property
     def self_contained(self) -> tuple[bool, ...]:
+        """For each service, whether it may share a fit with another that has the same records."""
         return tuple(learner.self_contained for learner in self.learners)
 
     @cached_property
@@ -145,6 +147,7 @@ class Market:
 
     @cached_property
     def setup(self) -> Setup:
+        """What parts may know of this market."""
         return Setup(
             population=self.population,
             tolerance=self.tolerance,

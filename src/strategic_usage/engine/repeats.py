@@ -16,10 +16,12 @@ import cloudpickle
 import numpy as np
 from numpy.typing import NDArray
 
+from strategic_usage.core.arrays import Floats, frozen
 from strategic_usage.engine.filing import held_rows
 from strategic_usage.engine.round import play
 from strategic_usage.engine.state import State
 from strategic_usage.learners.models import KernelModel, LinearModel
+from strategic_usage.solvers.jit import jit
 
 _PROBES = 16
 _MOST_KEPT = 8
@@ -90,7 +92,7 @@ class Repeats:
             parts += [state.raw_scores, state.gate_carries]
         if market.movers:
             parts += [state.mover_carries, state.rows, roster.person, roster.identity, roster.active]
-        if state.rows is not None:  # Rows are used again, so their numbers do not say what is in them.
+        if self.is_proof and state.rows is not None:  # Rows are used again, so a number is not enough.
             parts.append(state.archive.x[held_rows(state, state.rows)])
         if self.is_proof:  # A plug-in may keep a count in itself or in `warm`, though it promised not to.
             parts += [_as_bytes(vars(part)) for part in self._plug_ins] + [fit.warm for fit in state.fits]
@@ -100,7 +102,7 @@ class Repeats:
             # Our models are told apart by their scores. Others may hold more, such as a count of fits.
             if self.is_proof and type(own.fit.model) not in (LinearModel, KernelModel):
                 parts.append(own.fit.model)
-            elif state.rows is not None:
+            elif self.is_proof and state.rows is not None:
                 parts.append(own.fit.model.decision_function(state.everyone.x))
         return _flatten(parts, [])
 
@@ -178,4 +180,15 @@ def _same(now: Snapshot, then: Snapshot, tolerance: float) -> bool:
 def _equal(a: NDArray[Any] | None, b: NDArray[Any] | None, tolerance: float) -> bool:
     if a is b or a is None or b is None or a.shape != b.shape:
         return a is b
-    return bool((np.abs(a - b) <= tolerance).all() if a.dtype.kind == "f" else np.array_equal(a, b))
+    if not a.dtype == b.dtype == np.float64:
+        return np.array_equal(a, b)
+    order: Any = "F" if a.flags.f_contiguous else "C"
+    return _within(frozen(a.ravel(order)), frozen(b.ravel(order)), tolerance)
+
+
+@jit
+def _within(a: Floats, b: Floats, tolerance: float) -> bool:
+    apart = 0
+    for i in range(len(a)):
+        apart += not abs(a[i] - b[i]) <= tolerance
+    return not apart

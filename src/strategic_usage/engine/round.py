@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from strategic_usage.core.context import Chance
 from strategic_usage.engine.facing import choose, move, offer
 from strategic_usage.engine.filing import file_records
+from strategic_usage.engine.hand_over import hand_over
 from strategic_usage.engine.market import Market
 from strategic_usage.engine.observing import observe, remember, update_gates
-from strategic_usage.engine.opening import hand_over, open_market
+from strategic_usage.engine.opening import open_market
 from strategic_usage.engine.state import Position, State
 from strategic_usage.engine.training import retrain
 

@@ -99,4 +99,5 @@ class Service:
 
     @property
     def first_model(self) -> Model | None:
+        """The model that it starts from, if it was given one."""
         return None if isinstance(self.start, Sample | Rows) else self.start

@@ -22,6 +22,7 @@ class Sample:
         check_count("per_class", self.per_class, 1)
 
     def draw(self, classes: list[Indices], rng: np.random.Generator) -> tuple[Indices, Floats]:
+        """Rows from each of these classes, with their weights."""
         classes = [members for members in classes if len(members)]
         drawn = [rng.choice(members, min(self.per_class, len(members)), replace=False) for members in classes]
         sizes, totals = np.array([len(rows) for rows in drawn]), np.array([len(rows) for rows in classes])

@@ -19,7 +19,7 @@ from strategic_usage.core.errors import InputError, check_choice, check_number
 from strategic_usage.core.parts import Dynamics
 from strategic_usage.core.roster import Offers, Past, Roster
 from strategic_usage.rules.users import full_score, utility_of
-from strategic_usage.solvers.jit import jit
+from strategic_usage.solvers.jit import jit, jit_inner
 
 _NEWTON_STEPS, _NEWTON_ERROR = 100, 1e-14
 _LINEAR = "linear models, as the built-in logistic learner and the linear hard margin give"
@@ -83,7 +83,7 @@ class Gaming(Dynamics):
                 break
             barred[service[stopped], movers[stopped]] = True
         disguised = np.zeros(len(roster), bool)
-        disguised[movers] = ~context.setup.approves(offers.final[movers]).any(axis=1)
+        disguised[movers] = ~context.setup.approves(offers.final.T).any(axis=0)[movers]
         return with_changes(roster, x, disguised, effort)
 
     def _moves(
@@ -105,7 +105,7 @@ class Gaming(Dynamics):
         )
         movers = rise.nonzero()[0]
         presented, chosen = x.copy(), service[movers]
-        presented[movers] += (rise[movers] / squares[chosen])[:, None] * directions[chosen]
+        _shift(presented, movers, rise[movers] / squares[chosen], directions, chosen)
         return presented, movers, chosen, effort
 
 
@@ -127,6 +127,13 @@ def _weights(model: Model) -> Floats:
 
 def _refusal(need: str) -> InputError:
     return InputError(f"Gaming needs {need}. Mimicry works with any model and any table.")
+
+
+@jit
+def _shift(x: Floats, movers: Indices, lengths: Floats, directions: Floats, chosen: Indices) -> None:
+    for i in range(len(movers)):
+        for k in range(x.shape[1]):
+            x[movers[i], k] += lengths[i] * directions[chosen[i], k]
 
 
 @jit
@@ -164,12 +171,12 @@ def _best_moves(
     return service, rise, effort
 
 
-@jit
+@jit_inner
 def _value(utility: float, power: float) -> float:
-    return (utility if utility == 0 or utility == 1 else utility ** (power + 1)) / (power + 1)
+    return utility * _raised(utility, power) / (power + 1)
 
 
-@jit
+@jit_inner
 def _turning_point(score: float, c: float, power: float) -> float:
     """The z below 1 at which the marginal gain, z^power − c·(z − score), falls through 0; else `score`.
 
@@ -182,12 +189,18 @@ def _turning_point(score: float, c: float, power: float) -> float:
         return score
     elif power > 1:
         high = min(high, (c / power) ** (1 / (power - 1)))
-    if low >= high or low**power <= c * (low - score) or high**power >= c * (high - score):
+    if low >= high or _raised(low, power) <= c * (low - score) or _raised(high, power) >= c * (high - score):
         return score
     z = high if power < 1 else low
     for _ in range(_NEWTON_STEPS):
-        step = (z**power - c * (z - score)) / (c - power * z ** (power - 1))
+        step = (_raised(z, power) - c * (z - score)) / (c - power * _raised(z, power) / z)
         z += step
         if abs(step) < _NEWTON_ERROR:
             break
     return z
+
+
+@jit_inner
+def _raised(base: float, power: float) -> float:
+    """Powers are slow, and the usual q makes this one 1."""
+    return base if power == 1 or base == 0 or base == 1 else base**power

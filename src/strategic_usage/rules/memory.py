@@ -22,7 +22,10 @@ from strategic_usage.solvers.jit import jit, span
 
 @dataclass(frozen=True)
 class Discount(Memory):
-    """M ← (A + p·M) / (1 + p). With p = 0 only this round counts; otherwise nobody is forgotten."""
+    """Old rounds count less and less: each user's weight becomes (usage + p·weight) / (1 + p).
+
+    With p = 0 only this round counts. With any p above 0, nobody is ever forgotten.
+    """
 
     p: float = 0.5
 

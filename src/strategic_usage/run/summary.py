@@ -135,6 +135,7 @@ class Summary:
         return summary_sentences(self._market, self.outcome, self.rounds, self.relapses, self.market)
 
     def to_dict(self) -> dict[str, Any]:
+        """As `run --json` prints it."""
         return {
             "first_round": self.rounds[0],
             "last_round": self.rounds[-1],
