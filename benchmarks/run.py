@@ -10,10 +10,11 @@ if __name__ == "__main__":
     import features
     import ratios
     import scale
+    import search
     import studies
     import waits
 
-    sections = {module.__name__: module for module in (ratios, scale, waits, features, studies)}
+    sections = {module.__name__: module for module in (ratios, scale, waits, features, studies, search)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=", ".join(sections))
     parser.add_argument("--data-seed", type=int, default=0)

@@ -9,13 +9,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import strategic_usage as su
+from strategic_usage.search.sketches import small_markets
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 
 
 @st.composite
 def markets(draw, memories=(su.Discount(0.01), su.Discount(3), su.Everything())):
-    people = separable(draw(st.integers(0, 10**6)), draw(st.integers(2, 25)), draw(st.integers(1, 4)))
+    """Those that `find` tries, whose whole numbers make ties, and others in general position."""
     utility, loss = draw(st.sampled_from([("capped", "hinge"), ("binary", "zero-one")]))
     memory = draw(st.sampled_from(memories))
     learner = su.HardMargin(
@@ -25,6 +26,9 @@ def markets(draw, memories=(su.Discount(0.01), su.Discount(3), su.Everything()))
         loss,
     )
     choice = su.BestResponse(draw(st.floats(1.1, 4)), utility, draw(st.sampled_from(["even", "random"])))
+    if draw(st.booleans()):
+        return draw(small_markets(learner=learner, memory=memory, choice=choice))
+    people = separable(draw(st.integers(0, 10**6)), draw(st.integers(2, 25)), draw(st.integers(1, 4)))
     return su.Market(people, [su.Service(learner, memory)] * draw(st.integers(1, 4)), choice)
 
 
@@ -89,7 +93,7 @@ def test_memory_still_reaches_zero_loss_under(policy, market):
         "round robin": {"services": [replace(service, schedule=su.Schedule(count, j)) for j in range(count)]},
         "arrivals": {"arrivals": su.Arrivals(0.4, 0.5)},
         "audit": {"services": [replace(service, audit=0.2)] * count},
-        "keep start": {"services": [replace(service, keep_start=True)] * count},
+        "keep start": {"services": [replace(service, start=None, keep_start=True)] * count},
     }
     outcome = su.simulate(replace(market, **changes[policy]), 600).outcome
     assert outcome.kind == "zero_loss" and outcome.proved

@@ -160,7 +160,8 @@ def _best_moves(
         best = _value(top, power)
         for j in range(services):
             score = own[j, i]
-            if top == 1 or ease[j] == 0 or barred[j, i]:
+            out_of_reach = min(score, 0.0) ** 2 >= 2 * ease[j] * (_value(1.0, power) - best)
+            if out_of_reach or barred[j, i]:  # Even full utility would not pay for the way to a score of 0.
                 continue
             ends = (1.0, _turning_point(score, 1 / ease[j], power)) if full else (2 * tolerance, score)
             for end in ends:
