@@ -27,16 +27,19 @@ def fit(answer: Fit, x: Floats) -> Fit:
     scores, support = answer.known_scores, answer.support
     if support is not None:
         support = np.asarray(support)
-        whole_numbers = support.ndim == 1 and (support.dtype.kind in "iu" or not len(support))
-        support = support.astype(np.int64, copy=False) if whole_numbers else None
-        # As unsigned numbers, negative rows are huge.
-        if support is None or support.view(np.uint64).max(initial=0) >= len(x):
+        rows = support.ravel().tolist()
+        in_range = not rows or (support.dtype.kind in "iu" and min(rows) >= 0 and max(rows) < len(x))
+        if support.ndim != 1 or not in_range:
             raise InputError(f"A fit's support must be a list of rows, from 0 to {len(x) - 1:,}.")
+        support = support.astype(np.int64, copy=False)
     scores = None if scores is None else checked_scores(scores, len(x))
     return Fit(answer.model, scores, support, answer.warm, answer.converged, answer.carry, x=x)
 
 
 def loss(learner: object, answer: Any, users: int) -> Floats:
+    """It is read once and never kept, so it need not be made read-only."""
+    if type(answer) is np.ndarray and answer.shape == (users,) and answer.dtype == np.float64:
+        return answer
     return _numbers(learner, "loss", answer, (users,))
 
 

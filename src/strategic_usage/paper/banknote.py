@@ -29,8 +29,7 @@ def read_banknote(path: str | PathLike[str] | None = None) -> Population:
     It is read from `path`, or else from the file that the variable STRATEGIC_USAGE_BANKNOTE names. With
     neither, it is downloaded from UCI once, and cached.
 
-    >>> read_banknote().counts  # doctest: +SKIP
-    {'users': 1372, 'good': 610, 'bad': 762, 'features': 4}
+    For example, `read_banknote("banknote.txt")` gives 1,372 users with four features, 610 of them good.
     """
     from strategic_usage.data.read import read_population
 

@@ -60,7 +60,8 @@ class Ledger:
 
         def tally(j: int) -> None:
             loss = state.loss(j)
-            for members, out in zip(cohorts, by_service[:, j], strict=True):
+            for c, members in enumerate(cohorts):
+                out = by_service[c, j]
                 _sum(approved[j], usage[j], loss, roster.y, amount, weights, members, gets_in[j], out)
 
         each(tally, range(len(usage)), threads=market.worth_threads(len(roster)))
