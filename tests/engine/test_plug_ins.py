@@ -203,3 +203,14 @@ def test_a_user_rule_that_takes_over_midway_has_no_past():
     state = rounds(market, 2)[-1]
     mixed = su.step(replace(market, choice=su.ByLabel()), state)
     np.testing.assert_array_equal(mixed.usage, su.step(market, state).usage)
+
+
+def test_a_choice_is_not_taken_to_stand_while_the_rule_reads_the_round():
+    @dataclass(frozen=True)
+    class Late(su.Users):
+        def choose(self, scores, last, context):
+            return su.Choice(np.full(scores.shape, float(context.round >= 5)))
+
+    service = su.Service(su.Logistic(), start=su.LinearModel([0], 1), schedule=su.Schedule(first=99))
+    states = rounds(su.Market(TWO, [service], Late()), 7)
+    assert [state.usage.sum() for state in states] == [0] * 5 + [2] * 2

@@ -37,7 +37,7 @@ def fit(answer: Fit, x: Floats) -> Fit:
 
 
 def loss(learner: object, answer: Any, users: int) -> Floats:
-    """It is read once and never kept, so it need not be made read-only."""
+    """Only the engine reads it, so it need not be made read-only."""
     if type(answer) is np.ndarray and answer.shape == (users,) and answer.dtype == np.float64:
         return answer
     return _numbers(learner, "loss", answer, (users,))

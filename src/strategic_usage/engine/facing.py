@@ -34,12 +34,30 @@ def offer(position: Position, roster: Roster, last: State | None, chance: Chance
     return scores, position.offers_to(roster, chance, scores)
 
 
-def choose(position: Position, roster: Roster, offers: Offers, last: State | None, chance: Chance) -> Choice:
+def choose(
+    position: Position, roster: Roster, offers: Offers, last: State | None, chance: Chance
+) -> tuple[Choice, dict[Any, Any] | None]:
+    """The users' choice and, if it stands while the scores do, a place for what follows from it."""
     if not len(roster):
-        return Choice(frozen(np.empty(offers.final.shape[::-1])).T)
-    rule = position.market.choice
-    goes_on = last is not None and roster.same_users_as(last.roster) and last.choice.carry is not NEW_PART
-    earlier = last.choice if last and goes_on else None
-    return checks.choice(
-        rule, rule.choose(offers.final, earlier, position.context(roster, chance)), offers.final.shape
+        return Choice(frozen(np.empty(offers.final.shape[::-1])).T), None
+    rule, earlier, same_scores = position.market.choice, None, False
+    if last and roster.same_users_as(last.roster) and last.choice.carry is not NEW_PART:
+        earlier, same_scores = last.choice, offers.final is last.offers.final
+        if same_scores and last.standing is not None:
+            return earlier, last.standing
+    answer = rule.choose(offers.final, earlier, position.context(roster, chance))
+    choice = checks.choice(rule, answer, offers.final.shape)
+    # A rule holds no state, so once it repeats its last choice without a draw, it always will.
+    stands = same_scores and not chance.used and _is_same(choice, earlier) and _is_stateless(rule)
+    return choice, {} if stands else None
+
+
+def _is_stateless(rule: object) -> bool:
+    """A plain class may count rounds in itself, though it promised not to."""
+    return getattr(getattr(rule, "__dataclass_params__", None), "frozen", False)
+
+
+def _is_same(choice: Choice, earlier: Choice | None) -> bool:
+    return (
+        earlier is not None and choice.carry is earlier.carry and np.array_equal(choice.usage, earlier.usage)
     )

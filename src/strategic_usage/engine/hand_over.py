@@ -33,6 +33,7 @@ def hand_over(market: Market, state: State) -> State:
         state,
         market=market,
         services=services,
+        standing=None,
         choice=state.choice
         if type(market.choice) is type(old.choice)
         else replace(state.choice, carry=NEW_PART),

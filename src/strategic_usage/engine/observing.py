@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from strategic_usage.core.arrays import Floats, frozen
+from strategic_usage.core.arrays import Floats, Mask, frozen
 from strategic_usage.core.context import Chance, Context
 from strategic_usage.core.sightings import Sighting, total_usage
 from strategic_usage.core.threads import each
 from strategic_usage.engine import checks
 from strategic_usage.engine.state import ServiceState, State
+from strategic_usage.solvers.blocks import BLOCK, block_end
+from strategic_usage.solvers.jit import jit, span
 
 
 def observe(state: State, chance: Chance) -> list[Floats]:
@@ -56,4 +58,15 @@ def _pooled_usage(state: State, peers: tuple[int, ...]) -> Floats:
     usage, active = state.choice.usage, state.roster.active
     total = sum((usage[:, j] for j in peers[1:]), usage[:, peers[0]])
     everyone_is_active = active is state.returning and not state.market.holdout
-    return frozen(total if everyone_is_active else total * active)
+    if everyone_is_active:
+        return frozen(total)
+    observed = np.zeros(len(total))
+    _copy_where(active, frozen(total), observed)
+    return frozen(observed)
+
+
+@jit
+def _copy_where(mask: Mask, values: Floats, out: Floats) -> None:
+    for start in range(0, len(mask), BLOCK):
+        for i in span(start, block_end(mask, start, BLOCK)):
+            out[i] = values[i] * mask[i]

@@ -60,7 +60,7 @@ def _meet_users(position: Position, last: State | None, moving: Chance) -> State
     choosing = position.chance()
     roster, mover_carries = move(position, last, moving)
     raw_scores, offers = offer(position, roster, last, choosing)
-    choice = choose(position, roster, offers, last, choosing)
+    choice, standing = choose(position, roster, offers, last, choosing)
     archive, rows, services = file_records(position, roster, last)
     return State(
         market=position.market,
@@ -75,6 +75,7 @@ def _meet_users(position: Position, last: State | None, moving: Chance) -> State
         raw_scores=raw_scores,
         offers=offers,
         choice=choice,
+        standing=standing,
         mover_carries=mover_carries,
         random=choosing.used or (last is not None and (last.random or moving.used)),
     )

@@ -1,5 +1,6 @@
 """One round of a market, as a value."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -131,6 +132,7 @@ class State(Position):
     raw_scores: Floats
     offers: Offers
     choice: Choice
+    standing: dict[Any, Any] | None  # Shared by the rounds in which these scores and this choice stand.
     mover_carries: tuple[Any, ...]
     random: bool
 
@@ -182,7 +184,7 @@ class State(Position):
     @cached_property
     def approved(self) -> Mask:
         """The roster's users × services."""
-        return self.market.setup.approves(self.offers.final)
+        return self._once("approved", lambda: self.market.setup.approves(self.offers.final))
 
     @property
     def records(self) -> list[float]:
@@ -208,14 +210,21 @@ class State(Position):
     def loss(self, j: int) -> Floats:
         """Service j's loss on each of the roster's users."""
         learner, y = self.market.learners[j], self.roster.y
-        return checks.loss(learner, learner.loss(self.offers.final[:, j], y, self.market.tolerance), len(y))
+        scores, tolerance = self.offers.final[:, j], self.market.tolerance
+        return self._once(j, lambda: checks.loss(learner, learner.loss(scores, y, tolerance), len(y)))
 
     @cached_property
     def zero_loss(self) -> bool:
         """No used service has loss on its user, and none approves a bad user; newcomers aside."""
         y, counted = self.roster.y, self.roster.pick(self.returning)
         approved, usage = self.approved.T, self.choice.usage.T
-        return not any(_errs(approved[j], usage[j], self.loss(j), y, counted) for j in range(len(usage)))
+        errors = (_errs(approved[j], usage[j], self.loss(j), y, counted) for j in range(len(usage)))
+        return self._once("zero loss", lambda: not any(errors))
+
+    def _once(self, key: object, compute: Callable[[], Any]) -> Any:
+        if self.standing is None:
+            return compute()
+        return self.standing[key] if key in self.standing else self.standing.setdefault(key, compute())
 
     def _with_roster(self, everyones: Any, theirs: Any) -> Any:
         merged = everyones.copy()

@@ -26,7 +26,6 @@ def retrain(
 ) -> tuple[ServiceState, ...]:
     """The services with their next models. Equal problems are solved once, and the others side by side."""
     market = position.market
-    threads = market.worth_threads(position.archive.x.size)
 
     def problem(j: int) -> Held | None:
         """None if the learner is content, or has nobody to train on."""
@@ -39,10 +38,11 @@ def retrain(
         return train(position, problems[j], services[j].fit, contexts[j])
 
     due = [j for j, context in enumerate(contexts) if context.retrains]
-    problems = {j: held for j, held in zip(due, each(problem, due, threads=threads), strict=True) if held}
+    posed = each(problem, due, threads=market.worth_threads(len(position.archive)))
+    problems = {j: held for j, held in zip(due, posed, strict=True) if held}
     leaders = _leaders(market, problems)
     distinct = [j for j in problems if leaders[j] == j]
-    if threads:  # The largest first, so that the threads finish together.
+    if threads := market.worth_threads(position.archive.x.size):  # The largest first, to finish together.
         distinct.sort(key=lambda j: -np.count_nonzero(problems[j].seen))
     fits = dict(zip(distinct, each(solve, distinct, threads=threads), strict=True))
     retrained = list(services)

@@ -83,7 +83,7 @@ class Gaming(Dynamics):
                 break
             barred[service[stopped], movers[stopped]] = True
         disguised = np.zeros(len(roster), bool)
-        disguised[movers] = ~context.setup.approves(offers.final.T).any(axis=0)[movers]
+        disguised[movers] = ~context.setup.approves(offers.final.max(axis=1)[movers])
         return with_changes(roster, x, disguised, effort)
 
     def _moves(
