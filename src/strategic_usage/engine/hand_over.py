@@ -28,7 +28,6 @@ def hand_over(market: Market, state: State) -> State:
         own._replace(pending=own.pending + (NOBODY,) * (service.delay - len(own.pending)))
         for service, own in zip(market.services, state.services, strict=True)
     )
-    gates, old_gates = (m.own_gates + m.shared_gates for m in (market, old))
     return replace(
         state,
         market=market,
@@ -37,7 +36,7 @@ def hand_over(market: Market, state: State) -> State:
         choice=state.choice
         if type(market.choice) is type(old.choice)
         else replace(state.choice, carry=NEW_PART),
-        gate_carries=_carried_over(gates, old_gates, state.gate_carries, None),
+        gate_carries=_carried_over(market.all_gates, old.all_gates, state.gate_carries, None),
         mover_carries=_carried_over(market.movers, old.movers, state.mover_carries, NEW_PART),
     )
 

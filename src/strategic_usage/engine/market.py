@@ -141,6 +141,11 @@ class Market:
         return tuple(gate for gate in (self.register, *self.gates) if gate is not None)
 
     @cached_property
+    def all_gates(self) -> tuple[Gate, ...]:
+        """Every gate, in the order in which they apply."""
+        return self.own_gates + self.shared_gates
+
+    @cached_property
     def periods(self) -> int | None:
         """The number of rounds, if this is a replay."""
         return min(filter(None, (part.periods(self.population) for part in self.movers)), default=None)

@@ -47,10 +47,9 @@ def remember(state: State, observed: list[Floats], contexts: list[Context]) -> l
 
 
 def update_gates(state: State, observed: list[Floats], chance: Chance) -> tuple[Any, ...]:
-    gates = state.market.own_gates + state.market.shared_gates
     return tuple(
         gate.update(carry, state.roster, observed, state.context(state.roster, chance))
-        for gate, carry in zip(gates, state.gate_carries, strict=True)
+        for gate, carry in zip(state.market.all_gates, state.gate_carries, strict=True)
     )
 
 

@@ -41,7 +41,7 @@ def open_market(market: Market, seed: int, returning: Mask | None = None) -> Pos
         services=(),
         archive=Archive.of(everyone),
         everyone=everyone if returning is everyone.active else replace(everyone, active=returning),
-        gate_carries=(None,) * len(market.own_gates + market.shared_gates),
+        gate_carries=(None,) * len(market.all_gates),
     )
     starts = _starts(empty)
     threads = market.periods is None and market.worth_threads(market.population.x.size)

@@ -101,7 +101,7 @@ class Position:
         if self.gate_carries and len(roster):
             draws = self.chance()
             context = self.context(roster, draws)
-            for k, gate in enumerate(market.own_gates + market.shared_gates):
+            for k, gate in enumerate(market.all_gates):
                 scores = checks.gated(
                     gate, gate.apply(scores, roster, self.gate_carries[k], context), own.shape
                 )

@@ -112,7 +112,7 @@ def _leaders(market: Market, problems: dict[int, Held]) -> dict[int, int]:
     for j, held in problems.items():
         if market.self_contained[j]:
             alike = by_count.setdefault(int(np.count_nonzero(held.seen)), [])
-            leaders[j] = next((k for k in alike if same_problem(j, k)), j) if alike else j
+            leaders[j] = next((k for k in alike if same_problem(j, k)), j)
             if leaders[j] == j:
                 alike.append(j)
     return leaders

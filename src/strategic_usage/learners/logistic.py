@@ -46,13 +46,9 @@ class Logistic(Learner):
         return True
 
     @property
-    def thread_safe(self) -> bool:
+    def self_contained(self) -> bool:
         """Nothing is promised for a subclass's own `fit`."""
         return type(self).fit is Logistic.fit
-
-    @property
-    def self_contained(self) -> bool:
-        return self.thread_safe
 
     def check(self, population: Population, start: Model | None) -> None:
         features = population.x.shape[1]

@@ -58,7 +58,8 @@ def auc(y: Floats, scores: Floats, weights: Floats | None = None) -> float:
     good, bad = (
         np.bincount(places, (y == label) * (1.0 if weights is None else weights)) for label in (1, -1)
     )
-    return float((good / good.sum() * (bad.cumsum() - bad / 2)).sum() / bad.sum())
+    # Dividing last keeps whole counts exact, so that equal AUCs compare as equal.
+    return float((good * (bad.cumsum() - bad / 2)).sum() / good.sum() / bad.sum())
 
 
 def measure_skill(population: Population, trials: Sequence[Trial]) -> Skill | None:

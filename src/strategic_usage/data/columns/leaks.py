@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from strategic_usage.core.arrays import Floats, Indices, Mask
+from strategic_usage.learners.skill import auc
 
 Leak = tuple[int, ...]
 
@@ -113,9 +114,7 @@ def _up_to_each_threshold(score: Floats, good: Mask) -> tuple[Floats, Floats]:
 
 
 def _auc(score: Floats, good: Mask) -> float:
-    bads = np.sort(score[~good])
-    wins = bads.searchsorted(score[good], "left") + bads.searchsorted(score[good], "right")
-    return float(wins.mean() / 2 / len(bads))
+    return auc(np.where(good, 1.0, -1.0), score)
 
 
 def _matching_pairs(columns: Mapping[int, Floats], good: Mask) -> Iterator[Leak]:
