@@ -10,7 +10,7 @@ import numpy as np
 
 from strategic_usage.solvers.cholesky import append, delete, dot, solve_backward, solve_forward
 from strategic_usage.solvers.gathering import fetch_ahead
-from strategic_usage.solvers.jit import jit, jit_inlined, jit_inner, span
+from strategic_usage.solvers.jit import ZERO, jit, jit_inlined, jit_inner, span
 from strategic_usage.solvers.kernels import (
     LINEAR,
     Floats,
@@ -21,6 +21,8 @@ from strategic_usage.solvers.kernels import (
 
 VIOLATION = 1e-10
 """A margin this little below 1 counts as met."""
+
+_NEGLIGIBLE = 1e-12  # A multiplier under this share of their norm is rounding.
 
 
 class Geometry(NamedTuple):
@@ -76,7 +78,7 @@ def gather(
     return signs, targets, points
 
 
-@jit_inner
+@jit_inlined
 def admit(geometry: Geometry, active: ActiveSet, count: int, rows: Rows, p: int, beta: float) -> bool:
     """Put row p in place `count`. Returns whether it is independent of those before it."""
     own, column = active.rows, active.work
@@ -146,7 +148,7 @@ def advance(geometry: Geometry, active: ActiveSet, count: int) -> tuple[bool, fl
     return blocker < 0, bias
 
 
-@jit_inner
+@jit_inlined
 def shortfall(formula: Formula, active: ActiveSet, count: int, bias: float, rows: Rows, p: int) -> float:
     """Row p's target less its score."""
     similarities(formula, rows.points, p, active.rows.points, count, active.work)
@@ -159,7 +161,7 @@ def _add_to_normal(active: ActiveSet, count: int, beta: Floats) -> None:
         active.normal[feature, 0] += dot(active.rows.points[feature], beta, count)
 
 
-@jit_inner
+@jit_inlined
 def polish(geometry: Geometry, active: ActiveSet, count: int, bias: float) -> tuple[float, float]:
     """Iterative refinement. Returns b, and the error left in the active rows' margins.
 
@@ -171,7 +173,7 @@ def polish(geometry: Geometry, active: ActiveSet, count: int, bias: float) -> tu
     _add_to_normal(active, count, active.beta)
     for attempt in range(6):
         if linear:
-            similarities(geometry.formula, active.normal, 0, own.points, count, residual)
+            similarities(geometry.formula, active.normal, ZERO, own.points, count, residual)
         before, error = error, 0.0
         for i in range(count):
             if linear:
@@ -189,19 +191,10 @@ def polish(geometry: Geometry, active: ActiveSet, count: int, bias: float) -> tu
     return bias, error
 
 
-@jit
 def solution(formula: Formula, active: ActiveSet, count: int) -> tuple[Floats, Floats, Indices]:
     """The model's centres and coefficients, and the rows whose multipliers are more than rounding."""
-    linear = formula[0] == LINEAR
-    points, size = (active.normal, 1) if linear else (active.rows.points, count)
-    centres, coefficients = np.empty((len(points), size)), np.empty(size)
-    for k in range(size):
-        coefficients[k] = 1.0 if linear else active.beta[k]
-        for feature in range(len(points)):
-            centres[feature, k] = points[feature, k]
-    support, found = np.empty(count, np.int64), 0
-    least = 1e-12 * np.sqrt(dot(active.beta, active.beta, count))
-    for k in range(count):
-        support[found] = active.rows.ids[k]
-        found += abs(active.beta[k]) >= least
-    return centres, coefficients, support[:found]
+    beta = active.beta[:count]
+    support = active.rows.ids[:count][beta * beta >= _NEGLIGIBLE**2 * beta.dot(beta)]
+    if formula[0] == LINEAR:
+        return active.normal.copy(), np.ones(1), support
+    return active.rows.points[:, :count].copy(), beta.copy(), support

@@ -22,7 +22,7 @@ from strategic_usage.solvers.active_set import (
     shortfall,
 )
 from strategic_usage.solvers.cholesky import dot
-from strategic_usage.solvers.jit import jit, jit_inlined, jit_inner
+from strategic_usage.solvers.jit import ZERO, jit, jit_inlined, jit_inner
 from strategic_usage.solvers.kernels import LINEAR, RBF, WORK_PER_CALL, Floats, Formula, Indices, similarities
 
 SOLVED, PAUSED, FULL, UNBOUNDED = range(4)
@@ -104,7 +104,7 @@ def _search(
     """Work out every row's violation."""
     out, known = search.violations, search.known
     if formula[0] == LINEAR:
-        similarities(formula, active.normal, 0, rows.points, len(out), out)
+        similarities(formula, active.normal, ZERO, rows.points, len(out), out)
     else:
         for p in range(len(out)):
             out[p] = 0.0
@@ -142,13 +142,12 @@ def _worst(violations: Floats, least: float, most: int, found: Indices) -> int:
 @jit_inlined
 def _step(geometry: Geometry, active: ActiveSet, count: int, rows: Rows, p: int) -> tuple[int, float, bool]:
     """Admit a violated row and move to the new optimum. Returns the count, b, and whether there is one."""
-    independent = admit(geometry, active, count, rows, p, 0.0)
-    count += 1
+    count, independent, listed, beta = count + 1, False, True, 0.0
     while True:
+        # A dependent row's pivot is a stand-in. Whenever a row has gone, it may have a true one.
+        independent = independent or not listed or admit(geometry, active, count - 1, rows, p, beta)
         arrived, bias = advance(geometry, active, count)
         if arrived:
             return count, bias, independent
         count -= 1
-        if not independent:  # Its pivot was a stand-in; with a row gone, it may have a true one.
-            stays = count > 0 and active.rows.ids[count - 1] == rows.ids[p]
-            independent = not stays or admit(geometry, active, count - 1, rows, p, active.beta[count - 1])
+        listed, beta = count > 0 and active.rows.ids[count - 1] == rows.ids[p], active.beta[count - 1]

@@ -25,13 +25,10 @@ NO_OFFSET = np.empty(0)
 NO_OFFSET.setflags(write=False)
 
 _SHRINK = 12  # From a list of rows to its shortlist.
-_SHORTEST, _PER_ACTIVE_ROW, _SHORTEST_AT_MOST = (
-    1000,
-    4,
-    4000,
-)  # A shortlist's least length grows with the support.
+# A shortlist's least length grows with the support.
+_SHORTEST, _PER_ACTIVE_ROW, _SHORTEST_AT_MOST = 1000, 6, 4000
 _SLACK = 1.5  # A list within this factor of that length is searched directly.
-_FEW = 0.15  # Rows under this share of the table are scored apart, until the model is found.
+_FEW = 0.15  # Under this share of the table, picking rows out beats scoring them all with a linear model.
 _MOST_SHORTLISTS = 500
 _LARGEST_NORM = 1e15  # Beyond it the gap is lost in the Gram matrix's rounding.
 _RBF_ROUNDING = 1e-18  # An RBF model's scores are off by well over this times its norm, which never falls.
@@ -87,15 +84,14 @@ def separate(
     """
     search = _Search(formula, x, y, rows, free_bias, offset, accuracy)
     search.admit(warm)
-    direct = search.is_short(rows)
-    margins = np.zeros(len(rows)) if guide is None or direct else _margins(guide, y, rows)
-    if direct or len(rows) > _FEW * len(x):
-        margins = search.solve(rows, margins, search.score_everyone)
-    else:
-        search.solve(rows, margins, search.score)
+    if search.is_short(rows):
+        search.solve_directly(rows)
         margins = search.score_everyone(rows)
+    else:
+        margins = search.solve_long(rows, np.zeros(len(rows)) if guide is None else _margins(guide, y, rows))
     if not (margins.min() >= 1 - accuracy and search.error <= accuracy):
         raise search.failure()
+    search.scores.setflags(write=False)
     return search.separator, search.scores
 
 
@@ -127,14 +123,30 @@ class _Search:
         self.geometry = Geometry(formula, shift, free_bias, largest_norm)
         self.active, self.count = active_set.empty_set(x.shape[1], _FIRST_ROOM), 0
 
-    def solve(self, rows: Indices, margins: Floats, score: Callable[[Indices], Floats]) -> Floats:
-        """Meet the constraints of `rows`, and return their margins as `score` gives them."""
+    def solve_long(self, rows: Indices, margins: Floats) -> Floats:
+        """Meet the constraints of `rows` and return their margins, scoring other users as seldom as pays."""
+        linear = self.geometry.formula[0] == LINEAR
+        if linear and len(rows) > _FEW * len(self.x):
+            return self._solve_by_shortlists(rows, margins, self.score_everyone)
+        margins = self._solve_by_shortlists(rows, margins, self._score)
+        if linear:
+            return self.score_everyone(rows)
+        self.scores, others = np.empty(len(self.x)), np.delete(np.arange(len(self.x)), rows)
+        self.scores[rows], self.scores[others] = self.y[rows] * margins, self._evaluate(others)
+        return margins
+
+    def _solve_by_shortlists(
+        self, rows: Indices, margins: Floats, score: Callable[[Indices], Floats]
+    ) -> Floats:
         for _ in range(_MOST_SHORTLISTS):
-            if self.is_short(rows):
-                self._solve_directly(rows)
+            if self.is_short(rows):  # The support has grown.
+                self.solve_directly(rows)
                 return score(rows)
             picked = _shortlist(margins, max(len(rows) // _SHRINK, self._shortest()))
-            self.solve(rows[picked], margins[picked], self.score)
+            if self.is_short(picked):
+                self.solve_directly(rows[picked])
+            else:
+                self._solve_by_shortlists(rows[picked], margins[picked], self._score)
             margins = score(rows)
             rounding = 2 * (1 - margins[picked].min())
             if 1 - margins.min() <= max(VIOLATION, rounding, 2 * self.error):
@@ -153,7 +165,6 @@ class _Search:
 
     def score_everyone(self, rows: Indices) -> Floats:
         self.scores = self._evaluate(None)
-        self.scores.setflags(write=False)
         return _margins(self.scores, self.y, rows)
 
     def failure(self) -> Exception:
@@ -161,7 +172,7 @@ class _Search:
         conflict = conflicting_rows(self.geometry.formula, self.x, self.y, self.rows, suspects)
         return Inseparable(conflict) if len(conflict) else Unverified()
 
-    def score(self, rows: Indices) -> Floats:
+    def _score(self, rows: Indices) -> Floats:
         return self.y[rows] * self._evaluate(rows)
 
     def _shortest(self) -> int:
@@ -181,7 +192,7 @@ class _Search:
     def _gather(self, rows: Indices) -> Rows:
         return Rows(rows, *active_set.gather(self.x, self.y, self.offset, self.origin, rows))
 
-    def _solve_directly(self, rows: Indices) -> None:
+    def solve_directly(self, rows: Indices) -> None:
         constraints, status = self._gather(rows), dual.PAUSED
         while status != dual.SOLVED:
             check_interrupt()

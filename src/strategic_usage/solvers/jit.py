@@ -15,6 +15,9 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 _IN_ORDER = {"contract"}
 _ANY_ORDER = {"contract", "reassoc", "nsz"}  # Sums may be reordered, so that they vectorise.
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+ZERO = np.int64(0)
+"""To pass to a helper. For a literal 0, Numba would compile the helper once more."""
+
 _SOLVERS = sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
 
 
@@ -44,6 +47,11 @@ def jit_inlined(function: _Function) -> _Function:
 def jit_in_order(function: _Function) -> _Function:
     """As `jit_inner`, for arithmetic whose accuracy depends on its order."""
     return register_jitable(fastmath=_IN_ORDER, forceinline=True, **_OPTIONS)(function)
+
+
+def jit_shared(function: _Function) -> _Function:
+    """For a large helper with many callers, which is not copied into each. Its order of arithmetic is kept."""
+    return register_jitable(fastmath=_IN_ORDER, **_OPTIONS)(function)
 
 
 def _fingerprint(function: Callable[..., Any]) -> str:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from strategic_usage.solvers.elementary import exp_negative
 from strategic_usage.solvers.interrupts import check_interrupt
-from strategic_usage.solvers.jit import jit, jit_inner, span
+from strategic_usage.solvers.jit import jit, jit_in_order, jit_shared, span
 
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.int64]
@@ -26,12 +26,12 @@ WORK_PER_CALL = 500_000_000
 _BLOCK = 256
 
 
-@jit_inner
+@jit_in_order
 def _term(kind: int, a: float, b: float) -> float:
     return (a - b) * (a - b) if kind == RBF else a * b
 
 
-@jit_inner
+@jit_shared
 def similarities(formula: Formula, points: Floats, p: int, others: Floats, count: int, out: Floats) -> None:
     """out[i] = K(points[:, p], others[:, i]) for i < count."""
     kind, gamma, constant, degree = formula
@@ -41,15 +41,16 @@ def similarities(formula: Formula, points: Floats, p: int, others: Floats, count
     for f in range(0, fours, 4):  # Four features for each trip through `out`.
         a, b, c, d = points[f, p], points[f + 1, p], points[f + 2, p], points[f + 3, p]
         for i in span(0, count):
-            first = (out[i] if f else 0.0) + _term(kind, a, others[f, i]) + _term(kind, b, others[f + 1, i])
-            out[i] = first + _term(kind, c, others[f + 2, i]) + _term(kind, d, others[f + 3, i])
+            so_far = out[i]  # Read even on the first trip, or the loop would not vectorise.
+            total = (so_far if f else 0.0) + _term(kind, a, others[f, i]) + _term(kind, b, others[f + 1, i])
+            out[i] = total + _term(kind, c, others[f + 2, i]) + _term(kind, d, others[f + 3, i])
     for f in range(fours, len(points)):
         a = points[f, p]
         for i in span(0, count):
             out[i] += _term(kind, a, others[f, i])
     if kind == RBF:
         for i in span(0, count):
-            out[i] = exp_negative(gamma * out[i])
+            out[i] = exp_negative(out[i], gamma)
     elif kind == POLYNOMIAL:
         for i in span(0, count):
             out[i] = (gamma * out[i] + constant) ** degree
