@@ -29,7 +29,7 @@ from strategic_usage.advice.design import Design
 from strategic_usage.advice.history import DEALT_PERIODS, History
 from strategic_usage.advice.plans import ALONE, BACK_TEST, EVERYTHING, RIVALS, window_of
 from strategic_usage.advice.replays import Replays
-from strategic_usage.core.threads import one_thread
+from strategic_usage.solvers.threads import one_thread
 from strategic_usage.learners.cross_validation import choose_C
 
 SETTINGS = su.Settings(delay=2, gain=1, cost=2)

@@ -7,7 +7,7 @@ from helpers import FIVE, five_points, noisy, rounds, separable
 from threadpoolctl import threadpool_limits
 
 import strategic_usage as su
-from strategic_usage.core.threads import one_thread
+from strategic_usage.solvers.threads import one_thread
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 import strategic_usage as su
-from strategic_usage.core.threads import one_thread
+from strategic_usage.solvers.threads import one_thread
 
 
 def test_a_pipeline_sees_only_the_remembered_rows():

@@ -9,10 +9,10 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import strategic_usage as su
 from strategic_usage.core.arrays import frozen
-from strategic_usage.core.threads import one_thread
 from strategic_usage.solvers import hessian
 from strategic_usage.solvers.log_loss import NO_SKETCH, pose, sketch_of
 from strategic_usage.solvers.logistic import fit_logistic
+from strategic_usage.solvers.threads import one_thread
 
 
 def _solved(x, y, weights, rows=None, start=0.0, sketched=False):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from strategic_usage.core.answers import FLOOR
 from strategic_usage.core.arrays import Floats, Indices, frozen
 from strategic_usage.solvers.jit import jit
 
@@ -26,15 +27,15 @@ class Sighting:
 NOBODY = Sighting(np.empty(0, np.int64), np.empty(0))
 
 
-def total_usage(sightings: Iterable[Sighting], rows: int) -> Floats:
-    """The usage of each of this many rows, over all the sightings."""
+def total_usage(sightings: Iterable[Sighting], rows: int, share: float = 1.0) -> Floats:
+    """This share of the usage of each of this many rows, over all the sightings. None rounds to 0."""
     total = np.zeros(rows)
     for sighting in sightings:
-        _add(total, sighting.rows, sighting.usage)
+        _add(total, sighting.rows, sighting.usage, share)
     return frozen(total)
 
 
 @jit
-def _add(total: Floats, rows: Indices, usage: Floats) -> None:
+def _add(total: Floats, rows: Indices, usage: Floats, share: float) -> None:
     for i in range(len(rows)):
-        total[np.uint64(rows[i])] += usage[i]
+        total[np.uint64(rows[i])] += max(share * usage[i], FLOOR)

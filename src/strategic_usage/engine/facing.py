@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from strategic_usage.core.answers import Choice
+from strategic_usage.core.answers import Choice, Fit
 from strategic_usage.core.arrays import Floats, frozen
 from strategic_usage.core.context import Chance
 from strategic_usage.core.roster import Offers, Past, Roster
@@ -29,7 +29,7 @@ def move(position: Position, last: State | None, chance: Chance) -> tuple[Roster
 
 def offer(position: Position, roster: Roster, last: State | None, chance: Chance) -> tuple[Floats, Offers]:
     """The models' scores, and what the gates make of them."""
-    unchanged = last is not None and roster.x is last.roster.x and position.fits == last.fits
+    unchanged = last and roster.x is last.roster.x and all(map(_score_alike, position.fits, last.fits))
     scores = last.raw_scores if last and unchanged else position.model_scores(roster.x)
     return scores, position.offers_to(roster, chance, scores)
 
@@ -50,6 +50,14 @@ def choose(
     # A rule holds no state, so once it repeats its last choice without a draw, it always will.
     stands = same_scores and not chance.used and _is_same(choice, earlier) and _is_stateless(rule)
     return choice, {} if stands else None
+
+
+def _score_alike(fit: Fit, earlier: Fit) -> bool:
+    """A learner whose model is still the best may hand back its scores in a new fit."""
+    scores = fit.known_scores
+    return fit is earlier or (
+        fit.model is earlier.model and scores is not None and scores is earlier.known_scores
+    )
 
 
 def _is_stateless(rule: object) -> bool:

@@ -1,5 +1,8 @@
 """Putting what users present on file."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from strategic_usage.core.answers import Fit, Held
@@ -21,27 +24,22 @@ def file_records(
         return archive, frozen(rows), services
     if len(new) > len(archive.free):
         archive = archive.with_room(len(new), held_rows(position, rows[rows >= 0]))
-        refit = refitted(position.archive, archive)
-        services = tuple(
-            own._replace(
-                fit=Fit(
-                    own.fit.model,
-                    None,
-                    own.fit.support,
-                    refit(own.fit.warm),
-                    own.fit.converged,
-                    refit(own.fit.carry),
-                ),
-                held=Held(*refit((own.held.seen, own.held.weights, own.held.carry))),
-            )
-            for own in services
-        )
+        services = _with_room(services, refitted(position.archive, archive))
     archive, rows[new] = archive.filing(roster, new)
-    return (
-        archive,
-        frozen(rows),
-        tuple(s._replace(fit=rebound(s.fit, archive)) for s in services),
-    )
+    fits = {fit: rebound(fit, archive) for fit in {own.fit for own in services}}
+    return archive, frozen(rows), tuple(ServiceState(fits[own.fit], *own[1:]) for own in services)
+
+
+def _with_room(services: tuple[ServiceState, ...], refit: Callable[[Any], Any]) -> tuple[ServiceState, ...]:
+    """What several services share, they go on sharing."""
+    fits = {
+        fit: Fit(fit.model, None, fit.support, refit(fit.warm), fit.converged, refit(fit.carry))
+        for fit in {own.fit for own in services}
+    }
+    helds = {
+        held: Held(*refit((held.seen, held.weights, held.carry))) for held in {own.held for own in services}
+    }
+    return tuple(own._replace(fit=fits[own.fit], held=helds[own.held]) for own in services)
 
 
 def rebound(fit: Fit, archive: Archive) -> Fit:

@@ -1,7 +1,7 @@
 """Users, the services that compete for them, and the rules between them."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 
@@ -15,12 +15,12 @@ from strategic_usage.engine.service import Service
 from strategic_usage.engine.starts import Rows
 from strategic_usage.rules.arrivals import Replay
 from strategic_usage.rules.cut_offs import ApprovalRates, RandomApprovals
+from strategic_usage.rules.memory import Discount, Everything, Window
 from strategic_usage.rules.users import BestResponse
 
 _USUAL_ROUNDS = 50
-_CELLS_WORTH_THREADS = (
-    50_000  # With fewer features in all, handing work to a thread takes longer than doing it.
-)
+_BLIND_MEMORIES = Discount, Everything, Window  # They look at nothing but what is observed.
+_CELLS_WORTH_THREADS = 50_000  # With fewer features in all, a thread takes longer to call than to do without.
 
 
 @dataclass(frozen=True)
@@ -118,6 +118,19 @@ class Market:
     def self_contained(self) -> tuple[bool, ...]:
         """For each service, whether it may share a fit with another that has the same records."""
         return tuple(learner.self_contained for learner in self.learners)
+
+    @cached_property
+    def twins(self) -> tuple[int, ...]:
+        """For each service, the first that observes and remembers just as it does; often itself."""
+
+        def key(j: int, service: Service) -> Hashable:
+            if service.audit or type(service.memory) not in _BLIND_MEMORIES:
+                return j
+            sees = service.sees_everyone or self.peers[j]
+            return sees, service.memory, service.delay, service.learner.weighted
+
+        firsts = dict[Hashable, int]()
+        return tuple(firsts.setdefault(key(j, service), j) for j, service in enumerate(self.services))
 
     @cached_property
     def movers(self) -> tuple[Dynamics, ...]:

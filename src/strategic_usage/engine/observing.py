@@ -4,22 +4,26 @@ from typing import Any
 
 import numpy as np
 
+from strategic_usage.core.answers import Held
 from strategic_usage.core.arrays import Floats, Mask, frozen
 from strategic_usage.core.context import Chance, Context
 from strategic_usage.core.sightings import Sighting, total_usage
-from strategic_usage.core.threads import each
 from strategic_usage.engine import checks
 from strategic_usage.engine.state import ServiceState, State
 from strategic_usage.solvers.blocks import BLOCK, block_end
 from strategic_usage.solvers.jit import jit, span
+from strategic_usage.solvers.threads import each
 
 
 def observe(state: State, chance: Chance) -> list[Floats]:
     """For each service, the usage that it sees of each of the roster's users."""
     market, roster = state.market, state.roster
     pooled = {peers: _pooled_usage(state, peers) for peers in set(market.peers)}
-    weights, observed = roster.pick(market.population.weights), []
+    weights, observed = roster.pick(market.population.weights), list[Floats]()
     for j, service in enumerate(market.services):
+        if market.twins[j] != j:
+            observed.append(observed[market.twins[j]])
+            continue
         seen = frozen(roster.active.astype(np.float64)) if service.sees_everyone else pooled[market.peers[j]]
         if service.audit and not market.choice.audits_are_loans:
             drawn = chance.stream("audit", j).random(len(roster)) < service.audit
@@ -31,19 +35,25 @@ def observe(state: State, chance: Chance) -> list[Floats]:
 def remember(state: State, observed: list[Floats], contexts: list[Context]) -> list[ServiceState]:
     """Each service, once its memory has taken in the labels that arrive in this round."""
 
-    def update(j: int) -> ServiceState:
-        service, own, context = state.market.services[j], state.services[j], contexts[j]
+    market, shared = state.market, dict[object, tuple[Held, tuple[Sighting, ...]]]()
+
+    def take_in(j: int) -> tuple[Held, tuple[Sighting, ...]]:
+        service, own, context = market.services[j], state.services[j], contexts[j]
         arrived, pending = observed[j], own.pending
         if service.delay or pending or state.rows is not None:
             queue = *pending, Sighting.of(observed[j], state.rows)
             due = len(queue) - service.delay  # More than one only when the delay has just been cut.
             arrived, pending = total_usage(queue[:due], len(state.archive)), queue[due:]
-        held = checks.held(
-            service.memory, service.memory.update(own.held, arrived, own.fit, context), context
-        )
+        held = service.memory.update(own.held, arrived, own.fit, context)
+        return checks.held(service.memory, held, context), pending
+
+    def update(j: int) -> ServiceState:
+        own = state.services[j]
+        key = market.twins[j], own.held, own.pending  # Twins with the same past go on sharing one memory.
+        held, pending = shared.get(key) or shared.setdefault(key, take_in(j))
         return ServiceState(own.fit, held, pending, own.start, own.unconverged, own.skipped)
 
-    return each(update, range(len(observed)), threads=state.market.worth_threads(len(state.archive)))
+    return each(update, range(len(observed)), threads=market.worth_threads(len(state.archive)))
 
 
 def update_gates(state: State, observed: list[Floats], chance: Chance) -> tuple[Any, ...]:
@@ -55,7 +65,9 @@ def update_gates(state: State, observed: list[Floats], chance: Chance) -> tuple[
 
 def _pooled_usage(state: State, peers: tuple[int, ...]) -> Floats:
     usage, active = state.choice.usage, state.roster.active
-    total = sum((usage[:, j] for j in peers[1:]), usage[:, peers[0]])
+    total = usage[:, peers[0]]
+    for j in peers[1:]:
+        total = total + usage[:, j]
     everyone_is_active = active is state.returning and not state.market.holdout
     if everyone_is_active:
         return frozen(total)

@@ -10,7 +10,6 @@ from strategic_usage.core.context import random_stream
 from strategic_usage.core.errors import InputError, check_count
 from strategic_usage.core.roster import Roster
 from strategic_usage.core.sightings import NOBODY
-from strategic_usage.core.threads import each
 from strategic_usage.engine.archive import Archive
 from strategic_usage.engine.filing import rebound
 from strategic_usage.engine.market import Market
@@ -19,6 +18,8 @@ from strategic_usage.engine.starts import Rows, Sample
 from strategic_usage.engine.state import Position, ServiceState
 from strategic_usage.engine.training import as_records, train
 from strategic_usage.learners.models import LinearModel
+from strategic_usage.solvers.heap import keep_freed_memory
+from strategic_usage.solvers.threads import each
 
 Start = tuple[Indices, Floats]
 
@@ -30,6 +31,7 @@ def open_market(market: Market, seed: int, returning: Mask | None = None) -> Pos
     if seed >= 2**63:
         raise InputError(f"The seed must be below 2**63, not {seed}.")
     market.check_size(rounds=1)
+    keep_freed_memory()
     everyone = Roster.of(market.population)
     if returning is None:
         given = [row for s in market.services if isinstance(s.start, Rows) for row in s.start.indices]
@@ -50,11 +52,12 @@ def open_market(market: Market, seed: int, returning: Mask | None = None) -> Pos
     if market.periods is not None:
         archive, starts = _kept_rows_only(market, starts)
         fits = [rebound(fit, archive) for fit in fits]
-    nobody, nothing = frozen(np.zeros(len(archive), bool)), frozen(np.zeros(len(archive)))
+    nobody = frozen(np.zeros(len(archive), bool))
+    unweighted, weighted = Held(nobody), Held(nobody, frozen(np.zeros(len(archive))))
     services = tuple(
         ServiceState(
             fit,
-            Held(nobody, nothing if service.learner.weighted else None),
+            weighted if service.learner.weighted else unweighted,
             pending=(NOBODY,) * service.delay,
             start=start,
             unconverged=int(not fit.converged),

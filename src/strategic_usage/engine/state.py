@@ -12,11 +12,11 @@ from strategic_usage.core.arrays import Floats, Indices, Mask, frozen
 from strategic_usage.core.context import Chance, Context
 from strategic_usage.core.roster import Offers, Roster
 from strategic_usage.core.sightings import Sighting
-from strategic_usage.core.threads import each
 from strategic_usage.engine import checks
 from strategic_usage.engine.archive import Archive
 from strategic_usage.engine.market import Market
 from strategic_usage.solvers.jit import jit
+from strategic_usage.solvers.threads import each
 
 NEW_PART = ...
 """In place of the carry of a part that joins a run midway, and so has no past."""
@@ -83,15 +83,18 @@ class Position:
 
     def model_scores(self, x: Floats) -> Floats:
         """Users × services, before any gate. A service's column is contiguous."""
-        scores = np.empty((len(self.fits), len(x)))
+        scores, on_file = np.empty((len(self.fits), len(x))), x is self.archive.x
+        owners = dict[Fit, list[int]]()  # Services with the same records share a fit.
+        for j, fit in enumerate(self.fits):
+            owners.setdefault(fit, []).append(j)
 
-        def score(j: int) -> None:
-            fit = self.fits[j]
-            on_file = x is self.archive.x
-            scores[j] = fit.scores if on_file else checked_scores(fit.model.decision_function(x), len(x))
+        def score(fit: Fit) -> None:
+            own = fit.scores if on_file else checked_scores(fit.model.decision_function(x), len(x))
+            for j in owners[fit]:
+                scores[j] = own
 
         if len(x):
-            each(score, range(len(self.fits)), threads=self.market.worth_threads(x.size))
+            each(score, list(owners), threads=self.market.worth_threads(x.size))
         return frozen(scores).T
 
     def offers_to(self, roster: Roster, chance: Chance, scores: Floats | None = None) -> Offers:

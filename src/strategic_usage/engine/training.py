@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +10,6 @@ from strategic_usage.core.answers import Fit, Held
 from strategic_usage.core.arrays import Floats, Mask, frozen
 from strategic_usage.core.context import Context
 from strategic_usage.core.errors import InputError
-from strategic_usage.core.threads import each
 from strategic_usage.engine import checks
 from strategic_usage.engine.market import Market
 from strategic_usage.engine.service import Service
@@ -17,33 +17,43 @@ from strategic_usage.engine.state import Position, ServiceState
 from strategic_usage.rules.memory import blend
 from strategic_usage.solvers.blocks import BLOCK, block_end
 from strategic_usage.solvers.jit import jit, span
+from strategic_usage.solvers.threads import each
 
 _SAFE_SQUARES = 1e200  # Beyond this, or its inverse, squaring loses digits.
+
+
+class _Problem(NamedTuple):
+    held: Held
+    size: int
 
 
 def retrain(
     position: Position, services: Sequence[ServiceState], contexts: Sequence[Context]
 ) -> tuple[ServiceState, ...]:
     """The services with their next models. Equal problems are solved once, and the others side by side."""
-    market = position.market
+    market, shared = position.market, dict[object, Held]()
 
-    def problem(j: int) -> Held | None:
+    def problem(j: int) -> _Problem | None:
         """None if the learner is content, or has nobody to train on."""
-        held, learner = training_rows(market.services[j], services[j]), market.learners[j]
+        service, learner = market.services[j], market.learners[j]
+        key = j if service.keep_start else (services[j].held, learner.scaled)  # One memory is rescaled once.
+        held = shared.get(key) or shared.setdefault(key, training_rows(service, services[j]))
         if learner.keeps(services[j].fit, held.seen, contexts[j]):
             return None
-        return held if np.count_nonzero(held.seen) or learner.fits_nobody else None
+        size = int(np.count_nonzero(held.seen))
+        return _Problem(held, size) if size or learner.fits_nobody else None
 
     def solve(j: int) -> Fit:
-        return train(position, problems[j], services[j].fit, contexts[j])
+        return train(position, problems[j].held, services[j].fit, contexts[j])
 
     due = [j for j, context in enumerate(contexts) if context.retrains]
     posed = each(problem, due, threads=market.worth_threads(len(position.archive)))
-    problems = {j: held for j, held in zip(due, posed, strict=True) if held}
+    problems = {j: own for j, own in zip(due, posed, strict=True) if own}
     leaders = _leaders(market, problems)
     distinct = [j for j in problems if leaders[j] == j]
-    if threads := market.worth_threads(position.archive.x.size):  # The largest first, to finish together.
-        distinct.sort(key=lambda j: -np.count_nonzero(problems[j].seen))
+    threads = market.worth_threads(position.archive.x.size) and not _are_light(position, problems)
+    if threads:  # The largest first, to finish together.
+        distinct.sort(key=lambda j: -problems[j].size)
     fits = dict(zip(distinct, each(solve, distinct, threads=threads), strict=True))
     retrained = list(services)
     for j, leader in leaders.items():
@@ -55,6 +65,14 @@ def retrain(
             fit, own.held, own.pending, own.start, own.unconverged + unconverged, own.skipped + skipped
         )
     return tuple(retrained)
+
+
+def _are_light(position: Position, problems: dict[int, _Problem]) -> bool:
+    """A linear model with weights reads only its own rows, which in a replay may be few of those on file."""
+    market, rows = position.market, sum(problem.size for problem in problems.values())
+    if not all(market.learners[j].linear and market.learners[j].weighted for j in problems):
+        return False
+    return not market.worth_threads(position.archive.x.shape[1] * rows // max(len(problems), 1))
 
 
 def training_rows(service: Service, own: ServiceState) -> Held:
@@ -96,26 +114,28 @@ def train(position: Position, held: Held, last: Fit | None, context: Context) ->
         raise
 
 
-def _leaders(market: Market, problems: dict[int, Held]) -> dict[int, int]:
+def _leaders(market: Market, problems: dict[int, _Problem]) -> dict[int, int]:
     """For each service with a problem to solve, the first with the same one."""
 
     def same_problem(j: int, k: int) -> bool:
-        ours, theirs, a, b = market.services[j], market.services[k], problems[j], problems[k]
+        ours, theirs, a, b = market.services[j], market.services[k], problems[j].held, problems[k].held
         return (
-            ours.learner == theirs.learner
-            and ours.stakes == theirs.stakes
-            and np.array_equal(a.seen, b.seen)
-            and (a.weights is None or b.weights is None or np.array_equal(a.weights, b.weights))
+            (a is b or _same_rows(a, b)) and ours.stakes == theirs.stakes and ours.learner == theirs.learner
         )
 
-    leaders, by_count = dict(zip(problems, problems, strict=True)), dict[int, list[int]]()
-    for j, held in problems.items():
+    leaders, by_size = dict(zip(problems, problems, strict=True)), dict[int, list[int]]()
+    for j, problem in problems.items():
         if market.self_contained[j]:
-            alike = by_count.setdefault(int(np.count_nonzero(held.seen)), [])
+            alike = by_size.setdefault(problem.size, [])
             leaders[j] = next((k for k in alike if same_problem(j, k)), j)
             if leaders[j] == j:
                 alike.append(j)
     return leaders
+
+
+def _same_rows(a: Held, b: Held) -> bool:
+    unweighted = a.weights is None or b.weights is None
+    return bool((a.seen == b.seen).all() and (unweighted or (a.weights == b.weights).all()))
 
 
 @jit

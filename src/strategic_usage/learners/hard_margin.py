@@ -17,7 +17,8 @@ from strategic_usage.solvers import hard_margin as solver
 from strategic_usage.solvers.jit import jit
 
 _NO_ROWS = np.empty(0, np.int64)
-_FEW_SEEN = 0.05  # Under this share of the rows, picking them out is quicker than judging all.
+# Under this share of this many rows or more, picking them out is quicker than judging all.
+_FEW_SEEN, _MANY_ROWS = 0.05, 5000
 
 
 @dataclass(frozen=True)
@@ -83,17 +84,17 @@ class HardMargin(Learner):
             self._in_class(start)
 
     def loss(self, scores: Floats, y: Floats, tolerance: float) -> Floats:
-        return (
-            _hinge(scores, y, tolerance)
-            if self.loss_function == "hinge"
-            else super().loss(scores, y, tolerance)
-        )
+        if self.loss_function != "hinge":
+            return super().loss(scores, y, tolerance)
+        loss = np.empty(len(y))
+        _hinge(scores, y, tolerance, loss)
+        return loss
 
     def keeps(self, fit: Fit, seen: Mask, context: Context) -> bool:
         if not self.sticky:
             return False
         scores, y = fit.scores, context.y
-        if np.count_nonzero(seen) < _FEW_SEEN * len(seen):
+        if len(seen) > _MANY_ROWS and np.count_nonzero(seen) < _FEW_SEEN * len(seen):
             rows = seen.nonzero()[0]
             scores, y, seen = frozen(scores[rows]), frozen(y[rows]), frozen(seen[rows])
         return not _any_loss(self.loss(scores, y, context.tolerance), seen)
@@ -186,12 +187,10 @@ def _few(rows: Indices) -> str:
 
 
 @jit
-def _hinge(scores: Floats, y: Floats, tolerance: float) -> Floats:
-    loss = np.empty(len(y))
+def _hinge(scores: Floats, y: Floats, tolerance: float, loss: Floats) -> None:
     for i in range(len(y)):
         margin = y[i] * scores[i]
         loss[i] = 0.0 if margin >= 1 - tolerance else 1 - margin
-    return loss
 
 
 @jit

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from strategic_usage.core.answers import Fit, Held, Model
+from strategic_usage.core.arrays import Floats
 from strategic_usage.core.context import Context
 from strategic_usage.core.errors import check_number
 from strategic_usage.core.limits import check_memory
@@ -17,7 +18,8 @@ from strategic_usage.solvers.logistic import fit_logistic
 
 _SCORE_ERROR = 7e-7
 _NEAR, _FAR = 10.0, 1000.0  # The range of the farthest user's distance over which accuracy follows it.
-_SKETCHED_BYTES = range(2**20, 2**30)  # Smaller features are in the cache; a copy of larger ones is a burden.
+_CACHED_BYTES = 2**20  # Rows that take less are read from the processor's cache, and need no sketch.
+_MOST_SKETCHED_BYTES = 2**30  # A copy of larger features is a burden.
 _HESSIAN_COPIES = 5
 
 
@@ -59,20 +61,31 @@ class Logistic(Learner):
         if not has_both_classes(context.y, rows):
             return kept(last)
         assert held.weights is not None
-        problem = pose(context.x, _sketch(context), context.y, rows, held.weights, float(self.C))
+        problem = pose(context.x, _sketch(context, len(rows)), context.y, rows, held.weights, float(self.C))
         warm = last.warm if last and isinstance(last.warm, LinearModel) else None
         start = (warm.weights, warm.bias) if warm else (np.zeros(context.x.shape[1]), 0.0)
         # An error in w grows with a user's distance from 0, and the farthest score must be right too.
         accuracy = _SCORE_ERROR / min(max(context.population.radius, _NEAR), _FAR)
         weights, bias, converged = fit_logistic(problem, *start, accuracy)
-        model = LinearModel(weights, bias - context.stakes.log_odds)
-        return Fit(model, warm=LinearModel(weights, bias), converged=converged, x=context.x)
+        shifted = bias - context.stakes.log_odds
+        if last and weights is start[0] and _is_same(last.model, weights, shifted):
+            return Fit(last.model, last.known_scores, warm=warm, converged=converged, x=context.x)
+        model = LinearModel(weights, shifted)
+        warm = model if shifted == bias else LinearModel(weights, bias)
+        return Fit(model, warm=warm, converged=converged, x=context.x)
 
 
-def _sketch(context: Context) -> Singles:
+def _is_same(model: Model, weights: Floats, bias: float) -> bool:
+    if not isinstance(model, LinearModel) or model.feature_map is not None:
+        return False
+    return model.bias == bias and np.array_equal(model.weights, weights)
+
+
+def _sketch(context: Context, rows: int) -> Singles:
     """One for all the run's fits. Records that change from round to round would not repay it."""
     x, population = context.x, context.population
-    if x is not population.x or x.nbytes not in _SKETCHED_BYTES or population.radius > _FAR:
+    in_cache, is_large = rows * x[0].nbytes < _CACHED_BYTES, x.nbytes > _MOST_SKETCHED_BYTES
+    if x is not population.x or in_cache or is_large or population.radius > _FAR:
         return NO_SKETCH
     if "sketch" not in context.cache:
         context.cache["sketch"] = sketch_of(x)

@@ -16,8 +16,8 @@ from sklearn.utils.validation import has_fit_parameter
 
 from strategic_usage.core.arrays import Floats, Indices
 from strategic_usage.core.errors import InputError
-from strategic_usage.core.threads import alone
 from strategic_usage.learners.models import LEAST_PROBABILITY
+from strategic_usage.solvers.threads import alone
 
 _WEIGHT = "sample_weight"
 

@@ -84,11 +84,10 @@ class Window(Memory):
             ages = _grow_older(_ages(held), observed, min(self.k, _LONGEST))
             return Held(ages > 0, None, _Ages(frozen(ages)))
         recent = (*_sightings(held), Sighting.of(observed))[-self.k :]
-        total, seen = total_usage(recent, len(observed)), np.zeros(len(observed), bool)
+        seen = np.zeros(len(observed), bool)
         for sighting in recent:
             seen[sighting.rows] = True
-        frozen(seen)
-        return Held(seen, blend(total, 1 / len(recent), total, 0.0, seen), _Recent(recent))
+        return Held(seen, total_usage(recent, len(observed), 1 / len(recent)), _Recent(recent))
 
     def still_used(self, held: Held, fit: Fit) -> Any:
         if held.weights is None:

@@ -10,8 +10,8 @@ from strategic_usage.core.arrays import Floats
 from strategic_usage.core.context import Context, Valuation
 from strategic_usage.core.errors import InputError, check_choice, check_number
 from strategic_usage.core.parts import Users
-from strategic_usage.core.threads import each
 from strategic_usage.solvers.jit import jit, jit_inner, span
+from strategic_usage.solvers.threads import each
 
 _BLOCK = 1024
 _USERS_A_TASK = 50 * _BLOCK
@@ -49,7 +49,7 @@ class BestResponse(Users):
         def choose_from(first: int) -> None:
             _split_evenly(scores.T, first, first + _USERS_A_TASK, tolerance, full, 1 / (self.q - 1), usage)
 
-        each(choose_from, range(0, len(scores), _USERS_A_TASK), threads=True)
+        each(choose_from, range(0, len(scores), _USERS_A_TASK))
         if self.utility == "linear" and usage.max() == np.inf:
             raise InputError(f"Usage overflows with linear utility and q = {self.q}; use a larger q.")
         if self.ties == "even":

@@ -5,7 +5,7 @@ import numpy as np
 from strategic_usage.core.answers import FLOOR
 from strategic_usage.core.arrays import Floats, Indices, Mask
 from strategic_usage.engine.state import State
-from strategic_usage.solvers.jit import jit
+from strategic_usage.solvers.jit import jit, span
 
 _BLOCK = 2048
 
@@ -23,24 +23,25 @@ def flows_between(before: Floats | None, were_active: Mask | None, state: State)
     for start in range(0, len(followed), _BLOCK):
         users = followed[start : start + _BLOCK]
         sources = _shares(before.T, users)
-        flows += (sources if weights is None else sources * weights[users]) @ _shares(after, users).T
+        flows += (sources if weights is None else sources * weights[users]).dot(_shares(after, users).T)
     flows[-1, -1] = 0
     return flows
 
 
-@jit
 def _shares(usage: Floats, users: Indices) -> Floats:
     """(Services, and then none) × users."""
-    services = len(usage)
-    shares, totals = np.empty((services + 1, len(users))), np.zeros(len(users))
-    for j in range(services):
-        for k in range(len(users)):
-            shares[j, k] = usage[j, np.uint64(users[k])]
-            totals[k] += shares[j, k]
-    for k in range(len(users)):
-        shares[services, k] = 0.0 if totals[k] > 0 else 1.0
-        totals[k] = 1 / max(totals[k], FLOOR)
-    for j in range(services):
-        for k in range(len(users)):
-            shares[j, k] *= totals[k]
+    shares = np.empty((len(usage) + 1, len(users)))
+    _divide(usage, users, shares)
     return shares
+
+
+@jit
+def _divide(usage: Floats, users: Indices, shares: Floats) -> None:
+    for k in span(0, len(users)):
+        user, total = np.uint64(users[k]), 0.0
+        for j in span(0, len(usage)):
+            total += usage[j, user]
+        scale = 1 / max(total, FLOOR)
+        for j in span(0, len(usage)):
+            shares[j, k] = usage[j, user] * scale
+        shares[len(usage), k] = total == 0

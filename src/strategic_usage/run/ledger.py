@@ -1,18 +1,21 @@
 """The totals of each round, taken as it is played."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import partial
+from operator import call
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from strategic_usage.core.arrays import Floats, Indices, Mask, frozen
 from strategic_usage.core.errors import InputError
-from strategic_usage.core.threads import each
 from strategic_usage.engine.state import State
 from strategic_usage.run.flows import flows_between
 from strategic_usage.run.further_tallies import further_tallies
 from strategic_usage.solvers.blocks import BLOCK, block_end
 from strategic_usage.solvers.jit import jit, jit_inner, span
+from strategic_usage.solvers.threads import each
 
 BY_SERVICE = ("good_usage", "bad_usage", "good_amount", "bad_amount", "loss", "good_shut_out", "bad_in")
 """What is summed for each service, over one cohort's users."""
@@ -44,46 +47,15 @@ class Ledger:
         self._last = None if last is None else _Earlier.of(last)
 
     def record(self, state: State) -> None:
-        market, roster = state.market, state.roster
-        people = market.population
-        cohorts = (
-            [roster.active, frozen(~roster.pick(state.returning))] if market.holdout else [roster.active]
-        )
-        amount, weights = (_ONES if v is None else roster.pick(v) for v in (people.amount, people.weights))
-        codes = roster.pick(people.groups.codes) if people.groups else _ONE_GROUP
-        approved, usage = state.approved.T, state.choice.usage.T
-
-        by_service, gets_in = (
-            np.zeros((len(cohorts), len(usage), len(BY_SERVICE))),
-            np.zeros(usage.shape, bool),
-        )
-
-        def tally(j: int) -> None:
-            loss = state.loss(j)
-            for c, members in enumerate(cohorts):
-                out = by_service[c, j]
-                _sum(approved[j], usage[j], loss, roster.y, amount, weights, members, gets_in[j], out)
-
-        each(tally, range(len(usage)), threads=market.worth_threads(len(roster)))
-        inside = np.logical_or.reduce(gets_in)
-        if not math.isfinite(by_service.sum()):
-            raise InputError(f"Usage or loss is not finite in round {state.round}.")
-        by_group = np.zeros((len(cohorts), len(people.groups.names) if people.groups else 1, len(BY_GROUP)))
-        for c, members in enumerate(cohorts):
-            _count(roster.y, weights, members, inside, codes, by_group[c])
-
         last, now = self._last, _Earlier.of(state)
+        if last and self.entries and now.repeats(last):
+            by_service, by_group, further, flows, *_ = self.entries[-1]
+        else:
+            by_service, by_group, further, flows = _tallies(state, last)
+        unconverged = now.unconverged - (last.unconverged if last else 0)
+        skipped = now.skipped - (last.skipped if last else 0)
         self.entries.append(
-            Entry(
-                by_service,
-                by_group,
-                further_tallies(state, inside, cohorts),
-                flows_between(last and last.usage, last and last.active, state),
-                state.records,
-                state.zero_loss,
-                now.unconverged - (last.unconverged if last else 0),
-                now.skipped - (last.skipped if last else 0),
-            )
+            Entry(by_service, by_group, further, flows, state.records, state.zero_loss, unconverged, skipped)
         )
         self._last = now
 
@@ -93,17 +65,53 @@ class _Earlier(NamedTuple):
 
     usage: Floats
     active: Mask | None  # None unless the roster is the whole population.
+    standing: object  # None unless the same users make the same choice from the same scores.
     unconverged: int
     skipped: int
 
     @classmethod
     def of(cls, state: State) -> "_Earlier":
+        roster, unconverged, skipped = state.roster, 0, 0
+        for own in state.services:
+            unconverged, skipped = unconverged + own.unconverged, skipped + own.skipped
+        standing = state.standing if roster is state.everyone else None
         return cls(
-            state.choice.usage,
-            state.roster.active if state.roster.whole else None,
-            sum([own.unconverged for own in state.services]),
-            sum([own.skipped for own in state.services]),
+            state.choice.usage, roster.active if roster.whole else None, standing, unconverged, skipped
         )
+
+    def repeats(self, last: "_Earlier") -> bool:
+        return self.standing is not None and self.standing is last.standing
+
+
+def _tallies(state: State, last: _Earlier | None) -> tuple[Floats, Floats, dict[str, Floats], Floats]:
+    """The first four parts of an `Entry`."""
+    market, roster = state.market, state.roster
+    people = market.population
+    cohorts = [roster.active, frozen(~roster.pick(state.returning))] if market.holdout else [roster.active]
+    amount = _ONES if people.amount is None else roster.pick(people.amount)
+    weights = _ONES if people.weights is None else roster.pick(people.weights)
+    codes = roster.pick(people.groups.codes) if people.groups else _ONE_GROUP
+    approved, usage = state.approved.T, state.choice.usage.T
+    by_service = np.zeros((len(cohorts), len(usage), len(BY_SERVICE)))
+    gets_in = np.zeros(usage.shape, bool)
+
+    def tally(j: int) -> None:
+        loss = state.loss(j)
+        for c, members in enumerate(cohorts):
+            _sum(
+                approved[j], usage[j], loss, roster.y, amount, weights, members, gets_in[j], by_service[c, j]
+            )
+
+    jobs: list[Callable[[], Any]] = [partial(flows_between, last and last.usage, last and last.active, state)]
+    jobs += [partial(tally, j) for j in range(len(usage))]
+    flows, *_ = each(call, jobs, threads=market.worth_threads(len(roster)))
+    inside = np.logical_or.reduce(gets_in)
+    if not math.isfinite(by_service.sum()):
+        raise InputError(f"Usage or loss is not finite in round {state.round}.")
+    by_group = np.zeros((len(cohorts), len(people.groups.names) if people.groups else 1, len(BY_GROUP)))
+    for c, members in enumerate(cohorts):
+        _count(roster.y, weights, members, inside, codes, by_group[c])
+    return by_service, by_group, further_tallies(state, inside, cohorts), flows
 
 
 @jit

@@ -62,20 +62,31 @@ def empty_set(features: int, room: int) -> ActiveSet:
     return ActiveSet(rows, new(room), new((room, room)), *vectors, np.arange(room), new((features, 1)))
 
 
+def gather(x: Floats, y: Floats, offset: Floats, origin: Floats, ids: Indices) -> Rows:
+    """The constraints of some rows of the table. An empty `offset` is 0."""
+    rows = Rows(ids, np.empty(len(ids)), np.empty(len(ids)), np.empty((x.shape[1], len(ids))))
+    _gather(x, y, offset, origin, *rows)
+    return rows
+
+
 @jit
-def gather(
-    x: Floats, y: Floats, offset: Floats, origin: Floats, ids: Indices
-) -> tuple[Floats, Floats, Floats]:
-    """The signs, targets and points of some rows. An empty `offset` is 0."""
-    signs, targets, points = np.empty(len(ids)), np.empty(len(ids)), np.empty((x.shape[1], len(ids)))
+def _gather(
+    x: Floats,
+    y: Floats,
+    offset: Floats,
+    origin: Floats,
+    ids: Indices,
+    signs: Floats,
+    targets: Floats,
+    points: Floats,
+) -> None:
     for i in range(len(ids)):
         fetch_ahead(x, ids, i)
-        row = ids[i]
+        row = np.uint64(ids[i])
         signs[i] = y[row]
         targets[i] = y[row] - offset[row] if len(offset) else y[row]
-        for feature in range(x.shape[1]):
+        for feature in span(0, x.shape[1]):
             points[feature, i] = x[row, feature] - origin[feature]
-    return signs, targets, points
 
 
 @jit_inlined
@@ -197,4 +208,4 @@ def solution(formula: Formula, active: ActiveSet, count: int) -> tuple[Floats, F
     support = active.rows.ids[:count][beta * beta >= _NEGLIGIBLE**2 * beta.dot(beta)]
     if formula[0] == LINEAR:
         return active.normal.copy(), np.ones(1), support
-    return active.rows.points[:, :count].copy(), beta.copy(), support
+    return active.rows.points[:, :count].copy(), beta, support

@@ -23,11 +23,11 @@ from strategic_usage.solvers.active_set import (
 )
 from strategic_usage.solvers.cholesky import dot
 from strategic_usage.solvers.jit import ZERO, jit, jit_inlined, jit_inner
-from strategic_usage.solvers.kernels import LINEAR, RBF, WORK_PER_CALL, Floats, Formula, Indices, similarities
+from strategic_usage.solvers.kernels import LINEAR, RBF, Floats, Formula, Indices, similarities
 
 SOLVED, PAUSED, FULL, UNBOUNDED = range(4)
 
-_PAUSE_AFTER = 4 * WORK_PER_CALL
+_PAUSE_AFTER = 2_000_000_000  # Multiplications, after which Python gets a chance to notice Ctrl-C.
 _BATCH = 8  # Violated rows taken from one search; more as the active set grows.
 _STILL_VIOLATED = 0.7  # The share of its violation that a listed row must keep to be admitted.
 _LARGE_VIOLATION = 0.01  # While there is one, an RBF model is spared its costly polishing.

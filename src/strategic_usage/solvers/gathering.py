@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 
 from strategic_usage.solvers.jit import jit, jit_inner, span
 from strategic_usage.solvers.kernels import Floats, Indices
+from strategic_usage.solvers.threads import each
 
 _AHEAD = 24
 _CACHE_LINE = 64  # Bytes.
+_PART_CELLS = 2**20  # Threads share out parts of this size.
 _ALL = np.empty(0, np.int64)
 
 
@@ -65,7 +67,14 @@ def linear_scores(x: Floats, weights: Floats, bias: float, rows: Indices | None 
     Not in BLAS, whose rounding depends on its number of threads: a noisy market would amplify that.
     """
     scores = np.empty(len(x if rows is None else rows))
-    _linear_scores(x, np.array(weights), bias, _ALL if rows is None else rows, scores)
+    weights, size = np.array(weights), 1 + _PART_CELLS // (x.shape[1] + 1)
+
+    def score_from(first: int) -> None:
+        part = slice(first, first + size)
+        table, picked = (x[part], _ALL) if rows is None else (x, rows[part])
+        _linear_scores(table, weights, bias, picked, scores[part])
+
+    each(score_from, range(0, len(scores), size))
     return scores
 
 

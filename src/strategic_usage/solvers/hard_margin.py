@@ -14,7 +14,6 @@ from strategic_usage.solvers import active_set, dual
 from strategic_usage.solvers.active_set import VIOLATION, Geometry, Rows
 from strategic_usage.solvers.gathering import linear_scores, packed
 from strategic_usage.solvers.interrupts import check_interrupt
-from strategic_usage.solvers.jit import jit
 from strategic_usage.solvers.kernels import LINEAR, POLYNOMIAL, RBF, Floats, Formula, Indices, expansion
 from strategic_usage.solvers.separability import conflicting_rows, contradictions
 
@@ -88,7 +87,7 @@ def separate(
         search.solve_directly(rows)
         margins = search.score_everyone(rows)
     else:
-        margins = search.solve_long(rows, np.zeros(len(rows)) if guide is None else _margins(guide, y, rows))
+        margins = search.solve_long(rows, np.zeros(len(rows)) if guide is None else y[rows] * guide[rows])
     if not (margins.min() >= 1 - accuracy and search.error <= accuracy):
         raise search.failure()
     search.scores.setflags(write=False)
@@ -165,7 +164,7 @@ class _Search:
 
     def score_everyone(self, rows: Indices) -> Floats:
         self.scores = self._evaluate(None)
-        return _margins(self.scores, self.y, rows)
+        return self.y[rows] * self.scores[rows]
 
     def failure(self) -> Exception:
         suspects = self.active.rows.ids[: self.count]
@@ -190,7 +189,7 @@ class _Search:
         return scores
 
     def _gather(self, rows: Indices) -> Rows:
-        return Rows(rows, *active_set.gather(self.x, self.y, self.offset, self.origin, rows))
+        return active_set.gather(self.x, self.y, self.offset, self.origin, rows)
 
     def solve_directly(self, rows: Indices) -> None:
         constraints, status = self._gather(rows), dual.PAUSED
@@ -218,14 +217,6 @@ class _Search:
         new = self.active = active_set.empty_set(self.x.shape[1], min(room * 3 // 2 | 8, MOST_SUPPORT))
         for source, target in zip((*old.rows, *old[1:]), (*new.rows, *new[1:]), strict=True):
             target[tuple(map(slice, source.shape))] = source
-
-
-@jit
-def _margins(scores: Floats, y: Floats, rows: Indices) -> Floats:
-    margins = np.empty(len(rows))
-    for i in range(len(rows)):
-        margins[i] = y[rows[i]] * scores[rows[i]]
-    return margins
 
 
 def _shortlist(margins: Floats, size: int) -> Indices:

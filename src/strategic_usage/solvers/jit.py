@@ -50,7 +50,7 @@ def jit_in_order(function: _Function) -> _Function:
 
 
 def jit_shared(function: _Function) -> _Function:
-    """For a large helper with many callers, which is not copied into each. Its order of arithmetic is kept."""
+    """For a large helper with many callers, which is not copied into each. Its arithmetic stays in order."""
     return register_jitable(fastmath=_IN_ORDER, **_OPTIONS)(function)
 
 

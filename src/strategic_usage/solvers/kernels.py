@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from strategic_usage.solvers.elementary import exp_negative
 from strategic_usage.solvers.interrupts import check_interrupt
 from strategic_usage.solvers.jit import jit, jit_in_order, jit_shared, span
+from strategic_usage.solvers.threads import each
 
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.int64]
@@ -20,10 +21,10 @@ Formula: TypeAlias = tuple[int, float, float, int]
 """A kernel as compiled code takes it: kind, γ, constant and degree."""
 
 LINEAR, RBF, POLYNOMIAL = range(3)
-WORK_PER_CALL = 500_000_000
-"""Multiplications after which compiled code returns to Python, where Ctrl-C is noticed."""
 
 _BLOCK = 256
+# Work is counted in multiplications. Threads share out the parts, and Ctrl-C is noticed between them.
+_WORK_PER_VALUE, _WORK_PER_PART = 20, 20_000_000
 
 
 @jit_in_order
@@ -77,10 +78,13 @@ def _expand_rows(
 def expansion(formula: Formula, centres: Floats, coefficients: Floats, bias: float, x: Floats) -> Floats:
     """The scores of the rows of `x`, which is read-only, under a kernel expansion."""
     scores = np.empty(len(x))
-    size = _BLOCK * (1 + WORK_PER_CALL // (_BLOCK * (len(coefficients) + 1) * (x.shape[1] + 20)))
-    for start in range(0, len(x), size):
+    work_a_block = _BLOCK * (len(coefficients) + 1) * (x.shape[1] + _WORK_PER_VALUE)
+    size = _BLOCK * (1 + _WORK_PER_PART // work_a_block)
+
+    def score_from(first: int) -> None:
         check_interrupt()
-        _expand_rows(
-            formula, centres, coefficients, bias, x[start : start + size], scores[start : start + size]
-        )
+        part = slice(first, first + size)
+        _expand_rows(formula, centres, coefficients, bias, x[part], scores[part])
+
+    each(score_from, range(0, len(x), size))
     return scores

@@ -1,5 +1,7 @@
 """The logistic objective ½‖w‖² + Σᵢ cᵢ·log(1 + e^(−yᵢ(w·xᵢ + b))): its data, and passes over them."""
 
+import math
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -10,6 +12,7 @@ from strategic_usage.solvers.elementary import exp_negative
 from strategic_usage.solvers.gathering import fetch_ahead
 from strategic_usage.solvers.jit import jit, jit_inner, span
 from strategic_usage.solvers.kernels import Floats, Indices
+from strategic_usage.solvers.threads import each
 
 Singles: TypeAlias = NDArray[np.float32]
 
@@ -18,6 +21,8 @@ NO_SKETCH = np.empty((0, 0), np.float32)
 _STREAMS = 8  # Rows read at once, from as many parts of the table: memory delivers them faster so.
 _BLOCK = 16  # Rows that are scored, and then added to the gradient while they are still in the cache.
 _SUBTOTAL = 512  # Rows summed in the table's own precision.
+_PART_CELLS = 2**18  # A pass is cut into parts of about this size, for threads to share.
+_MOST_PARTS = 16
 _TYPICAL_ROWS = 15
 _VECTOR = 8
 
@@ -35,6 +40,14 @@ class Problem(NamedTuple):
     costs: Floats
     origin: Floats
     density: float
+
+
+class Point(NamedTuple):
+    """A value of θ, with the rows' scores and the objective's gradient there."""
+
+    theta: Floats
+    scores: Floats
+    gradient: Floats
 
 
 def whole_vectors(width: int) -> int:
@@ -80,28 +93,42 @@ def slope(sign: float, score: float) -> float:
     return -sign * (odds if sign * score > 0 else 1.0) / (1 + odds)
 
 
+def sum_in_parts(term: Callable[[slice], Floats], rows: int, width: int) -> Floats:
+    """The sum of `term` over parts of the rows. A part is much larger than a Hessian of this width."""
+    count = min(rows * width // max(_PART_CELLS, 4 * width**2), _MOST_PARTS)
+    if count < 2:
+        return term(slice(None))
+    size = _BLOCK * (1 + rows // (_BLOCK * count))
+    first, *others = each(term, [slice(start, start + size) for start in range(0, rows, size)])
+    return sum(others, first)
+
+
+def differentiate(problem: Problem, roughly: bool, theta: Floats, scores: Floats) -> Point:
+    """One pass over the rows, or `roughly`, over their sketch. It writes over `scores`."""
+    x = problem.sketch if roughly else problem.x
+
+    def gradient_of(part: slice) -> Floats:
+        rows, signs, costs = problem.rows[part], problem.signs[part], problem.costs[part]
+        return _loss_gradient(x, problem.origin, rows, signs, costs, theta, scores[part])
+
+    gradient = sum_in_parts(gradient_of, len(scores), len(theta))
+    gradient[:-1] += theta[:-1]
+    return Point(theta, scores, gradient)
+
+
 @jit
-def differentiate(problem: Problem, roughly: bool, theta: Floats, scores: Floats, gradient: Floats) -> None:
-    """Scores and gradient at θ, in one pass over the rows, or `roughly`, over their sketch."""
-    origin, width = problem.origin, len(problem.origin)
-    bias = theta[width] - dot(origin, theta, width)
-    for k in range(width):
-        gradient[k] = theta[k]
-    if roughly:
-        total = _add_rows(problem, problem.sketch, theta, bias, scores, gradient)
-    else:
-        total = _add_rows(problem, problem.x, theta, bias, scores, gradient)
-    for k in range(width):
-        gradient[k] -= total * origin[k]
-    gradient[width] = total
-
-
-@jit_inner
-def _add_rows(
-    problem: Problem, x: NDArray[Any], theta: Floats, bias: float, scores: Floats, gradient: Floats
-) -> float:
-    """Add slope × row to the gradient for every row, and return the sum of the slopes."""
-    rows, signs, costs, width = problem.rows, problem.signs, problem.costs, len(problem.origin)
+def _loss_gradient(
+    x: NDArray[Any],
+    origin: Floats,
+    rows: Indices,
+    signs: Floats,
+    costs: Floats,
+    theta: Floats,
+    scores: Floats,
+) -> Floats:
+    """The sum of slope × row over these rows, whose `scores` it fills in on the way."""
+    width = len(origin)
+    bias, gradient = theta[width] - dot(origin, theta, width), np.zeros(width + 1)
     weights, subtotal = np.zeros(x.shape[1], x.dtype), np.zeros(x.shape[1], x.dtype)
     slopes, total, zero = np.zeros(_BLOCK, x.dtype), 0.0, x.dtype.type(0)
     for k in range(width):
@@ -134,7 +161,10 @@ def _add_rows(
             for k in range(width):
                 gradient[k] += subtotal[k]
                 subtotal[k] = zero
-    return total
+    for k in range(width):
+        gradient[k] -= total * origin[k]
+    gradient[width] = total
+    return gradient
 
 
 @jit_inner
@@ -142,10 +172,23 @@ def _eight(v: NDArray[Any], i: int) -> tuple[Any, ...]:
     return v[i], v[i + 1], v[i + 2], v[i + 3], v[i + 4], v[i + 5], v[i + 6], v[i + 7]
 
 
+def better_constant(problem: Problem, point: Point) -> float | None:
+    """The best score to give every row alike, if that surely has a lower objective than `point`."""
+    good, bad, at_least = _costs(problem.signs, problem.costs, point.theta, point.scores)
+    if not (good and bad):  # A tiny C can round a faded class's costs to 0.
+        return None
+    less, more = sorted((good, bad))
+    gap = math.log(more) - math.log(less)
+    objective = less * gap + (less + more) * math.log1p(less / more)
+    return math.copysign(gap, good - bad) if at_least > objective else None
+
+
 @jit
-def worse_than_zero(problem: Problem, theta: Floats, scores: Floats) -> bool:
-    """Whether a lower bound on the objective at θ exceeds its value at 0."""
-    excess = dot(theta, theta, len(theta) - 1) / 2
+def _costs(signs: Floats, costs: Floats, theta: Floats, scores: Floats) -> tuple[float, float, float]:
+    """The good rows' total cost, the bad rows', and a lower bound on the objective."""
+    good, bad, at_least = 0.0, 0.0, dot(theta, theta, len(theta) - 1) / 2
     for i in span(0, len(scores)):
-        excess += problem.costs[i] * (max(-problem.signs[i] * scores[i], 0.0) - np.log(2))
-    return excess > 0
+        good += costs[i] * (signs[i] > 0)
+        bad += costs[i] * (signs[i] < 0)
+        at_least += costs[i] * max(-signs[i] * scores[i], 0.0)
+    return good, bad, at_least

@@ -7,18 +7,18 @@ is reused for as long as the steps shrink quickly, and corrected on the way by L
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from strategic_usage.solvers.cholesky import dot, solve_backward, solve_forward
-from strategic_usage.solvers.hessian import hessian_factor
+from strategic_usage.solvers.hessian import Hessian, estimate_hessian
 from strategic_usage.solvers.interrupts import check_interrupt
 from strategic_usage.solvers.jit import jit, jit_inner, span
 from strategic_usage.solvers.kernels import Floats
-from strategic_usage.solvers.log_loss import Problem, differentiate, slope, worse_than_zero
+from strategic_usage.solvers.log_loss import Point, Problem, better_constant, differentiate, slope
 
 # A step's size is how far it moves w and a typical score.
+_NO_MOVE = 1e-12  # A step this small is not worth a new model.
 _SKETCH_NOISE = 7e-7  # Steps below this size are blurred by the sketch's rounding.
 _ROUNDING = 1e-6  # A full Newton step this small that does not shrink is rounding error.
 _SHORT = 0.1  # Over a step this short, the objective is nearly quadratic.
@@ -38,33 +38,24 @@ _FEATURES_PER_PASS = 16  # A Hessian costs about one pass over the rows for each
 _MOST_HESSIANS = 1000  # A class with weights of 1e-300 puts b at 690, and Newton walks there.
 
 
-class _Point(NamedTuple):
-    theta: Floats
-    scores: Floats
-    gradient: Floats
-
-
 def fit_logistic(
     problem: Problem, weights: Floats, bias: float, accuracy: float
 ) -> tuple[Floats, float, bool]:
     """From `weights` and `bias`, find the optimal ones, and say whether they are.
 
-    `accuracy` bounds the error in w, and in a typical score.
+    `accuracy` bounds the error in w, and in a typical score. If the start is optimal to the last digits,
+    its very `weights` come back.
     """
-    width = len(weights) + 1
-    point = _Point(np.empty(width), np.empty(len(problem.rows)), np.empty(width))
-    point.theta[:-1], point.theta[-1] = weights, bias + np.einsum("i,i", problem.origin, weights)
-    roughly = len(problem.sketch) > 0
-    differentiate(problem, roughly, *point)
-    if worse_than_zero(problem, point.theta, point.scores):  # Such a start is saturated, where Newton crawls.
-        point.theta[:] = 0
-        differentiate(problem, roughly, *point)
-    first_sample = sample = max(_SAMPLE_PER_FEATURE * width, int(_LEAST_SAMPLE * len(problem.rows)))
+    start, roughly = np.empty(len(weights) + 1), len(problem.sketch) > 0
+    start[:-1], start[-1] = weights, bias + np.einsum("i,i", problem.origin, weights)
+    point = differentiate(problem, roughly, start, np.empty(len(problem.rows)))
+    if (constant := better_constant(problem, point)) is not None:  # Newton would crawl from such a start.
+        point = differentiate(problem, roughly, np.append(np.zeros_like(weights), constant), point.scores)
+    first_sample = sample = max(_SAMPLE_PER_FEATURE * len(start), int(_LEAST_SAMPLE * len(problem.rows)))
     before, converged = np.inf, False
     for _ in range(_MOST_HESSIANS):
-        check_interrupt()
-        factor, curvature = hessian_factor(problem, point.scores, sample, precise=sample > first_sample)
-        size, roughly = _descend(problem, factor, curvature, accuracy, roughly, point)
+        hessian = estimate_hessian(problem, point.scores, sample, precise=sample > first_sample)
+        point, size, roughly = _descend(problem, hessian, accuracy, roughly, point)
         converged = size < accuracy or (sample >= _WHOLE_SAMPLE and before <= size < _ROUNDING)
         if converged or not math.isfinite(size):
             break
@@ -72,68 +63,64 @@ def fit_logistic(
             sample = min(_SAMPLE_GROWTH * sample, _WHOLE_SAMPLE)
         if roughly and (size < _SHORT or size >= before):
             roughly = False
-            differentiate(problem, roughly, *point)
+            point = differentiate(problem, roughly, point.theta, point.scores)
         before = size
+    if point.theta is start:
+        return weights, bias, converged
     weights = point.theta[:-1]
     return weights, float(point.theta[-1] - np.einsum("i,i", problem.origin, weights)), converged
 
 
-@jit_inner
-def _move(vector: Floats, share: float, step: Floats) -> None:
-    for k in span(0, len(vector)):
-        vector[k] += share * step[k]
-
-
-@jit
 def _descend(
-    problem: Problem, factor: Floats, curvature: float, accuracy: float, roughly: bool, point: _Point
-) -> tuple[float, bool]:
+    problem: Problem, hessian: Hessian, accuracy: float, roughly: bool, point: Point
+) -> tuple[Point, float, bool]:
     """Take steps with one Hessian while they shrink quickly.
 
-    Returns an estimate of the error left, which is below `accuracy` only if an exact gradient says so,
-    and whether the last gradient is rough.
+    Returns where they end; an estimate of the error left, which is below `accuracy` only if an exact gradient
+    says so; and whether the last gradient is rough.
     """
-    theta, scores, gradient = point
-    width, size, rate = len(theta), np.inf, 0.0
-    patience = 2 + width // _FEATURES_PER_PASS
-    most = 10 + 2 * patience
-    steps, changes, before = np.zeros((most, width)), np.zeros((most, width)), np.empty(len(scores))
-    for t in range(most):
-        step, change = steps[t], changes[t]
-        _direction(factor, gradient, steps, changes, t)
-        last, size = size, np.sqrt(abs(dot(gradient, step, width)) / curvature + dot(step, step, width - 1))
+    size, rate, patience = math.inf, 0.0, 2 + len(point.theta) // _FEATURES_PER_PASS
+    steps, changes = np.zeros((2, 10 + 2 * patience, len(point.theta)))
+    spare = np.empty_like(point.scores)  # Fresh memory for each pass would be much of its cost.
+    for t, step in enumerate(steps):
+        check_interrupt()
+        last, size = size, _next_step(*hessian, point.gradient, steps, changes, t)
         # After steps that shrank steadily, this one leaves a known fraction of itself.
-        last_rate, rate = rate, size / last
+        last_rate, rate = rate, size / last if last else 0.0
         left = size * min(max(rate, last_rate, _FASTEST), 1.0) if t else size
         if left < accuracy and not roughly:
-            _move(theta, 1.0, step)
-            return left, roughly
+            return point if size < _NO_MOVE else point._replace(theta=point.theta + step), left, roughly
+        if roughly and size < _SKETCH_NOISE:
+            point = differentiate(problem, False, point.theta, point.scores)
+            return _descend(problem, hessian, accuracy, False, point)
         if t > patience and rate > _SLOW:
             break
         if size > _LONGEST:
-            _move(step, _LONGEST / size - 1, step)
+            step *= _LONGEST / size
         roughly = roughly and (size * rate if t else size) > _SKETCH_NOISE
-        _move(change, -1.0, gradient)
-        for i in span(0, len(scores)):
-            before[i] = scores[i]
-        downhill = dot(gradient, step, width)
-        _move(theta, 1.0, step)
-        differentiate(problem, roughly, theta, scores, gradient)
-        if dot(gradient, step, width) > (-_OVERSHOOT * downhill if size < _SHORT else 0.0):
-            share = _lowest_point(problem, theta, step, before, scores)
+        before, point, spare = point, differentiate(problem, roughly, point.theta + step, spare), point.scores
+        overshoot = -_OVERSHOOT * before.gradient.dot(step) if size < _SHORT else 0.0
+        if point.gradient.dot(step) > overshoot:
+            share = _lowest_point(
+                problem.signs, problem.costs, point.theta, step, before.scores, point.scores
+            )
             if share < _FIRST_SHARE:
-                _move(theta, share - 1, step)
-                differentiate(problem, roughly, theta, scores, gradient)
-                _move(step, share - 1, step)
-        _move(change, 1.0, gradient)
-        if not dot(step, change, width) > 0 or size > _LONG:
+                step *= share
+                point = differentiate(problem, roughly, before.theta + step, point.scores)
+        changes[t] = change = point.gradient - before.gradient
+        if not step.dot(change) > 0 or size > _LONG:
             break
-    return accuracy if size < accuracy else size, roughly
+    return point, accuracy if size < accuracy else size, roughly
 
 
-@jit_inner
-def _direction(factor: Floats, gradient: Floats, steps: Floats, changes: Floats, t: int) -> None:
-    """Put the next step in `steps[t]`, given the earlier ones and how each changed the gradient."""
+@jit
+def _next_step(
+    factor: Floats, curvature: float, spread: float, gradient: Floats, steps: Floats, changes: Floats, t: int
+) -> float:
+    """Put the next step in `steps[t]`, given the earlier ones and how each changed the gradient.
+
+    Returns its size.
+    """
     step, width, shares = steps[t], len(gradient), np.empty(t)
     _move(step, -1.0, gradient)
     for old in range(t - 1, -1, -1):
@@ -144,17 +131,28 @@ def _direction(factor: Floats, gradient: Floats, steps: Floats, changes: Floats,
     for old in range(t):
         back = dot(changes[old], step, width) / dot(steps[old], changes[old], width)
         _move(step, shares[old] - back, steps[old])
+    # Two bounds on a score's mean squared move. The first is close, until the ridge outweighs the rows.
+    moves = min(abs(dot(gradient, step, width)) / curvature, spread * dot(step, step, width))
+    return math.sqrt(moves + dot(step, step, width - 1))
 
 
 @jit_inner
-def _lowest_point(problem: Problem, end: Floats, step: Floats, before: Floats, after: Floats) -> float:
+def _move(vector: Floats, share: float, step: Floats) -> None:
+    for k in span(0, len(vector)):
+        vector[k] += share * step[k]
+
+
+@jit
+def _lowest_point(
+    signs: Floats, costs: Floats, end: Floats, step: Floats, before: Floats, after: Floats
+) -> float:
     """A share of `step`, which led to `end`, at which the objective still falls; from scores alone."""
     width, share = len(end) - 1, _FIRST_SHARE
     for _ in range(_MOST_BACK_OFFS):
         rise = dot(end, step, width) + (share - 1) * dot(step, step, width)
         for i in span(0, len(before)):
             moved = after[i] - before[i]
-            rise += problem.costs[i] * moved * slope(problem.signs[i], before[i] + share * moved)
+            rise += costs[i] * moved * slope(signs[i], before[i] + share * moved)
         if rise <= 0:
             break
         share *= _BACK_OFF

@@ -17,7 +17,7 @@ import psutil
 from threadpoolctl import threadpool_limits
 
 from strategic_usage.core.errors import InputError, check_count
-from strategic_usage.core.threads import one_thread
+from strategic_usage.solvers.threads import one_thread
 from strategic_usage.study.local_code import sent_by_value
 
 Shared = TypeVar("Shared")

@@ -1,0 +1,111 @@
+"""Spreading independent work over the cores. Callers cut it up alike on any machine, so no result varies."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
+from functools import cache
+from threading import Event, get_ident
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from strategic_usage.solvers.blas import one_blas_thread
+from strategic_usage.solvers.interrupts import abandoned, check_interrupt
+
+_Item = TypeVar("_Item")
+_Answer = TypeVar("_Answer")
+
+_alone = ContextVar("alone", default=False)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For workers that already have a core each."""
+    token = _alone.set(True)
+    try:
+        yield
+    finally:
+        _alone.reset(token)
+
+
+def alone() -> bool:
+    """Whether this is such a worker."""
+    return _alone.get()
+
+
+def each(work: Callable[[_Item], _Answer], items: Sequence[_Item], *, threads: bool = True) -> list[_Answer]:
+    """`work` for every item, in order. `threads` says that several at once is safe and worth it.
+
+    The caller works through the items, and any idle cores join in. So `work` may call `each` in its turn,
+    and the last of a round's fits gets the cores that the others have left.
+    """
+    if threads and len(items) > 1 and not _alone.get():
+        crew = _crew(os.getpid())
+        if (idle := crew.cores - len(crew.busy | {get_ident()})) > 0:
+            with one_blas_thread():
+                return _Job(crew, work, items).run(helpers=min(idle, len(items) - 1))
+    return [work(item) for item in items]
+
+
+class _Crew(NamedTuple):
+    cores: int
+    pool: ThreadPoolExecutor
+    busy: set[int]  # The threads that are at work, and not waiting.
+
+
+@cache
+def _crew(process: int) -> _Crew:
+    """One for each process, as threads do not survive a fork. OMP_NUM_THREADS limits it, as it does BLAS."""
+    from joblib import cpu_count
+
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    cores = max(min(cpu_count(), int(limit)), 1) if limit.isdecimal() else cpu_count()
+    return _Crew(cores, ThreadPoolExecutor(cores, "strategic-usage"), set())
+
+
+class _Job(Generic[_Item, _Answer]):
+    def __init__(self, crew: _Crew, work: Callable[[_Item], _Answer], items: Sequence[_Item]) -> None:
+        self.crew, self.work, self.waiting = crew, work, deque(enumerate(items))
+        self.answers: list[Any] = [None] * len(items)
+        self.errors: dict[int, Exception] = {}
+        self.over = Event()
+
+    def run(self, helpers: int) -> list[_Answer]:
+        """An error is that of the first item to have one, as it would be without threads."""
+        busy, me = self.crew.busy, get_ident()
+        nested = me in busy
+        try:
+            busy.add(me)
+            called = [self.crew.pool.submit(copy_context().run, self._help) for _ in range(helpers)]
+            self._take_turns()
+            for helper in called:
+                if not helper.cancel():  # Waiting for one that has not begun could be for ever.
+                    busy.discard(me)
+                    helper.result()
+        finally:
+            self.over.set()
+            (busy.add if nested else busy.discard)(me)
+        if self.errors:
+            raise self.errors[min(self.errors)]
+        return self.answers
+
+    def _help(self) -> None:
+        abandoned.set(self.over)
+        self.crew.busy.add(get_ident())
+        try:
+            self._take_turns()
+        finally:
+            self.crew.busy.discard(get_ident())
+
+    def _take_turns(self) -> None:
+        while not self.errors:
+            check_interrupt()
+            try:
+                place, item = self.waiting.popleft()
+            except IndexError:
+                return
+            try:
+                self.answers[place] = self.work(item)
+            except Exception as error:
+                self.errors[place] = error
