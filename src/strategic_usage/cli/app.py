@@ -28,7 +28,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 for command in (demo, run, advise, sweep, reproduce, report):
-    app.command()(command if command is report else announcing_compilation(command))
+    app.command()(command if command in (demo, report) else announcing_compilation(command))
 
 
 def main() -> None:

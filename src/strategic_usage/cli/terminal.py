@@ -9,7 +9,7 @@ import textwrap
 import time
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import timedelta
 from functools import wraps
 from typing import TYPE_CHECKING, Any, TextIO
@@ -113,18 +113,18 @@ def progress(unit: str) -> Iterator[Callable[[int, int], None]]:
             bar.stop()
 
 
+def announce_compilation() -> None:
+    notice("Compiling the solvers. This happens once after installing, and takes a few seconds.")
+
+
 def announcing_compilation(command: Callable[..., None]) -> Callable[..., None]:
     """Tell whoever waits at a terminal why the first command after an install is slow."""
-
-    def announce() -> None:
-        if sys.stderr.isatty():
-            notice("Compiling the solvers. This happens once after installing, and takes a few seconds.")
 
     @wraps(command)
     def announcing(**options: Any) -> None:
         from strategic_usage.solvers.compiling import on_compiling
 
-        with on_compiling(announce):
+        with on_compiling(announce_compilation) if sys.stderr.isatty() else nullcontext():
             command(**options)
 
     return announcing

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import strategic_usage as su
 from strategic_usage.cli.options import Out
 from strategic_usage.cli.storing import draw, store
-from strategic_usage.cli.terminal import say, show
+from strategic_usage.cli.terminal import announce_compilation, say, show
 
 if TYPE_CHECKING:
     from strategic_usage.report.drawing import ToSvg
@@ -23,12 +23,13 @@ def demo(out: Out = None) -> None:
 
     It plays a generated marketplace with and without memory, and then with scammers who fight back.
     """
+    from strategic_usage.cli.warm_up import compiling_on_two_cores
     from strategic_usage.report.drawing import renderer
     from strategic_usage.study.folder import check_free
 
     if out:
         check_free(out, "demo")
-    with renderer() as to_svg:
+    with renderer() as to_svg, compiling_on_two_cores(announce_compilation):
         runs, gaming = _tell(out)
         draw((out or Path()) / PICTURE, lambda path: _write_picture(path, runs, gaming, to_svg))
 
