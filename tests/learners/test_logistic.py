@@ -1,4 +1,5 @@
 import warnings
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -88,13 +89,52 @@ def test_the_solver_agrees_with_scikit_learn(kind, start, seed):
         np.testing.assert_allclose(x @ normal + bias, expected, atol=1e-6, rtol=0)
 
 
-@pytest.mark.parametrize("weight", [1e-30, 1e-300])
-def test_a_class_that_has_all_but_faded_sets_the_bias_by_its_weight(weight):
+@pytest.mark.parametrize("start", [0.0, 1e-15, 1.0])
+@pytest.mark.parametrize("weight", [1e-30, 1e-160, 1e-300])
+def test_a_class_that_has_all_but_faded_sets_the_bias_by_its_weight(weight, start):
     people = noisy(0)
     costs = np.where(people.y > 0, 1.0, weight)
-    normal, bias, converged = _solved(people.x, people.y, costs, sketched=True)
+    normal, bias, converged = _solved(people.x, people.y, costs, start=start, sketched=True)
     assert converged and np.abs(normal).max() < 1e-9
     assert bias == pytest.approx(np.log(costs[people.y > 0].sum() / costs[people.y < 0].sum()), abs=1e-6)
+
+
+@pytest.mark.parametrize("scale", [1e-40, 1e-200])
+def test_a_start_near_the_optimum_converges_though_the_ridge_outweighs_every_row(scale):
+    people = noisy(0)
+    problem = pose(
+        people.x, NO_SKETCH, people.y, np.arange(400), frozen(np.where(people.y > 0, 1, scale)), 1.0
+    )
+    odds = np.log((people.y > 0).sum() / (people.y < 0).sum() / scale)
+    normal, bias, converged = fit_logistic(
+        problem, np.full(people.x.shape[1], scale**0.5 * 1e-3), odds - 1, 1e-8
+    )
+    assert converged and np.abs(normal).max() < 1e-9 and bias == pytest.approx(odds, abs=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_fits_converge_while_one_user_a_round_lets_a_class_fade(seed):
+    services = [su.Service(su.Logistic())] * 2
+    market = su.Market(su.noisy(2000, 20, seed=seed), services, arrivals=su.Arrivals(1 / 2000, 1))
+    assert su.simulate(market, 1100, seed).unconverged == 0
+
+
+def test_a_model_that_is_still_optimal_is_kept_and_not_counted_as_skipped():
+    service = su.Service(su.Logistic(), su.Everything(), sees_everyone=True)
+    *_, before, after = rounds(su.Market(noisy(2), [service]), 8)
+    assert after.models[0] is before.models[0] and after.services[0].skipped == 0
+    dearer = su.step(replace(after.market, stakes=su.Stakes(1, 3)), after)
+    np.testing.assert_allclose(dearer.scores, after.scores - np.log(3), atol=1e-9)
+
+
+def test_one_large_fit_that_threads_share_gets_the_digits_of_one_thread():
+    people = su.noisy(60_000, 30)
+    together = _solved(people.x, people.y, np.ones(60_000), sketched=True)
+    with one_thread():
+        alone = _solved(people.x, people.y, np.ones(60_000), sketched=True)
+    np.testing.assert_array_equal(together[0], alone[0])
+    expected = _scikit_learn(people.x, people.y, np.ones(60_000))
+    np.testing.assert_allclose(together[0], expected.coef_[0], atol=1e-7)
 
 
 def test_every_refit_of_a_market_is_the_weighted_fit_less_the_stakes():

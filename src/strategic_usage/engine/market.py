@@ -1,7 +1,7 @@
 """Users, the services that compete for them, and the rules between them."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 
@@ -123,13 +123,13 @@ class Market:
     def twins(self) -> tuple[int, ...]:
         """For each service, the first that observes and remembers just as it does; often itself."""
 
-        def key(j: int, service: Service) -> Hashable:
+        def key(j: int, service: Service) -> object:
             if service.audit or type(service.memory) not in _BLIND_MEMORIES:
                 return j
             sees = service.sees_everyone or self.peers[j]
             return sees, service.memory, service.delay, service.learner.weighted
 
-        firsts = dict[Hashable, int]()
+        firsts = dict[object, int]()
         return tuple(firsts.setdefault(key(j, service), j) for j, service in enumerate(self.services))
 
     @cached_property

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from strategic_usage.core.answers import Fit, Held
+from strategic_usage.core.answers import FLOOR, Fit, Held
 from strategic_usage.core.arrays import Floats, Mask, frozen
 from strategic_usage.core.context import Context
 from strategic_usage.core.errors import InputError
@@ -96,7 +96,7 @@ def as_records(weights: Floats, seen: Mask) -> Floats:
     if negatives or not math.isfinite(total):
         raise InputError("A memory's weights must be finite, and not negative.")
     if total and not 1 / _SAFE_SQUARES < squares < _SAFE_SQUARES:
-        return as_records(frozen(np.where(seen, weights, 0) / total), seen)
+        return as_records(frozen(blend(weights, 1 / max(total, FLOOR), weights, 0.0, seen)), seen)
     return frozen(blend(weights, total / squares if total else 0.0, weights, 0.0, seen))
 
 
@@ -135,7 +135,7 @@ def _leaders(market: Market, problems: dict[int, _Problem]) -> dict[int, int]:
 
 def _same_rows(a: Held, b: Held) -> bool:
     unweighted = a.weights is None or b.weights is None
-    return bool((a.seen == b.seen).all() and (unweighted or (a.weights == b.weights).all()))
+    return np.array_equal(a.seen, b.seen) and (unweighted or bool(np.all(a.weights == b.weights)))
 
 
 @jit

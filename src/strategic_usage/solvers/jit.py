@@ -15,7 +15,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 _IN_ORDER = {"contract"}
 _ANY_ORDER = {"contract", "reassoc", "nsz"}  # Sums may be reordered, so that they vectorise.
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
-ZERO = np.int64(0)
+ZERO = cast(int, np.int64(0))
 """To pass to a helper. For a literal 0, Numba would compile the helper once more."""
 
 _SOLVERS = sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))

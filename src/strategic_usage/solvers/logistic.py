@@ -7,6 +7,7 @@ is reused for as long as the steps shrink quickly, and corrected on the way by L
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,12 +21,15 @@ from strategic_usage.solvers.log_loss import Point, Problem, better_constant, di
 # A step's size is how far it moves w and a typical score.
 _NO_MOVE = 1e-12  # A step this small is not worth a new model.
 _SKETCH_NOISE = 7e-7  # Steps below this size are blurred by the sketch's rounding.
+_BLURRED = 3e-4  # Steps below this size that shrink slowly may well be blurred too.
 _ROUNDING = 1e-6  # A full Newton step this small that does not shrink is rounding error.
 _SHORT = 0.1  # Over a step this short, the objective is nearly quadratic.
+_FAR = 2.0  # This far from where the Hessian was taken, a new one is likely to be much better.
 _LONG = 30.0  # After a step this long, the Hessian is out of date.
 _LONGEST = 1e3  # Where every row is saturated, the Hessian knows no bound.
 
 _SLOW = 0.6  # Steps that shrink by no more than this factor call for a new Hessian.
+_QUICK, _FAR_PATIENCE = 0.25, 0.3  # After going far: that factor, and the share of the usual patience.
 _FASTEST = 0.1  # No step is trusted to leave less of the error than this.
 _OVERSHOOT = 0.5  # A short step still descends if the slope at its end is this share of that at its start.
 _FIRST_SHARE, _BACK_OFF, _MOST_BACK_OFFS = 0.75, 0.6, 60  # The shares of a step that the line search tries.
@@ -36,6 +40,13 @@ _SAMPLE_GROWTH = 8
 _WHOLE_SAMPLE = 10**9  # A sample this large leaves out only rows of no curvature to speak of.
 _FEATURES_PER_PASS = 16  # A Hessian costs about one pass over the rows for each so many features.
 _MOST_HESSIANS = 1000  # A class with weights of 1e-300 puts b at 690, and Newton walks there.
+
+
+class _Descent(NamedTuple):
+    end: Point
+    error: float  # An estimate. It is below the accuracy asked for only if an exact gradient says so.
+    roughly: bool  # Whether the last gradient is from the sketch.
+    travelled: float  # The sizes of the steps, added up.
 
 
 def fit_logistic(
@@ -55,10 +66,12 @@ def fit_logistic(
     before, converged = np.inf, False
     for _ in range(_MOST_HESSIANS):
         hessian = estimate_hessian(problem, point.scores, sample, precise=sample > first_sample)
-        point, size, roughly = _descend(problem, hessian, accuracy, roughly, point)
+        point, size, roughly, travelled = _descend(problem, hessian, accuracy, roughly, point)
         converged = size < accuracy or (sample >= _WHOLE_SAMPLE and before <= size < _ROUNDING)
         if converged or not math.isfinite(size):
             break
+        if travelled > _FAR:  # The Hessian was merely out of date.
+            continue
         if size < _SHORT:  # Slow though near the optimum, so the short cuts are to blame.
             sample = min(_SAMPLE_GROWTH * sample, _WHOLE_SAMPLE)
         if roughly and (size < _SHORT or size >= before):
@@ -71,15 +84,9 @@ def fit_logistic(
     return weights, float(point.theta[-1] - np.einsum("i,i", problem.origin, weights)), converged
 
 
-def _descend(
-    problem: Problem, hessian: Hessian, accuracy: float, roughly: bool, point: Point
-) -> tuple[Point, float, bool]:
-    """Take steps with one Hessian while they shrink quickly.
-
-    Returns where they end; an estimate of the error left, which is below `accuracy` only if an exact gradient
-    says so; and whether the last gradient is rough.
-    """
-    size, rate, patience = math.inf, 0.0, 2 + len(point.theta) // _FEATURES_PER_PASS
+def _descend(problem: Problem, hessian: Hessian, accuracy: float, roughly: bool, point: Point) -> _Descent:
+    """Take steps with one Hessian while they shrink quickly."""
+    size, rate, travelled, patience = math.inf, 0.0, 0.0, 2 + len(point.theta) // _FEATURES_PER_PASS
     steps, changes = np.zeros((2, 10 + 2 * patience, len(point.theta)))
     spare = np.empty_like(point.scores)  # Fresh memory for each pass would be much of its cost.
     for t, step in enumerate(steps):
@@ -89,28 +96,32 @@ def _descend(
         last_rate, rate = rate, size / last if last else 0.0
         left = size * min(max(rate, last_rate, _FASTEST), 1.0) if t else size
         if left < accuracy and not roughly:
-            return point if size < _NO_MOVE else point._replace(theta=point.theta + step), left, roughly
-        if roughly and size < _SKETCH_NOISE:
+            end = point if size < _NO_MOVE else point._replace(theta=point.theta + step)
+            return _Descent(end, left, roughly, travelled)
+        if roughly and size < (_BLURRED if rate > _SLOW else _SKETCH_NOISE):
             point = differentiate(problem, False, point.theta, point.scores)
             return _descend(problem, hessian, accuracy, False, point)
-        if t > patience and rate > _SLOW:
+        out_of_date = travelled > _FAR and rate > _QUICK and t >= _FAR_PATIENCE * patience
+        if out_of_date or (t > patience and rate > _SLOW):
             break
         if size > _LONGEST:
             step *= _LONGEST / size
         roughly = roughly and (size * rate if t else size) > _SKETCH_NOISE
         before, point, spare = point, differentiate(problem, roughly, point.theta + step, spare), point.scores
         overshoot = -_OVERSHOOT * before.gradient.dot(step) if size < _SHORT else 0.0
+        travelled += size
         if point.gradient.dot(step) > overshoot:
             share = _lowest_point(
                 problem.signs, problem.costs, point.theta, step, before.scores, point.scores
             )
             if share < _FIRST_SHARE:
                 step *= share
+                travelled -= (1 - share) * size
                 point = differentiate(problem, roughly, before.theta + step, point.scores)
         changes[t] = change = point.gradient - before.gradient
         if not step.dot(change) > 0 or size > _LONG:
             break
-    return point, accuracy if size < accuracy else size, roughly
+    return _Descent(point, accuracy if size < accuracy else size, roughly, travelled)
 
 
 @jit
