@@ -29,8 +29,8 @@ from strategic_usage.advice.design import Design
 from strategic_usage.advice.history import DEALT_PERIODS, History
 from strategic_usage.advice.plans import ALONE, BACK_TEST, EVERYTHING, RIVALS, window_of
 from strategic_usage.advice.replays import Replays
-from strategic_usage.solvers.threads import one_thread
 from strategic_usage.learners.cross_validation import choose_C
+from strategic_usage.solvers.threads import one_thread
 
 SETTINGS = su.Settings(delay=2, gain=1, cost=2)
 MARGIN, LENDERS = 0.05, 5

@@ -57,24 +57,40 @@ def prepared_replay(history):
     return play
 
 
-def times(name, data_seed):
+GENERATED = {  # As in the baselines, but of any size.
+    "linear-100k": lambda size, seed: baseline.separable(round(size * 100_000), seed=seed),
+    "rbf-20k": lambda size, seed: baseline.waves(round(size * 20_000), seed=seed),
+    "logistic-200k": lambda size, seed: baseline.noisy(round(size * 200_000), seed=seed),
+    "replay-1m": lambda size, seed: replay.drifting(
+        round(size * 1e6), d=30, periods=60, turn=0.02, seed=seed
+    ),
+}
+
+
+def workload(name, data_seed, size):
+    """A real table keeps its size."""
+    if size != 1 and name in GENERATED:
+        return GENERATED[name](size, data_seed)
+    return (baseline.WORKLOADS | replay.WORKLOADS)[name](data_seed)
+
+
+def times(name, data_seed, size):
     """The baseline's, and ours."""
+    work = workload(name, data_seed, size)
     if name in replay.WORKLOADS:
-        history = replay.WORKLOADS[name](data_seed)
-        return replay.seconds(history), seconds(prepared_replay(history))
-    work = baseline.WORKLOADS[name](data_seed)
+        return replay.seconds(work), seconds(prepared_replay(work))
     if not name.startswith("banknote"):
         return baseline.seconds(work), seconds(prepared(work))
     work = replace(work, seeds=range(20 * data_seed, 20 * data_seed + 20))
     return statistics.median(baseline.seconds(work) for _ in range(3)), seconds(prepared(work), 9)
 
 
-def main(data_seed=0):
+def main(data_seed=0, size=1):
     heading("workload", "baseline", "strategic-usage", "ratio", "target")
     for name, least in TARGETS.items():
         if name in NEEDS and not Path(NEEDS[name]).exists():
             show(name, "skipped: set STRATEGIC_USAGE_BANKNOTE", "", "", "")
             continue
-        theirs, ours = times(name, data_seed)
+        theirs, ours = times(name, data_seed, size)
         ratio = theirs / ours
         show(name, clock(theirs), clock(ours), f"{ratio:.1f}×", target(ratio, least, "×", least=True))

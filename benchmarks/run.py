@@ -1,4 +1,4 @@
-"""Every benchmark, as Markdown tables: python benchmarks/run.py [SECTION...] [--data-seed S]."""
+"""Every benchmark, as Markdown tables: python benchmarks/run.py [SECTION...]."""
 
 import argparse
 import os
@@ -12,12 +12,17 @@ if __name__ == "__main__":
     import scale
     import search
     import studies
+    import tables
     import waits
 
-    sections = {module.__name__: module for module in (ratios, scale, waits, features, studies, search)}
+    sections = {
+        module.__name__: module for module in (ratios, scale, waits, features, tables, studies, search)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=", ".join(sections))
     parser.add_argument("--data-seed", type=int, default=0)
+    parser.add_argument("--size", type=float, default=1, help="scales the generated workloads of `ratios`")
     arguments = parser.parse_args()
     for name in arguments.sections or sections:
-        sections[name].main(arguments.data_seed)
+        options = {"size": arguments.size} if name == "ratios" else {}
+        sections[name].main(arguments.data_seed, **options)

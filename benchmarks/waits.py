@@ -40,15 +40,17 @@ def pools_and_gaming(seed):
 
 
 def one_user_a_round(seed):
-    work = baseline.separable(38_000, 20, seed)
-    people = su.Population(work.x, work.y, periods=np.random.default_rng(seed).permutation(38_000))
-    for name, arrivals in ("`Replay`", su.Replay()), ("`Arrivals`", su.Arrivals(1 / 38_000, 1)):
-        for services in 1, 5:
-            time = _played(
-                su.Market(people, [su.Service(su.HardMargin())] * services, arrivals=arrivals), 2000
+    for learner, draw in (su.HardMargin(), baseline.separable), (su.Logistic(), baseline.noisy):
+        work = draw(38_000, 20, seed)
+        people = su.Population(work.x, work.y, periods=np.random.default_rng(seed).permutation(38_000))
+        for arrivals in su.Replay(), su.Arrivals(1 / 38_000, 1):
+            markets = (
+                su.Market(people, [su.Service(learner)] * count, arrivals=arrivals) for count in (1, 5)
             )
-            what = f"2,000 rounds of one user among 38,000: {name}, hard margins, {services} of them"
-            show(what, clock(time), target(time, 0.52, " s"))
+            one, five = (_played(market, 2000) for market in markets)
+            parts = f"`{type(arrivals).__name__}`, `{type(learner).__name__}`"
+            what = f"2,000 rounds of one user among 38,000 ({parts}): one service, and five"
+            show(what, f"{clock(one)}, {clock(five)}", target(five, 0.52, " s"))
 
 
 def trees():

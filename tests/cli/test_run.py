@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import signal
 import subprocess
@@ -14,6 +15,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import strategic_usage as su
+from strategic_usage.cli import warm_up
+from strategic_usage.solvers import dual
 
 LOANS = ["--label", "status", "--good", "repaid"]
 
@@ -264,3 +267,21 @@ def test_memory_drives_bad_users_out_of_real_markets(command, shared_data, name,
     ]
     found = [summary["market"] for summary in summaries] + [summaries[0]["yardstick"]]
     np.testing.assert_allclose([figures["bad_usage_per_user"] for figures in found], expected, atol=0.08)
+
+
+def test_the_first_demo_says_that_it_compiles_and_prints_what_later_ones_do(tmp_path):
+    def demo():
+        fresh = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+        command = [sys.executable, "-m", "strategic_usage", "demo"]
+        return subprocess.run(command, cwd=tmp_path, env=fresh, capture_output=True, check=True)
+
+    first, second = demo(), demo()
+    assert b"Compiling" in first.stderr and b"Compiling" not in second.stderr
+    assert first.stdout == second.stdout
+
+
+def test_the_demos_second_process_leaves_the_solver_to_the_first(monkeypatch):
+    calls = []
+    monkeypatch.setattr(dual, "solve", lambda *arguments: calls.append(arguments))
+    warm_up.use_all_but_the_solver()
+    assert not calls
