@@ -285,3 +285,31 @@ def test_the_demos_second_process_leaves_the_solver_to_the_first(monkeypatch):
     monkeypatch.setattr(dual, "solve", lambda *arguments: calls.append(arguments))
     warm_up.use_all_but_the_solver()
     assert not calls
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows sends Ctrl-C to a whole console")
+def test_ctrl_c_inside_one_of_the_compilers_callbacks_still_stops_the_program():
+    code = """
+import signal, time, numba
+from numba.core.codegen import JITCodeLibrary
+from strategic_usage.cli.ctrl_c import hear_ctrl_c_while_compiling
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+hear_ctrl_c_while_compiling()
+hook, sent = JITCodeLibrary._object_compiled_hook, []
+
+def interrupted(*arguments):
+    if not sent:
+        sent.append(True)
+        signal.raise_signal(signal.SIGINT)
+    hook(*arguments)
+
+JITCodeLibrary._object_compiled_hook = interrupted
+try:
+    numba.njit(lambda: 1)()
+    for _ in range(500):
+        time.sleep(0.01)
+except KeyboardInterrupt:
+    print("stopped")
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "stopped\n"

@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import strategic_usage as su
 from strategic_usage.core.arrays import frozen
 from strategic_usage.solvers import hessian
+from strategic_usage.solvers.blas import one_blas_thread
 from strategic_usage.solvers.log_loss import NO_SKETCH, pose, sketch_of
 from strategic_usage.solvers.logistic import fit_logistic
 from strategic_usage.solvers.threads import one_thread
@@ -31,6 +32,10 @@ def _scikit_learn(x, y, weights, strength=1.0):
         warnings.simplefilter("ignore")
         model = LogisticRegression(C=strength, solver="newton-cholesky", tol=1e-16, max_iter=1000)
         return model.fit(x, y, sample_weight=weights)
+
+
+def _numpys_threads():
+    return min(library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas")
 
 
 def _case(kind, seed):
@@ -137,6 +142,30 @@ def test_one_large_fit_that_threads_share_gets_the_digits_of_one_thread():
     np.testing.assert_allclose(together[0], expected.coef_[0], atol=1e-7)
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_with_hardly_any_ridge_a_separable_fit_is_as_good_as_scikit_learns(seed):
+    rng = np.random.default_rng(seed)
+    z = rng.normal(size=(100, 37))
+    x, y = np.exp(1.5 * z), np.sign(z[:, 0] + rng.normal(size=100))
+
+    def objective(normal, bias):
+        return normal @ normal / 2 + 1e8 * np.logaddexp(0, -y * (x @ normal + bias)).sum()
+
+    *ours, converged = _solved(x, y, np.full(100, 1e8))
+    theirs = _scikit_learn(x, y, np.ones(100), 1e8)
+    assert converged and objective(*ours) <= objective(theirs.coef_[0], theirs.intercept_[0]) * (1 + 1e-9)
+
+
+def test_a_fit_that_rounding_stalls_gives_up_soon(monkeypatch):
+    factor, calls = hessian._factor, []
+    monkeypatch.setattr(hessian, "_factor", lambda *given: calls.append(None) or factor(*given))
+    x, y, weights = _case("collinear", 0)
+    normal, bias, _ = _solved(x, y, weights * 1e12)
+    assert len(calls) < 100
+    expected = _scikit_learn(x[:, :4], y, weights, 1e12).decision_function(x[:, :4])
+    np.testing.assert_allclose(x @ normal + bias, expected, atol=1e-6)
+
+
 def test_every_refit_of_a_market_is_the_weighted_fit_less_the_stakes():
     people, memory = noisy(1), np.zeros((400, 3))
     market = su.Market(people, [su.Service(su.Logistic(C=0.5))] * 3, stakes=su.Stakes(1, 2))
@@ -189,6 +218,16 @@ def test_no_digit_depends_on_the_threads_of_blas_and_their_number_is_put_back():
     np.testing.assert_array_equal(*answers)
 
 
+def test_blas_keeps_to_one_thread_until_the_last_of_several_callers_has_left():
+    with threadpool_limits(2, "blas"):
+        before = threadpool_info()
+        first, second = one_blas_thread(), one_blas_thread()
+        first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
+        during = _numpys_threads()
+        second.__exit__(None, None, None)
+        assert during == 1 and threadpool_info() == before
+
+
 def test_a_linear_model_names_a_feature_that_is_not_finite_even_if_its_weight_is_0():
     with pytest.raises(su.InputError, match="row 1, column 0 is infinite"):
         su.LinearModel([0, 1]).decision_function([[1, 2], [np.inf, 3]])
@@ -204,12 +243,9 @@ def test_services_that_train_side_by_side_get_the_digits_of_one_thread(learner):
 
 
 def test_blas_has_one_thread_while_services_train_side_by_side(monkeypatch):
-    def numpys_threads():
-        return min(library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas")
-
     factor, seen = hessian._factor, set()
-    monkeypatch.setattr(hessian, "_factor", lambda *given: seen.add(numpys_threads()) or factor(*given))
+    monkeypatch.setattr(hessian, "_factor", lambda *given: seen.add(_numpys_threads()) or factor(*given))
     with threadpool_limits(2, "blas"):
-        before = numpys_threads()
+        before = _numpys_threads()
         rounds(su.Market(su.noisy(20_000, 30), [su.Service(su.Logistic())] * 3), 2)
-        assert seen == {1} and numpys_threads() == before
+        assert seen == {1} and _numpys_threads() == before

@@ -13,6 +13,7 @@ from strategic_usage.cli.commands.report import report
 from strategic_usage.cli.commands.reproduce import reproduce
 from strategic_usage.cli.commands.run import run
 from strategic_usage.cli.commands.sweep import sweep
+from strategic_usage.cli.ctrl_c import hear_ctrl_c_while_compiling
 from strategic_usage.cli.terminal import announcing_compilation, notice, spell_out_missing_characters
 from strategic_usage.core.errors import InputError
 
@@ -37,6 +38,7 @@ def main() -> None:
     atexit.register(gc.freeze)
     warnings.formatwarning = lambda message, *_, **__: f"{message}\n"
     spell_out_missing_characters()
+    hear_ctrl_c_while_compiling()
     try:
         app(prog_name="strategic-usage", windows_expand_args=False)  # A column's name may hold % or *.
     except (InputError, OSError) as error:

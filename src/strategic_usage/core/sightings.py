@@ -28,7 +28,7 @@ NOBODY = Sighting(np.empty(0, np.int64), np.empty(0))
 
 
 def total_usage(sightings: Iterable[Sighting], rows: int, share: float = 1.0) -> Floats:
-    """This share of the usage of each of this many rows, over all the sightings. None rounds to 0."""
+    """For each of this many rows, `share` × its usage in all the sightings; above 0 if it is in any."""
     total = np.zeros(rows)
     for sighting in sightings:
         _add(total, sighting.rows, sighting.usage, share)

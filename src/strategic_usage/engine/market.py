@@ -20,7 +20,7 @@ from strategic_usage.rules.users import BestResponse
 
 _USUAL_ROUNDS = 50
 _BLIND_MEMORIES = Discount, Everything, Window  # They look at nothing but what is observed.
-_CELLS_WORTH_THREADS = 50_000  # With fewer features in all, a thread takes longer to call than to do without.
+_CELLS_WORTH_THREADS = 50_000  # With fewer, handing work to a thread takes longer than doing it.
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,6 @@ def observe(state: State, chance: Chance) -> list[Floats]:
 
 def remember(state: State, observed: list[Floats], contexts: list[Context]) -> list[ServiceState]:
     """Each service, once its memory has taken in the labels that arrive in this round."""
-
     market, shared = state.market, dict[object, tuple[Held, tuple[Sighting, ...]]]()
 
     def take_in(j: int) -> tuple[Held, tuple[Sighting, ...]]:

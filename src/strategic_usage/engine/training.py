@@ -36,7 +36,8 @@ def retrain(
     def problem(j: int) -> _Problem | None:
         """None if the learner is content, or has nobody to train on."""
         service, learner = market.services[j], market.learners[j]
-        key = j if service.keep_start else (services[j].held, learner.scaled)  # One memory is rescaled once.
+        # A memory that several services share is rescaled once.
+        key = j if service.keep_start else (services[j].held, learner.weighted and learner.scaled)
         held = shared.get(key) or shared.setdefault(key, training_rows(service, services[j]))
         if learner.keeps(services[j].fit, held.seen, contexts[j]):
             return None

@@ -48,7 +48,8 @@ class Ledger:
 
     def record(self, state: State) -> None:
         last, now = self._last, _Earlier.of(state)
-        if last and self.entries and now.repeats(last):
+        # Further tallies ask the user rule for welfare, which need not stand still.
+        if last and now.repeats(last) and self.entries and not self.entries[-1].further:
             by_service, by_group, further, flows, *_ = self.entries[-1]
         else:
             by_service, by_group, further, flows = _tallies(state, last)
@@ -71,12 +72,12 @@ class _Earlier(NamedTuple):
 
     @classmethod
     def of(cls, state: State) -> "_Earlier":
-        roster, unconverged, skipped = state.roster, 0, 0
-        for own in state.services:
-            unconverged, skipped = unconverged + own.unconverged, skipped + own.skipped
-        standing = state.standing if roster is state.everyone else None
         return cls(
-            state.choice.usage, roster.active if roster.whole else None, standing, unconverged, skipped
+            state.choice.usage,
+            state.roster.active if state.roster.whole else None,
+            None if state.market.movers else state.standing,
+            sum([own.unconverged for own in state.services]),
+            sum([own.skipped for own in state.services]),
         )
 
     def repeats(self, last: "_Earlier") -> bool:
@@ -98,9 +99,8 @@ def _tallies(state: State, last: _Earlier | None) -> tuple[Floats, Floats, dict[
     def tally(j: int) -> None:
         loss = state.loss(j)
         for c, members in enumerate(cohorts):
-            _sum(
-                approved[j], usage[j], loss, roster.y, amount, weights, members, gets_in[j], by_service[c, j]
-            )
+            out = by_service[c, j]
+            _sum(approved[j], usage[j], loss, roster.y, amount, weights, members, gets_in[j], out)
 
     jobs: list[Callable[[], Any]] = [partial(flows_between, last and last.usage, last and last.active, state)]
     jobs += [partial(tally, j) for j in range(len(usage))]

@@ -12,7 +12,7 @@ import numpy as np
 
 from strategic_usage.solvers import active_set, dual
 from strategic_usage.solvers.active_set import VIOLATION, Geometry, Rows
-from strategic_usage.solvers.gathering import linear_scores, packed
+from strategic_usage.solvers.gathering import linear_scores
 from strategic_usage.solvers.interrupts import check_interrupt
 from strategic_usage.solvers.kernels import LINEAR, POLYNOMIAL, RBF, Floats, Formula, Indices, expansion
 from strategic_usage.solvers.separability import conflicting_rows, contradictions
@@ -182,8 +182,7 @@ class _Search:
         if formula[0] == LINEAR:
             scores = linear_scores(self.x, found.centres[:, 0], found.bias, rows)
         else:
-            points = self.x if rows is None else packed(self.x, rows)
-            scores = expansion(formula, found.centres, found.coefficients, found.bias, points)
+            scores = expansion(formula, found.centres, found.coefficients, found.bias, self.x, rows)
         if len(self.offset):
             scores += self.offset if rows is None else self.offset[rows]
         return scores

@@ -75,16 +75,25 @@ def _expand_rows(
                 out[first + i] += coefficient * values[i]
 
 
-def expansion(formula: Formula, centres: Floats, coefficients: Floats, bias: float, x: Floats) -> Floats:
-    """The scores of the rows of `x`, which is read-only, under a kernel expansion."""
-    scores = np.empty(len(x))
+def expansion(
+    formula: Formula,
+    centres: Floats,
+    coefficients: Floats,
+    bias: float,
+    x: Floats,
+    rows: Indices | None = None,
+) -> Floats:
+    """The scores of all rows of `x`, or some, under a kernel expansion."""
+    scores = np.empty(len(x if rows is None else rows))
     work_a_block = _BLOCK * (len(coefficients) + 1) * (x.shape[1] + _WORK_PER_VALUE)
     size = _BLOCK * (1 + _WORK_PER_PART // work_a_block)
 
     def score_from(first: int) -> None:
         check_interrupt()
         part = slice(first, first + size)
-        _expand_rows(formula, centres, coefficients, bias, x[part], scores[part])
+        points = x[part] if rows is None else x.take(rows[part], axis=0)
+        points.setflags(write=False)  # Numba would compile once more for an array that is writable.
+        _expand_rows(formula, centres, coefficients, bias, points, scores[part])
 
-    each(score_from, range(0, len(x), size))
+    each(score_from, range(0, len(scores), size))
     return scores

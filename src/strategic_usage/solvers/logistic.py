@@ -30,6 +30,7 @@ _LONGEST = 1e3  # Where every row is saturated, the Hessian knows no bound.
 
 _SLOW = 0.6  # Steps that shrink by no more than this factor call for a new Hessian.
 _QUICK, _FAR_PATIENCE = 0.25, 0.3  # After going far: that factor, and the share of the usual patience.
+_BLOCKED = 0.01  # A step cut to under this share has run into rows that the Hessian left out.
 _FASTEST = 0.1  # No step is trusted to leave less of the error than this.
 _OVERSHOOT = 0.5  # A short step still descends if the slope at its end is this share of that at its start.
 _FIRST_SHARE, _BACK_OFF, _MOST_BACK_OFFS = 0.75, 0.6, 60  # The shares of a step that the line search tries.
@@ -39,6 +40,7 @@ _LEAST_SAMPLE = 0.25  # As a share of the rows. It costs about one pass over the
 _SAMPLE_GROWTH = 8
 _WHOLE_SAMPLE = 10**9  # A sample this large leaves out only rows of no curvature to speak of.
 _FEATURES_PER_PASS = 16  # A Hessian costs about one pass over the rows for each so many features.
+_MOST_STALLS = 10  # Exact Hessians that gain nothing. With a huge C, rounding bars the way.
 _MOST_HESSIANS = 1000  # A class with weights of 1e-300 puts b at 690, and Newton walks there.
 
 
@@ -63,16 +65,18 @@ def fit_logistic(
     if (constant := better_constant(problem, point)) is not None:  # Newton would crawl from such a start.
         point = differentiate(problem, roughly, np.append(np.zeros_like(weights), constant), point.scores)
     first_sample = sample = max(_SAMPLE_PER_FEATURE * len(start), int(_LEAST_SAMPLE * len(problem.rows)))
-    before, converged = np.inf, False
+    before, stalls, converged = np.inf, 0, False
     for _ in range(_MOST_HESSIANS):
         hessian = estimate_hessian(problem, point.scores, sample, precise=sample > first_sample)
         point, size, roughly, travelled = _descend(problem, hessian, accuracy, roughly, point)
         converged = size < accuracy or (sample >= _WHOLE_SAMPLE and before <= size < _ROUNDING)
-        if converged or not math.isfinite(size):
+        stalls += sample >= _WHOLE_SAMPLE and travelled < _SHORT and size >= before
+        if converged or stalls > _MOST_STALLS or not math.isfinite(size):
             break
-        if travelled > _FAR:  # The Hessian was merely out of date.
+        blocked = travelled < _BLOCKED * size
+        if travelled > _FAR and not blocked:  # The Hessian was merely out of date.
             continue
-        if size < _SHORT:  # Slow though near the optimum, so the short cuts are to blame.
+        if size < _SHORT or blocked:  # Slow though near the optimum, or misled: the sample is to blame.
             sample = min(_SAMPLE_GROWTH * sample, _WHOLE_SAMPLE)
         if roughly and (size < _SHORT or size >= before):
             roughly = False
@@ -110,11 +114,11 @@ def _descend(problem: Problem, hessian: Hessian, accuracy: float, roughly: bool,
         before, point, spare = point, differentiate(problem, roughly, point.theta + step, spare), point.scores
         overshoot = -_OVERSHOOT * before.gradient.dot(step) if size < _SHORT else 0.0
         travelled += size
-        if point.gradient.dot(step) > overshoot:
+        if (uphill := point.gradient.dot(step)) > overshoot:
             share = _lowest_point(
-                problem.signs, problem.costs, point.theta, step, before.scores, point.scores
+                problem.signs, problem.costs, point.theta, step, before.scores, point.scores, uphill
             )
-            if share < _FIRST_SHARE:
+            if share < 1:
                 step *= share
                 travelled -= (1 - share) * size
                 point = differentiate(problem, roughly, before.theta + step, point.scores)
@@ -155,15 +159,20 @@ def _move(vector: Floats, share: float, step: Floats) -> None:
 
 @jit
 def _lowest_point(
-    signs: Floats, costs: Floats, end: Floats, step: Floats, before: Floats, after: Floats
+    signs: Floats, costs: Floats, end: Floats, step: Floats, before: Floats, after: Floats, uphill: float
 ) -> float:
-    """A share of `step`, which led to `end`, at which the objective still falls; from scores alone."""
+    """A share of `step`, which led to `end`, at which the objective is surely lower; from scores alone.
+
+    `uphill` is its slope at `end`. As it is convex, a slope bounds all those before it.
+    """
     width, share = len(end) - 1, _FIRST_SHARE
     for _ in range(_MOST_BACK_OFFS):
         rise = dot(end, step, width) + (share - 1) * dot(step, step, width)
         for i in span(0, len(before)):
             moved = after[i] - before[i]
             rise += costs[i] * moved * slope(signs[i], before[i] + share * moved)
+        if share == _FIRST_SHARE and share * rise + (1 - share) * uphill <= 0:
+            return 1.0
         if rise <= 0:
             break
         share *= _BACK_OFF
