@@ -8,6 +8,7 @@ if __name__ == "__main__":
     for variable in "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE":
         os.environ.pop(variable, None)
     import features
+    import floors
     import ratios
     import scale
     import search
@@ -16,7 +17,8 @@ if __name__ == "__main__":
     import waits
 
     sections = {
-        module.__name__: module for module in (ratios, scale, waits, features, tables, studies, search)
+        module.__name__: module
+        for module in (ratios, scale, waits, floors, features, tables, studies, search)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=", ".join(sections))
