@@ -13,7 +13,7 @@ import strategic_usage as su
 from strategic_usage.solvers import hard_margin
 
 
-def banknote(name):
+def without_solving(name):
     play, answers, separate = prepared(baseline.WORKLOADS[name]()), [], hard_margin.separate
 
     def recording(*arguments, **options):
@@ -45,6 +45,7 @@ def one_user_a_round(seed):
 def main(data_seed=0):
     heading("workload", "with", "takes", "in full")
     if Path(baseline.BANKNOTE).exists():
-        banknote("banknote-memory")
-        banknote("banknote-memoryless")
+        without_solving("banknote-memory")
+        without_solving("banknote-memoryless")
+    without_solving("linear-100k")
     one_user_a_round(data_seed)

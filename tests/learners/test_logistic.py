@@ -10,16 +10,20 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import strategic_usage as su
 from strategic_usage.core.arrays import frozen
+from strategic_usage.learners import logistic
 from strategic_usage.solvers import hessian
 from strategic_usage.solvers.blas import one_blas_thread
-from strategic_usage.solvers.log_loss import NO_SKETCH, pose, sketch_of
+from strategic_usage.solvers.log_loss import pose
 from strategic_usage.solvers.logistic import fit_logistic
+from strategic_usage.solvers.sketch import NO_SKETCH, Sketch
 from strategic_usage.solvers.threads import one_thread
 
 
 def _solved(x, y, weights, rows=None, start=0.0, sketched=False):
     people, rows = su.Population(x, y), np.arange(len(y)) if rows is None else rows
-    problem = pose(people.x, sketch_of(x) if sketched else NO_SKETCH, people.y, rows, frozen(weights), 1.0)
+    problem = pose(
+        people.x, Sketch.of(people.x).values if sketched else NO_SKETCH, people.y, rows, frozen(weights), 1.0
+    )
     return fit_logistic(problem, np.full(x.shape[1], start), start, 1e-8)
 
 
@@ -164,6 +168,21 @@ def test_a_fit_that_rounding_stalls_gives_up_soon(monkeypatch):
     assert len(calls) < 100
     expected = _scikit_learn(x[:, :4], y, weights, 1e12).decision_function(x[:, :4])
     np.testing.assert_allclose(x @ normal + bias, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("moving", [{"arrivals": su.Replay()}, {"gaming": su.Gaming(0.5)}])
+def test_the_sketch_follows_the_records_on_file_in_every_fork(moving, monkeypatch):
+    monkeypatch.setattr(logistic, "_SKETCHED_BYTES_ON_FILE", 0)
+    people = noisy(3, 30_000, 20, periods=np.arange(30_000) % 12)
+    states = rounds(su.Market(people, [su.Service(su.Logistic(), su.Everything())], **moving), 11)
+    dearer = replace(states[0].market, stakes=su.Stakes(1, 3))
+    states += [su.step(dearer, su.step(dearer, state)) for state in states[5:9]]
+    sketched = [state for state in states if "sketch" in state.archive.cache]
+    assert len(sketched) > 5
+    for state in sketched:
+        held = np.flatnonzero(state.services[0].held.seen)
+        sketch = state.archive.cache["sketch"].values[held, :20]
+        np.testing.assert_array_equal(sketch, state.archive.x[held].astype(np.float32))
 
 
 def test_every_refit_of_a_market_is_the_weighted_fit_less_the_stakes():

@@ -12,8 +12,9 @@ from strategic_usage.learners.logistic import Logistic
 from strategic_usage.learners.models import LinearModel
 from strategic_usage.learners.skill import Skill, Trial, measure_skill
 from strategic_usage.solvers.gathering import linear_scores
-from strategic_usage.solvers.log_loss import NO_SKETCH, pose
+from strategic_usage.solvers.log_loss import pose
 from strategic_usage.solvers.logistic import fit_logistic
+from strategic_usage.solvers.sketch import NO_SKETCH
 
 CANDIDATES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 _FOLDS = 5

@@ -13,12 +13,14 @@ from strategic_usage.core.parts import Learner
 from strategic_usage.core.population import Population
 from strategic_usage.learners.both_classes import has_both_classes, kept
 from strategic_usage.learners.models import LinearModel
-from strategic_usage.solvers.log_loss import NO_SKETCH, Singles, pose, sketch_of
+from strategic_usage.solvers.log_loss import pose
 from strategic_usage.solvers.logistic import fit_logistic
+from strategic_usage.solvers.sketch import NO_SKETCH, Singles, Sketch
 
 _SCORE_ERROR = 7e-7
 _NEAR, _FAR = 10.0, 1000.0  # The range of the farthest user's distance over which accuracy follows it.
-_CACHED_BYTES = 2**20  # Rows that take less are read from the processor's cache, and need no sketch.
+# Rows that take less are read from the processor's cache. Records that change must repay the upkeep too.
+_SKETCHED_BYTES, _SKETCHED_BYTES_ON_FILE = 2**20, 2**24
 _MOST_SKETCHED_BYTES = 2**30  # A copy of larger features is a burden.
 _HESSIAN_COPIES = 5
 
@@ -82,11 +84,11 @@ def _is_same(model: Model, weights: Floats, bias: float) -> bool:
 
 
 def _sketch(context: Context, rows: int) -> Singles:
-    """One for all the run's fits. Records that change from round to round would not repay it."""
+    """One for all the run's fits. The archive keeps it up to date as records are filed."""
     x, population = context.x, context.population
-    in_cache, is_large = rows * x[0].nbytes < _CACHED_BYTES, x.nbytes > _MOST_SKETCHED_BYTES
-    if x is not population.x or in_cache or is_large or population.radius > _FAR:
+    least = _SKETCHED_BYTES if x is population.x else _SKETCHED_BYTES_ON_FILE
+    if rows * x[0].nbytes < least or x.nbytes > _MOST_SKETCHED_BYTES or population.radius > _FAR:
         return NO_SKETCH
     if "sketch" not in context.cache:
-        context.cache["sketch"] = sketch_of(x)
-    return context.cache["sketch"]
+        context.cache["sketch"] = Sketch.of(x)
+    return context.cache["sketch"].values

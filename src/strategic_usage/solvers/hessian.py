@@ -15,7 +15,8 @@ from strategic_usage.solvers.elementary import exp_negative
 from strategic_usage.solvers.gathering import fetch_ahead
 from strategic_usage.solvers.jit import jit, span
 from strategic_usage.solvers.kernels import Floats, Indices
-from strategic_usage.solvers.log_loss import Problem, sum_in_parts, whole_vectors
+from strategic_usage.solvers.log_loss import Problem, sum_in_parts
+from strategic_usage.solvers.sketch import whole_vectors
 
 _LEAST_CURVATURE = 1e-305
 _BLOCK_CELLS = 2**16  # Of scaled rows at a time, which then stay in the cache.

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,11 +12,8 @@ from strategic_usage.solvers.elementary import exp_negative
 from strategic_usage.solvers.gathering import fetch_ahead
 from strategic_usage.solvers.jit import jit, jit_inner, span
 from strategic_usage.solvers.kernels import Floats, Indices
+from strategic_usage.solvers.sketch import Singles
 from strategic_usage.solvers.threads import each
-
-Singles: TypeAlias = NDArray[np.float32]
-
-NO_SKETCH = np.empty((0, 0), np.float32)
 
 _STREAMS = 8  # Rows read at once, from as many parts of the table: memory delivers them faster so.
 _BLOCK = 16  # Rows that are scored, and then added to the gradient while they are still in the cache.
@@ -24,7 +21,6 @@ _SUBTOTAL = 512  # Rows summed in the table's own precision.
 _PART_CELLS = 2**18  # A pass is cut into parts of about this size, for threads to share.
 _MOST_PARTS = 16
 _TYPICAL_ROWS = 15
-_VECTOR = 8
 
 
 class Problem(NamedTuple):
@@ -48,18 +44,6 @@ class Point(NamedTuple):
     theta: Floats
     scores: Floats
     gradient: Floats
-
-
-def whole_vectors(width: int) -> int:
-    """Rounded up to fill the processor's vectors, as the odd cells of a row cost more than all the rest."""
-    return width + -width % _VECTOR
-
-
-def sketch_of(x: Floats) -> Singles:
-    """`x` in single precision, which is read twice as fast. Zeros fill each row to whole vectors."""
-    sketch = np.zeros((len(x), whole_vectors(x.shape[1])), np.float32)
-    sketch[:, : x.shape[1]] = x
-    return sketch
 
 
 def pose(x: Floats, sketch: Singles, y: Floats, rows: Indices, weights: Floats, strength: float) -> Problem:
