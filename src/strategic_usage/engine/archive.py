@@ -105,7 +105,7 @@ class Archive:
         return columns
 
     def _holding(self, columns: _Columns, size: int, free: Indices, written: Indices) -> "Archive":
-        x, y, person = (frozen(column[:size]) for column in columns)
+        x, y, person = frozen(columns[0][:size]), frozen(columns[1][:size]), frozen(columns[2][:size])
         in_place = x.base is self.x.base  # Only then is the sketch ours to write to as well.
         sketches = {key: value for key, value in self.cache.items() if in_place and isinstance(value, Sketch)}
         return Archive(
