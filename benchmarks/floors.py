@@ -11,8 +11,10 @@ from timing import clock, heading, seconds, show
 
 import strategic_usage as su
 from strategic_usage.solvers import hard_margin
+from strategic_usage.solvers.threads import one_thread
 
 
+@one_thread()  # So that the fits are asked for in the order in which they were recorded.
 def without_solving(name):
     play, answers, separate = prepared(baseline.WORKLOADS[name]()), [], hard_margin.separate
 

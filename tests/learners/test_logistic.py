@@ -185,6 +185,21 @@ def test_the_sketch_follows_the_records_on_file_in_every_fork(moving, monkeypatc
         np.testing.assert_array_equal(sketch, state.archive.x[held].astype(np.float32))
 
 
+@pytest.mark.parametrize("strength", [10, 100, 1000])
+@pytest.mark.parametrize("seed", range(4))
+def test_refits_converge_where_the_sketchs_rounding_outweighs_the_gradient(seed, strength):
+    x, y, weights = _case("categories", seed)
+    people, rng = su.Population(np.tile(x, (20, 1)), np.tile(y, 20)), np.random.default_rng(seed)
+    sketch, normal, bias = Sketch.of(people.x).values, np.zeros(x.shape[1]), 0.0
+    for _ in range(20):
+        nearly_alike = frozen(np.tile(weights, 20) * (1 + 1e-9 * rng.random(len(people))))
+        problem = pose(people.x, sketch, people.y, np.arange(len(people)), nearly_alike, float(strength))
+        normal, bias, converged = fit_logistic(problem, normal, bias, 7e-8)
+        assert converged
+    expected = _scikit_learn(x, y, 20 * weights, strength).decision_function(x)
+    np.testing.assert_allclose(x @ normal + bias, expected, atol=1e-6, rtol=0)
+
+
 def test_every_refit_of_a_market_is_the_weighted_fit_less_the_stakes():
     people, memory = noisy(1), np.zeros((400, 3))
     market = su.Market(people, [su.Service(su.Logistic(C=0.5))] * 3, stakes=su.Stakes(1, 2))

@@ -81,7 +81,7 @@ def sum_in_parts(term: Callable[[slice], Floats], rows: int, width: int) -> Floa
     """The sum of `term` over parts of the rows. A part is much larger than a Hessian of this width."""
     count = min(rows * width // max(_PART_CELLS, 4 * width**2), _MOST_PARTS)
     if count < 2:
-        return term(slice(None))
+        return term(slice(0, rows))
     size = _BLOCK * (1 + rows // (_BLOCK * count))
     first, *others = each(term, [slice(start, start + size) for start in range(0, rows, size)])
     return sum(others, first)
@@ -92,31 +92,35 @@ def differentiate(problem: Problem, roughly: bool, theta: Floats, scores: Floats
     x = problem.sketch if roughly else problem.x
 
     def gradient_of(part: slice) -> Floats:
-        rows, signs, costs = problem.rows[part], problem.signs[part], problem.costs[part]
-        return _loss_gradient(x, problem.origin, rows, signs, costs, theta, scores[part])
+        gradient = np.empty(len(theta))
+        rows = problem.rows, problem.signs, problem.costs
+        _gradient_of_part(x, problem.origin, *rows, part.start, part.stop, theta, scores, gradient)
+        return gradient
 
-    gradient = sum_in_parts(gradient_of, len(scores), len(theta))
-    gradient[:-1] += theta[:-1]
-    return Point(theta, scores, gradient)
+    return Point(theta, scores, sum_in_parts(gradient_of, len(scores), len(theta)))
 
 
 @jit
-def _loss_gradient(
+def _gradient_of_part(
     x: NDArray[Any],
     origin: Floats,
     rows: Indices,
     signs: Floats,
     costs: Floats,
+    begin: int,
+    end: int,
     theta: Floats,
     scores: Floats,
-) -> Floats:
-    """The sum of slope × row over these rows, whose `scores` it fills in on the way."""
+    gradient: Floats,
+) -> None:
+    """The sum of slope × row from `begin` to `end`, and those rows' scores. The first part has the ridge."""
+    rows, signs, costs, scores = rows[begin:end], signs[begin:end], costs[begin:end], scores[begin:end]
     width = len(origin)
-    bias, gradient = theta[width] - dot(origin, theta, width), np.zeros(width + 1)
+    bias = theta[width] - dot(origin, theta, width)
     weights, subtotal = np.zeros(x.shape[1], x.dtype), np.zeros(x.shape[1], x.dtype)
     slopes, total, zero = np.zeros(_BLOCK, x.dtype), 0.0, x.dtype.type(0)
     for k in range(width):
-        weights[k] = theta[k]
+        weights[k], gradient[k] = theta[k], 0.0 if begin else theta[k]
     for start in range(0, len(rows), _BLOCK):
         for i in range(start, start + _BLOCK, _STREAMS):
             for early in range(_STREAMS // 2):  # Half here and half below, so that memory is never idle.
@@ -148,7 +152,6 @@ def _loss_gradient(
     for k in range(width):
         gradient[k] -= total * origin[k]
     gradient[width] = total
-    return gradient
 
 
 @jit_inner

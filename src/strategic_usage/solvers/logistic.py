@@ -60,7 +60,7 @@ def fit_logistic(
     its very `weights` come back.
     """
     start, roughly = np.empty(len(weights) + 1), len(problem.sketch) > 0
-    start[:-1], start[-1] = weights, bias + np.einsum("i,i", problem.origin, weights)
+    start[:-1], start[-1] = weights, bias + (problem.origin * weights).sum()
     point = differentiate(problem, roughly, start, np.empty(len(problem.rows)))
     if (constant := better_constant(problem, point)) is not None:  # Newton would crawl from such a start.
         point = differentiate(problem, roughly, np.append(np.zeros_like(weights), constant), point.scores)
@@ -85,7 +85,7 @@ def fit_logistic(
     if point.theta is start:
         return weights, bias, converged
     weights = point.theta[:-1]
-    return weights, float(point.theta[-1] - np.einsum("i,i", problem.origin, weights)), converged
+    return weights, float(point.theta[-1] - (problem.origin * weights).sum()), converged
 
 
 def _descend(problem: Problem, hessian: Hessian, accuracy: float, roughly: bool, point: Point) -> _Descent:
@@ -93,48 +93,57 @@ def _descend(problem: Problem, hessian: Hessian, accuracy: float, roughly: bool,
     size, rate, travelled, patience = math.inf, 0.0, 0.0, 2 + len(point.theta) // _FEATURES_PER_PASS
     steps, changes = np.zeros((2, 10 + 2 * patience, len(point.theta)))
     spare = np.empty_like(point.scores)  # Fresh memory for each pass would be much of its cost.
-    for t, step in enumerate(steps):
+    for t in range(len(steps)):
         check_interrupt()
-        last, size = size, _next_step(*hessian, point.gradient, steps, changes, t)
+        last, step = size, steps[t]
+        size, downhill = _next_step(*hessian, point.gradient, steps, changes, t)
         # After steps that shrank steadily, this one leaves a known fraction of itself.
         last_rate, rate = rate, size / last if last else 0.0
         left = size * min(max(rate, last_rate, _FASTEST), 1.0) if t else size
         if left < accuracy and not roughly:
-            end = point if size < _NO_MOVE else point._replace(theta=point.theta + step)
+            end = point if size < _NO_MOVE else Point(point.theta + step, point.scores, point.gradient)
             return _Descent(end, left, roughly, travelled)
         if roughly and size < (_BLURRED if rate > _SLOW else _SKETCH_NOISE):
-            point = differentiate(problem, False, point.theta, point.scores)
-            return _descend(problem, hessian, accuracy, False, point)
+            return _descend_exactly(problem, hessian, accuracy, point)
         out_of_date = travelled > _FAR and rate > _QUICK and t >= _FAR_PATIENCE * patience
         if out_of_date or (t > patience and rate > _SLOW):
             break
         if size > _LONGEST:
             step *= _LONGEST / size
-        roughly = roughly and (size * rate if t else size) > _SKETCH_NOISE
+        was_rough, roughly = roughly, roughly and (size * rate if t else size) > _SKETCH_NOISE
         before, point, spare = point, differentiate(problem, roughly, point.theta + step, spare), point.scores
-        overshoot = -_OVERSHOOT * before.gradient.dot(step) if size < _SHORT else 0.0
-        travelled += size
-        if (uphill := point.gradient.dot(step)) > overshoot:
+        share, uphill = 1.0, point.gradient.dot(step)
+        if uphill > (-_OVERSHOOT * downhill if size < _SHORT else 0.0):
+            if was_rough and size < _BLURRED:
+                return _descend_exactly(problem, hessian, accuracy, before)
             share = _lowest_point(
                 problem.signs, problem.costs, point.theta, step, before.scores, point.scores, uphill
             )
-            if share < 1:
-                step *= share
-                travelled -= (1 - share) * size
-                point = differentiate(problem, roughly, before.theta + step, point.scores)
+        if share < 1:
+            step *= share
+            point = differentiate(problem, roughly, before.theta + step, point.scores)
+        travelled += share * size
         changes[t] = change = point.gradient - before.gradient
-        if not step.dot(change) > 0 or size > _LONG:
+        # After a step that is cut to nearly nothing, that change is mere rounding.
+        if share < _BLOCKED or size > _LONG or not step.dot(change) > 0:
             break
     return _Descent(point, accuracy if size < accuracy else size, roughly, travelled)
+
+
+def _descend_exactly(problem: Problem, hessian: Hessian, accuracy: float, point: Point) -> _Descent:
+    """Go on from a point at which the sketch is of no more use."""
+    return _descend(
+        problem, hessian, accuracy, False, differentiate(problem, False, point.theta, point.scores)
+    )
 
 
 @jit
 def _next_step(
     factor: Floats, curvature: float, spread: float, gradient: Floats, steps: Floats, changes: Floats, t: int
-) -> float:
+) -> tuple[float, float]:
     """Put the next step in `steps[t]`, given the earlier ones and how each changed the gradient.
 
-    Returns its size.
+    Returns its size, and the objective's slope along it.
     """
     step, width, shares = steps[t], len(gradient), np.empty(t)
     _move(step, -1.0, gradient)
@@ -146,9 +155,10 @@ def _next_step(
     for old in range(t):
         back = dot(changes[old], step, width) / dot(steps[old], changes[old], width)
         _move(step, shares[old] - back, steps[old])
+    downhill = dot(gradient, step, width)
     # Two bounds on a score's mean squared move. The first is close, until the ridge outweighs the rows.
-    moves = min(abs(dot(gradient, step, width)) / curvature, spread * dot(step, step, width))
-    return math.sqrt(moves + dot(step, step, width - 1))
+    moves = min(abs(downhill) / curvature, spread * dot(step, step, width))
+    return math.sqrt(moves + dot(step, step, width - 1)), downhill
 
 
 @jit_inner
