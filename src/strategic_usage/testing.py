@@ -10,14 +10,10 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from strategic_usage.core.answers import Held
-from strategic_usage.core.context import Chance
-from strategic_usage.core.parts import Dynamics, Gate, Learner, Memory, Users
+from strategic_usage.core.parts import Chance, Dynamics, Gate, Held, Learner, Memory, Users
 from strategic_usage.core.population import Population
-from strategic_usage.engine.market import Market
+from strategic_usage.engine.market import Market, Sample, Schedule, Service
 from strategic_usage.engine.round import play, step
-from strategic_usage.engine.service import Schedule, Service
-from strategic_usage.engine.starts import Sample
 from strategic_usage.engine.state import State
 from strategic_usage.learners.hard_margin import HardMargin
 from strategic_usage.learners.logistic import Logistic

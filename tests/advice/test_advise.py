@@ -10,8 +10,7 @@ import pytest
 import strategic_usage as su
 from strategic_usage.advice import questions, replays
 from strategic_usage.advice.memo import memo
-from strategic_usage.core.calendar import Calendar
-from strategic_usage.core.origin import Origin
+from strategic_usage.core.origin import Calendar, Origin
 from strategic_usage.report.advice_tables import (
     basis_table,
     evidence_tables,

@@ -11,8 +11,7 @@ from strategic_usage.advice.history import History
 from strategic_usage.advice.markets import market_for
 from strategic_usage.advice.plans import ALONE, BACK_TEST, RIVALS, Draw, Plan
 from strategic_usage.advice.tally import Scorer, tally
-from strategic_usage.core.calendar import Calendar
-from strategic_usage.core.origin import Origin
+from strategic_usage.core.origin import Calendar, Origin
 
 
 def history_of(people, rounds=None, span=None):

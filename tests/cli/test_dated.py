@@ -66,7 +66,7 @@ def test_the_book_is_printed_by_date_and_adds_up(command, history):
 
 
 def test_a_long_history_is_printed_in_blocks_that_leave_nobody_out():
-    from strategic_usage.report.replay_tables import by_date
+    from strategic_usage.report.run_tables import by_date
 
     run = su.simulate(su.build_market(su.drifting(2000, periods=130), su.Settings(services=1)))
     table = by_date(run.history, ["us"])

@@ -15,8 +15,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import strategic_usage as su
-from strategic_usage.cli import warm_up
-from strategic_usage.solvers import dual
+from strategic_usage.cli import demo as warm_up
+from strategic_usage.solvers import active_set as dual
 
 LOANS = ["--label", "status", "--good", "repaid"]
 

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from strategic_usage.core.errors import InputError
-from strategic_usage.data.columns import parsing
+from strategic_usage.data import parsing
 from strategic_usage.data.read import read_population
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from strategic_usage.core.errors import InputError
-from strategic_usage.data.features import encoder
+from strategic_usage.data import features as encoder
 from strategic_usage.data.read import read_population
 
 TOP = "x,z,y\n" + "".join(f"{k}.5,{k % 3},{k % 2}\n" for k in range(150))

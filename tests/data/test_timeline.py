@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import strategic_usage as su
-from strategic_usage.core.calendar import Calendar
+from strategic_usage.core.origin import Calendar
 
 ROWS = 1200
 RNG = np.random.default_rng(0)

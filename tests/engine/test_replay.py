@@ -11,8 +11,7 @@ from helpers import rounds
 from sklearn.linear_model import LogisticRegression
 
 import strategic_usage as su
-from strategic_usage.core.calendar import Calendar
-from strategic_usage.core.origin import Origin
+from strategic_usage.core.origin import Calendar, Origin
 
 PEOPLE = su.drifting(1500, 4, periods=12, turn=0.1)
 COST = 2.0

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import strategic_usage as su
-from strategic_usage.search.sketches import small_markets
+from strategic_usage.search.markets import small_markets
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 

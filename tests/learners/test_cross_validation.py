@@ -6,8 +6,14 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 
 import strategic_usage as su
-from strategic_usage.learners.cross_validation import CANDIDATES, choose_C, cross_validate
-from strategic_usage.learners.skill import Trial, auc, measure_skill
+from strategic_usage.learners.cross_validation import (
+    CANDIDATES,
+    Trial,
+    auc,
+    choose_C,
+    cross_validate,
+    measure_skill,
+)
 
 
 @pytest.mark.parametrize(("features", "signal"), [(60, 1.0), (40, 3.0), (3, 6.0)])

@@ -7,7 +7,7 @@ from helpers import fitted, quadratic_program, rounds, separable
 from scipy.optimize import nnls
 
 import strategic_usage as su
-from strategic_usage.solvers import dual
+from strategic_usage.solvers import active_set as dual
 from strategic_usage.solvers import hard_margin as solver
 
 

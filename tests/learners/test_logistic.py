@@ -11,12 +11,9 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import strategic_usage as su
 from strategic_usage.core.arrays import frozen
 from strategic_usage.learners import logistic
-from strategic_usage.solvers import hessian
-from strategic_usage.solvers.blas import one_blas_thread
-from strategic_usage.solvers.log_loss import pose
-from strategic_usage.solvers.logistic import fit_logistic
-from strategic_usage.solvers.sketch import NO_SKETCH, Sketch
-from strategic_usage.solvers.threads import one_thread
+from strategic_usage.solvers import logistic as hessian
+from strategic_usage.solvers.logistic import NO_SKETCH, Sketch, fit_logistic, pose
+from strategic_usage.solvers.threads import one_blas_thread, one_thread
 
 
 def _solved(x, y, weights, rows=None, start=0.0, sketched=False):

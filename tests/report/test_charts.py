@@ -10,8 +10,7 @@ import vl_convert
 from helpers import five_points, noisy
 
 import strategic_usage as su
-from strategic_usage.core.calendar import Calendar
-from strategic_usage.core.origin import Origin
+from strategic_usage.core.origin import Calendar, Origin
 from strategic_usage.run import pictures
 
 RUN = su.simulate(five_points(su.Discount(0)))

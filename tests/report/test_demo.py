@@ -4,7 +4,7 @@ import sys
 import numpy as np
 import pytest
 
-from strategic_usage.cli import second_act
+from strategic_usage.cli import demo as second_act
 
 
 def test_in_the_second_act_scammers_are_driven_out_twice():

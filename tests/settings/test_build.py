@@ -6,7 +6,7 @@ import pytest
 
 import strategic_usage as su
 from strategic_usage.settings.build import build_markets, with_preparation
-from strategic_usage.settings.reading import Reading
+from strategic_usage.settings.market import Reading
 
 UNDATED, DATED = su.noisy(200), su.drifting(400, periods=24)
 

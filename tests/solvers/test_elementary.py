@@ -1,7 +1,7 @@
 import numba
 import numpy as np
 
-from strategic_usage.solvers.elementary import exp_negative
+from strategic_usage.solvers.kernels import exp_negative
 
 
 def test_the_exponential_agrees_with_numpy_to_the_last_digits():

@@ -10,8 +10,8 @@ from strategic_usage import solvers
 
 _PROGRAM = """
 from constants import POWER
-from strategic_usage.solvers.compiling import on_compiling
-from strategic_usage.solvers.elementary import exp_negative
+from strategic_usage.solvers.jit import on_compiling
+from strategic_usage.solvers.kernels import exp_negative
 from strategic_usage.solvers.jit import jit
 
 @jit

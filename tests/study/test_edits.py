@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import strategic_usage as su
-from strategic_usage.study.local_code import is_installed
 from strategic_usage.study.provenance import provenance
+from strategic_usage.study.workers import is_installed
 
 PRELUDE = """
 import dataclasses, enum, functools, operator

@@ -7,7 +7,7 @@ from typing import Any
 from strategic_usage.advice.design import Design
 from strategic_usage.advice.markets import AUDITED
 from strategic_usage.learners.cross_validation import choose_C
-from strategic_usage.rules.register import Register
+from strategic_usage.rules.gates import Register
 from strategic_usage.settings.market import Settings
 
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from strategic_usage.core.calendar import PERIODS_A_YEAR
 from strategic_usage.core.english import counted
+from strategic_usage.core.origin import PERIODS_A_YEAR
 
 _MONTHS = (1, 3, 6, 12, 24, 36, 60, 120, 240)
 _LENGTHS = {

@@ -9,11 +9,9 @@ from strategic_usage.advice.plans import EVERYTHING, Case, Covers
 from strategic_usage.core.english import listed
 from strategic_usage.core.errors import InputError
 from strategic_usage.core.stakes import Stakes
-from strategic_usage.engine.market import Market
-from strategic_usage.engine.service import Service
-from strategic_usage.settings.build import build_markets
+from strategic_usage.engine.market import Market, Service
+from strategic_usage.settings.build import build_markets, first_round
 from strategic_usage.settings.market import Settings
-from strategic_usage.settings.replay import first_round
 
 FALSE_MATCHES = 0.005
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from strategic_usage.advice.clock import Clock
 from strategic_usage.core.arrays import Floats, Indices, Mask
-from strategic_usage.core.context import random_stream
 from strategic_usage.core.english import counted
 from strategic_usage.core.errors import InputError
 from strategic_usage.core.limits import FEWEST_DESCRIBED
+from strategic_usage.core.parts import random_stream
 from strategic_usage.core.population import Population
-from strategic_usage.learners.folds import shuffled, weights_of
+from strategic_usage.learners.cross_validation import shuffled, weights_of
 
 DEALT_PERIODS = 24
 MOST_UNFINISHED = 0.1  # Of a period's rows. Beyond this, those that remain are too unlike the rest.

@@ -4,13 +4,12 @@ from dataclasses import replace
 
 from strategic_usage.advice.design import Design
 from strategic_usage.advice.plans import BACK_TEST, RIVALS, TODAY, Draw, Plan
-from strategic_usage.engine.market import Market
-from strategic_usage.engine.service import Service
+from strategic_usage.engine.market import Market, Service
 from strategic_usage.learners.logistic import Logistic
-from strategic_usage.rules.comeback import Comeback
-from strategic_usage.rules.register import Register
-from strategic_usage.rules.whole_loans import WholeLoans
-from strategic_usage.settings import spelling
+from strategic_usage.rules.arrivals import Comeback
+from strategic_usage.rules.gates import Register
+from strategic_usage.rules.users import WholeLoans
+from strategic_usage.settings import parts
 
 AUDITED = 0.05
 
@@ -52,7 +51,7 @@ def _service(design: Design, j: int, plan: Plan, draw: Draw) -> Service:
     return replace(
         service,
         learner=Logistic(draw.C) if left.C else service.learner,
-        memory=service.memory if memory == TODAY else spelling.memory(memory),
+        memory=service.memory if memory == TODAY else parts.memory(memory),
         delay=delay,
         schedule=replace(service.schedule, first=delay + design.warm_up) if left.first else service.schedule,
         stakes=service.stakes and draw.shifted(service.stakes),

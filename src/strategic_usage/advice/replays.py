@@ -13,8 +13,7 @@ from strategic_usage.advice.evidence import Estimate, estimate
 from strategic_usage.advice.plans import Draw, Plan, shifts
 from strategic_usage.advice.tally import Scorer, Tally, tally
 from strategic_usage.core.arrays import Floats
-from strategic_usage.learners.cross_validation import choose_C
-from strategic_usage.learners.folds import weights_of
+from strategic_usage.learners.cross_validation import choose_C, weights_of
 from strategic_usage.study.store import Folder
 from strategic_usage.study.workers import map_tasks
 

@@ -8,8 +8,7 @@ from strategic_usage.advice.design import Design
 from strategic_usage.advice.history import History
 from strategic_usage.core.english import listed, quoted
 from strategic_usage.core.errors import InputError
-from strategic_usage.learners.cross_validation import cross_validate
-from strategic_usage.learners.skill import Skill
+from strategic_usage.learners.cross_validation import Skill, cross_validate
 
 _RECENT = 4  # One part in this many of a history.
 

@@ -11,7 +11,7 @@ from strategic_usage.advice.markets import market_for
 from strategic_usage.advice.plans import Draw, Plan
 from strategic_usage.core.arrays import Indices, Mask
 from strategic_usage.engine.round import play
-from strategic_usage.learners.folds import weights_of
+from strategic_usage.learners.cross_validation import weights_of
 from strategic_usage.run.privacy import merged_groups
 
 

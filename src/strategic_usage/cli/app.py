@@ -7,13 +7,10 @@ import warnings
 
 import typer
 
-from strategic_usage.cli.commands.advise import advise
-from strategic_usage.cli.commands.demo import demo
-from strategic_usage.cli.commands.report import report
-from strategic_usage.cli.commands.reproduce import reproduce
-from strategic_usage.cli.commands.run import run
-from strategic_usage.cli.commands.sweep import sweep
+from strategic_usage.cli.advise import advise
+from strategic_usage.cli.commands import report, reproduce, run, sweep
 from strategic_usage.cli.ctrl_c import hear_ctrl_c_while_compiling
+from strategic_usage.cli.demo import demo
 from strategic_usage.cli.terminal import announcing_compilation, notice, spell_out_missing_characters
 from strategic_usage.core.errors import InputError
 

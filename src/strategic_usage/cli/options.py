@@ -1,9 +1,71 @@
-"""The options that several commands take."""
+"""The options of the commands, made from the fields of the settings where they can be."""
 
+import csv
+import inspect
+from collections.abc import Callable
+from dataclasses import Field, fields
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+
+from strategic_usage.core.errors import InputError
+from strategic_usage.settings.market import Reading, Settings
+
+_SETTINGS = {setting.name: setting for setting in (*fields(Reading), *fields(Settings))}
+_REQUIRED = ("label", "good")
+
+
+def with_settings(command: Callable[..., None]) -> Callable[..., None]:
+    """Replace the command's `**flags` by an option for each setting. Values arrive as text."""
+    own = [p for p in inspect.signature(command).parameters.values() if p.kind is not p.VAR_KEYWORD]
+    options = [_option(setting) for setting in _SETTINGS.values()]
+    command.__signature__ = inspect.Signature([*own, *options])  # type: ignore[attr-defined]
+    command.__annotations__ |= {option.name: option.annotation for option in options}
+    return command
+
+
+def stated(flags: dict[str, Any]) -> dict[str, Any]:
+    """The flags that were given. One that was repeated is a list."""
+    given = {name: value for name, value in flags.items() if value not in (None, False, [])}
+    for name, value in given.items():
+        if _SETTINGS[name].metadata.get("repeats") == "columns":
+            given[name] = [column for listed in value for column in _columns(listed)]
+    return given
+
+
+def parse(flags: dict[str, Any]) -> tuple[Reading, Settings]:
+    given = stated(flags)
+    reading = {setting.name: given.pop(setting.name) for setting in fields(Reading) if setting.name in given}
+    if "pool" in given:
+        given["pool"] = ",".join(given["pool"])
+    for override in given.pop("override", []):
+        key, equals, value = override.partition("=")
+        if not equals:
+            raise InputError(f"Write an override as in 0.memory=everything, not {override!r}.")
+        given[f"override.{key}"] = value
+    return Reading(**reading), Settings().changed(given)
+
+
+def _columns(listed: str) -> list[str]:
+    """Commas separate names; a name that holds one goes in double quotes."""
+    return next(csv.reader([listed], skipinitialspace=True), [])
+
+
+def _option(setting: Field[Any]) -> inspect.Parameter:
+    repeats, help = setting.metadata.get("repeats"), setting.metadata["help"]
+    kind = bool if setting.default is False else list[str] | None if repeats else str | None
+    if kind is not bool and setting.default not in (None, ()):
+        help += f"  [default: {setting.default}]"
+    option = typer.Option(
+        f"--{setting.name.replace('_', '-')}", metavar=setting.metadata["metavar"] or None, help=help
+    )
+    default = inspect.Parameter.empty if setting.name in _REQUIRED else False if kind is bool else None
+    annotation = Annotated[kind, option]  # type: ignore[valid-type]
+    return inspect.Parameter(
+        setting.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
+    )
+
 
 File = Annotated[Path, typer.Argument(metavar="FILE", help="A table: CSV or other text, Excel or Parquet.")]
 Out = Annotated[

@@ -122,7 +122,7 @@ def announcing_compilation(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def announcing(**options: Any) -> None:
-        from strategic_usage.solvers.compiling import on_compiling
+        from strategic_usage.solvers.jit import on_compiling
 
         with on_compiling(announce_compilation) if sys.stderr.isatty() else nullcontext():
             command(**options)

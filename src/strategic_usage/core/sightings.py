@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from strategic_usage.core.answers import FLOOR
 from strategic_usage.core.arrays import Floats, Indices, frozen
+from strategic_usage.core.parts import FLOOR
 from strategic_usage.solvers.jit import jit
 
 

@@ -8,13 +8,12 @@ import polars as pl
 from strategic_usage.core.arrays import Indices, Mask
 from strategic_usage.core.english import counted, listed
 from strategic_usage.core.limits import FEWEST_DESCRIBED
-from strategic_usage.data.columns.contents import Content
-from strategic_usage.data.columns.labels import Labels
-from strategic_usage.data.columns.text import Text
-from strategic_usage.data.columns.timeline import Timeline
-from strategic_usage.data.features.recipes import Recipe
-from strategic_usage.data.files.table import Column, Table
+from strategic_usage.data.columns import Content, Text
+from strategic_usage.data.dates import Timeline
+from strategic_usage.data.features import Recipe
+from strategic_usage.data.roles import Labels
 from strategic_usage.data.selection import Selection
+from strategic_usage.data.table import Column, Table
 
 _MOST_LINES = 200
 _MOST_WARNINGS = 8

@@ -6,23 +6,27 @@ from dataclasses import replace
 from typing import Any
 
 from strategic_usage.core.arrays import Mask
-from strategic_usage.core.calendar import PERIODS_A_YEAR, Unit
 from strategic_usage.core.errors import InputError, check_choice
-from strategic_usage.core.origin import Origin
+from strategic_usage.core.origin import PERIODS_A_YEAR, Origin, Unit
 from strategic_usage.core.population import Population
 from strategic_usage.data import notes
-from strategic_usage.data.applicants import Rows, read_rows
-from strategic_usage.data.audit import audit
-from strategic_usage.data.columns.gaps import with_gaps
-from strategic_usage.data.columns.labels import read_labels
-from strategic_usage.data.columns.roles import read_amounts, read_groups, read_identities, read_weights
-from strategic_usage.data.columns.values import CONVENTIONS
-from strategic_usage.data.features.encoder import Encoder
-from strategic_usage.data.features.recipes import PREPARATIONS
-from strategic_usage.data.files.sources import open_table
-from strategic_usage.data.files.table import Table
-from strategic_usage.data.request import Columns, Request, as_texts
+from strategic_usage.data.columns import CONVENTIONS, with_gaps
+from strategic_usage.data.dates import Rows, read_rows
+from strategic_usage.data.features import PREPARATIONS, Encoder
+from strategic_usage.data.leaks import audit
+from strategic_usage.data.roles import (
+    Columns,
+    Request,
+    as_texts,
+    read_amounts,
+    read_groups,
+    read_identities,
+    read_labels,
+    read_weights,
+)
 from strategic_usage.data.selection import Selection, select
+from strategic_usage.data.sources import open_table
+from strategic_usage.data.table import Table
 
 
 def read_population(

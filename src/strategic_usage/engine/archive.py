@@ -14,7 +14,6 @@ from strategic_usage.core.arrays import Floats, Indices, Mask, frozen
 from strategic_usage.core.limits import check_memory
 from strategic_usage.core.roster import Roster
 from strategic_usage.solvers.jit import jit, span
-from strategic_usage.solvers.sketch import Sketch
 
 _NO_ROWS = frozen(np.empty(0, np.int64))
 _NOT_ON_FILE = -1
@@ -80,13 +79,13 @@ class Archive:
         check_memory(f"Keeping {size:,} records on file", 8 * size * self.x.shape[1])
         columns = self._copied(size) if frees else self._columns(size)
         columns[1][len(self) : size] = 1
-        return self._holding(columns, size, np.concatenate([free, np.arange(len(self), size)]), free[:0])
+        return self._holding(columns, size, np.concatenate([free, np.arange(len(self), size)]))
 
     def filing(self, roster: Roster, users: Indices) -> tuple["Archive", Indices]:
         """The archive with new records of these users, and their rows. There must be room."""
         columns, rows = self._columns(len(self)), self.free[: len(users)]
         _write(roster.x, roster.y, roster.person, users, rows, *columns)
-        return self._holding(columns, len(self), self.free[len(users) :], rows), rows
+        return self._holding(columns, len(self), self.free[len(users) :]), rows
 
     def _columns(self, size: int) -> _Columns:
         """Columns to write to. A state that has been played on before gets a copy, to spare that future."""
@@ -104,10 +103,8 @@ class Archive:
             column[: len(self)] = values
         return columns
 
-    def _holding(self, columns: _Columns, size: int, free: Indices, written: Indices) -> "Archive":
+    def _holding(self, columns: _Columns, size: int, free: Indices) -> "Archive":
         x, y, person = frozen(columns[0][:size]), frozen(columns[1][:size]), frozen(columns[2][:size])
-        in_place = x.base is self.x.base  # Only then is the sketch ours to write to as well.
-        sketches = {key: value for key, value in self.cache.items() if in_place and isinstance(value, Sketch)}
         return Archive(
             x=x,
             y=y,
@@ -115,7 +112,6 @@ class Archive:
             permanent=self.permanent,
             reserve=self.reserve,
             free=free,
-            cache={key: sketch.following(x, written, len(columns[0])) for key, sketch in sketches.items()},
             _writable=[columns],
         )
 

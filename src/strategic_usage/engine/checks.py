@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from strategic_usage.core.answers import Choice, Fit, Held, checked_scores
 from strategic_usage.core.arrays import Floats, Mask, all_finite, as_floats, frozen
-from strategic_usage.core.context import Context
 from strategic_usage.core.errors import InputError, check_type
+from strategic_usage.core.parts import Choice, Context, Fit, Held, checked_scores
 from strategic_usage.core.roster import Roster
 
 

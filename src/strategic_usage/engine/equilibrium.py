@@ -6,8 +6,8 @@ import numpy as np
 
 from strategic_usage.core.errors import check_type
 from strategic_usage.engine.state import State
-from strategic_usage.learners.contest import Contest, check_users, values_of
-from strategic_usage.rules.whole_loans import WholeLoans
+from strategic_usage.learners.competitor import Contest, check_users, values_of
+from strategic_usage.rules.users import WholeLoans
 
 
 class CutOffGain(NamedTuple):

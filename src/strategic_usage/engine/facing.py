@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from strategic_usage.core.answers import Choice, Fit
 from strategic_usage.core.arrays import Floats, frozen
-from strategic_usage.core.context import Chance
+from strategic_usage.core.parts import Chance, Choice, Fit
 from strategic_usage.core.roster import Offers, Past, Roster
 from strategic_usage.engine import checks
 from strategic_usage.engine.state import NEW_PART, Position, State

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from strategic_usage.core.answers import Fit, Held
 from strategic_usage.core.arrays import Indices, Mask, frozen
+from strategic_usage.core.parts import Fit, Held
 from strategic_usage.core.roster import Roster
 from strategic_usage.engine.archive import Archive, refitted
 from strategic_usage.engine.state import Position, ServiceState, State

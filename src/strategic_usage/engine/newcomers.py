@@ -3,7 +3,7 @@
 import numpy as np
 
 from strategic_usage.core.arrays import Mask, frozen
-from strategic_usage.core.context import random_stream
+from strategic_usage.core.parts import random_stream
 from strategic_usage.core.roster import Roster
 
 

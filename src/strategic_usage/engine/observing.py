@@ -4,14 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from strategic_usage.core.answers import Held
 from strategic_usage.core.arrays import Floats, Mask, frozen
-from strategic_usage.core.context import Chance, Context
+from strategic_usage.core.parts import Chance, Context, Held
 from strategic_usage.core.sightings import Sighting, total_usage
 from strategic_usage.engine import checks
 from strategic_usage.engine.state import ServiceState, State
-from strategic_usage.solvers.blocks import BLOCK, block_end
-from strategic_usage.solvers.jit import jit, span
+from strategic_usage.solvers.jit import BLOCK, block_end, jit, span
 from strategic_usage.solvers.threads import each
 
 

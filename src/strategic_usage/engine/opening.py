@@ -4,17 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from strategic_usage.core.answers import Fit, Held
 from strategic_usage.core.arrays import Floats, Indices, Mask, frozen
-from strategic_usage.core.context import random_stream
 from strategic_usage.core.errors import InputError, check_count
+from strategic_usage.core.parts import Fit, Held, random_stream
 from strategic_usage.core.roster import Roster
 from strategic_usage.core.sightings import NOBODY
 from strategic_usage.engine.archive import Archive
 from strategic_usage.engine.filing import rebound
-from strategic_usage.engine.market import Market
+from strategic_usage.engine.market import Market, Rows, Sample
 from strategic_usage.engine.newcomers import draw_returning
-from strategic_usage.engine.starts import Rows, Sample
 from strategic_usage.engine.state import Position, ServiceState
 from strategic_usage.engine.training import as_records, train
 from strategic_usage.learners.models import LinearModel

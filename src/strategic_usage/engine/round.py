@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from strategic_usage.core.context import Chance
+from strategic_usage.core.parts import Chance
 from strategic_usage.engine.facing import choose, move, offer
 from strategic_usage.engine.filing import file_records
 from strategic_usage.engine.hand_over import hand_over

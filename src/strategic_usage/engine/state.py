@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from strategic_usage.core.answers import Choice, Fit, Held, Model, checked_scores
 from strategic_usage.core.arrays import Floats, Indices, Mask, frozen
-from strategic_usage.core.context import Chance, Context
+from strategic_usage.core.parts import Chance, Choice, Context, Fit, Held, Model, checked_scores
 from strategic_usage.core.roster import Offers, Roster
 from strategic_usage.core.sightings import Sighting
 from strategic_usage.engine import checks

@@ -6,17 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from strategic_usage.core.answers import FLOOR, Fit, Held
 from strategic_usage.core.arrays import Floats, Mask, frozen
-from strategic_usage.core.context import Context
 from strategic_usage.core.errors import InputError
+from strategic_usage.core.parts import FLOOR, Context, Fit, Held
 from strategic_usage.engine import checks
-from strategic_usage.engine.market import Market
-from strategic_usage.engine.service import Service
+from strategic_usage.engine.market import Market, Service
 from strategic_usage.engine.state import Position, ServiceState
 from strategic_usage.rules.memory import blend
-from strategic_usage.solvers.blocks import BLOCK, block_end
-from strategic_usage.solvers.jit import jit, span
+from strategic_usage.solvers.jit import BLOCK, block_end, jit, span
 from strategic_usage.solvers.threads import each
 
 _SAFE_SQUARES = 1e200  # Beyond this, or its inverse, squaring loses digits.

@@ -3,15 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
-from strategic_usage.core.answers import Fit, Held, Model
 from strategic_usage.core.arrays import Floats, as_matrix
-from strategic_usage.core.context import Context
 from strategic_usage.core.errors import check_count, check_number
 from strategic_usage.core.limits import check_memory
-from strategic_usage.core.parts import Learner
+from strategic_usage.core.parts import Context, Fit, Held, Learner, Model
 from strategic_usage.core.population import Population
-from strategic_usage.learners.both_classes import has_both_classes, kept
-from strategic_usage.learners.models import check_width
+from strategic_usage.learners.models import check_width, has_both_classes, kept
 from strategic_usage.solvers.trees import Forest, fit_forest, forest_scores
 
 _DEEPEST = 8

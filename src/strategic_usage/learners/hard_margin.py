@@ -5,14 +5,11 @@ from typing import Literal
 
 import numpy as np
 
-from strategic_usage.core.answers import Fit, Held, Model
 from strategic_usage.core.arrays import Floats, Indices, Mask, frozen
-from strategic_usage.core.context import Context
 from strategic_usage.core.errors import InputError, NotSeparableError, TooCloseError, check_choice
-from strategic_usage.core.parts import Learner
+from strategic_usage.core.parts import Context, Fit, Held, Learner, Model
 from strategic_usage.core.population import Population
-from strategic_usage.learners.kernels import Kernel, Linear, Threshold
-from strategic_usage.learners.models import KernelModel, LinearModel, mapped
+from strategic_usage.learners.models import Kernel, KernelModel, Linear, LinearModel, Threshold, mapped
 from strategic_usage.solvers import hard_margin as solver
 from strategic_usage.solvers.jit import jit
 

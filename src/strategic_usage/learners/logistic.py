@@ -4,18 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from strategic_usage.core.answers import Fit, Held, Model
 from strategic_usage.core.arrays import Floats
-from strategic_usage.core.context import Context
 from strategic_usage.core.errors import check_number
 from strategic_usage.core.limits import check_memory
-from strategic_usage.core.parts import Learner
+from strategic_usage.core.parts import Context, Fit, Held, Learner, Model
 from strategic_usage.core.population import Population
-from strategic_usage.learners.both_classes import has_both_classes, kept
-from strategic_usage.learners.models import LinearModel
-from strategic_usage.solvers.log_loss import pose
-from strategic_usage.solvers.logistic import fit_logistic
-from strategic_usage.solvers.sketch import NO_SKETCH, Singles, Sketch
+from strategic_usage.learners.models import LinearModel, has_both_classes, kept
+from strategic_usage.solvers.logistic import NO_SKETCH, Singles, Sketch, fit_logistic, pose
 
 _SCORE_ERROR = 7e-7
 _NEAR, _FAR = 10.0, 1000.0  # The range of the farthest user's distance over which accuracy follows it.

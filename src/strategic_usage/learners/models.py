@@ -1,15 +1,80 @@
-"""Fitted models: features in, scores out."""
+"""Kernels, and fitted models: features in, scores out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from strategic_usage.core.arrays import Floats, all_finite, as_floats, as_matrix
-from strategic_usage.core.errors import InputError
-from strategic_usage.learners.kernels import RBF, FeatureMap, Polynomial
+from strategic_usage.core.arrays import Floats, Indices, all_finite, as_floats, as_matrix
+from strategic_usage.core.errors import InputError, check_count, check_number
+from strategic_usage.core.parts import Fit
+from strategic_usage.solvers import kernels
 from strategic_usage.solvers.gathering import linear_scores
-from strategic_usage.solvers.kernels import expansion
+from strategic_usage.solvers.jit import jit
+from strategic_usage.solvers.kernels import Formula, expansion
+
+FeatureMap = Callable[[Floats], Floats]
+
+
+@dataclass(frozen=True)
+class Linear:
+    """Straight boundaries: the score is w·φ(x) + b, where φ is `feature_map` (rows to rows), if given."""
+
+    feature_map: FeatureMap | None = None
+
+    def __post_init__(self) -> None:
+        if self.feature_map is not None and not callable(self.feature_map):
+            raise InputError(f"A feature map must be a function, not {self.feature_map!r}.")
+
+    @property
+    def formula(self) -> Formula:
+        return kernels.LINEAR, 0.0, 0.0, 1
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """A threshold on one feature: the score is x + θ. A model is `LinearModel([1], θ)`, of norm |θ|."""
+
+    @property
+    def formula(self) -> Formula:
+        return Linear().formula
+
+
+@dataclass(frozen=True)
+class RBF:
+    """The Gaussian kernel, K(a, b) = exp(−γ‖a − b‖²). A larger γ lets a boundary bend more tightly."""
+
+    gamma: float
+
+    def __post_init__(self) -> None:
+        check_number("gamma", self.gamma, 0, above=True)
+
+    @property
+    def formula(self) -> Formula:
+        return kernels.RBF, float(self.gamma), 0.0, 1
+
+
+@dataclass(frozen=True)
+class Polynomial:
+    """The polynomial kernel, K(a, b) = (γ·a·b + constant)^degree."""
+
+    degree: int = 2
+    gamma: float = 1.0
+    constant: float = 1.0
+
+    def __post_init__(self) -> None:
+        check_count("The degree", self.degree, 1)
+        check_number("gamma", self.gamma, 0, above=True)
+        check_number("The constant", self.constant, 0)
+
+    @property
+    def formula(self) -> Formula:
+        return kernels.POLYNOMIAL, float(self.gamma), float(self.constant), int(self.degree)
+
+
+Kernel = Linear | Threshold | RBF | Polynomial
+
 
 LEAST_PROBABILITY = 1e-15
 
@@ -89,3 +154,18 @@ class EstimatorModel:
         if hasattr(self.classifier, "decision_function"):
             return np.asarray(self.classifier.decision_function(x), np.float64) - self.threshold
         return np.where(self.classifier.predict(x) == 1, 1.0, -1.0)
+
+
+@jit
+def has_both_classes(y: Floats, rows: Indices) -> bool:
+    for row in rows:  # noqa: SIM110 (Numba does not compile generators in `any`)
+        if y[row] != y[rows[0]]:
+            return True
+    return False
+
+
+def kept(last: Fit | None) -> Fit:
+    """The answer of a learner that cannot train: the fit that it has."""
+    if last is None:
+        raise InputError("This learner needs both good and bad users to start from.")
+    return last

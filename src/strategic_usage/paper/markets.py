@@ -4,21 +4,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from strategic_usage.core.answers import Choice, Fit, Held, Model
 from strategic_usage.core.arrays import Floats
-from strategic_usage.core.context import Context
 from strategic_usage.core.origin import Origin
-from strategic_usage.core.parts import Memory, Users
+from strategic_usage.core.parts import Choice, Context, Fit, Held, Memory, Model, Users
 from strategic_usage.core.population import Population
 from strategic_usage.data.generated import separable
-from strategic_usage.engine.market import Market
+from strategic_usage.engine.market import Market, Rows, Schedule, Service
 from strategic_usage.engine.round import play
-from strategic_usage.engine.service import Schedule, Service
-from strategic_usage.engine.starts import Rows
 from strategic_usage.learners.estimator import Estimator
 from strategic_usage.learners.hard_margin import HardMargin
-from strategic_usage.learners.kernels import RBF, Threshold
-from strategic_usage.learners.models import LinearModel
+from strategic_usage.learners.models import RBF, LinearModel, Threshold
 from strategic_usage.rules.memory import Discount
 from strategic_usage.rules.users import BestResponse
 

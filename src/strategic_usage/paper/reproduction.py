@@ -19,9 +19,9 @@ from strategic_usage.paper.topics import SMALL_CORRECTIONS, TOPICS
 from strategic_usage.report.text_table import as_text
 from strategic_usage.run.run import Run
 from strategic_usage.run.simulate import simulate
-from strategic_usage.study.files import write_whole
 from strategic_usage.study.provenance import provenance
 from strategic_usage.study.results import Results, from_runs
+from strategic_usage.study.store import write_whole
 
 EXPERIMENTS = small.EXPERIMENTS | theory.EXPERIMENTS | real.EXPERIMENTS
 
@@ -74,7 +74,7 @@ class Reproduction:
 
     def draw(self, folder: Path) -> list[str]:
         """Write each figure as SVG, PNG and PDF, and return their names."""
-        from strategic_usage.report.drawing import in_every_format, renderer
+        from strategic_usage.report.charts import in_every_format, renderer
         from strategic_usage.report.reproduction_page import figures
 
         if not (charts := figures(self._results.about, self._results.tables)):

@@ -1,12 +1,23 @@
-"""What all charts share. A chart shows in a notebook, and saves as SVG, PNG, PDF or HTML."""
+"""What all charts share: their style, their layout in panels, and saving them as files.
 
-from collections.abc import Iterator, Sequence
+The renderer runs in a process of its own, because it aborts when it cannot reserve the address space that it
+wants, as under `ulimit -v`.
+"""
+
+import json
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
+from subprocess import PIPE, Popen
 from typing import Any, TypeAlias
 
 import altair as alt
 import polars as pl
+import vl_convert
 from altair.utils.schemapi import debug_mode
+
+from strategic_usage.core.errors import DrawingError
 
 Chart: TypeAlias = (
     alt.Chart | alt.LayerChart | alt.ConcatChart | alt.HConcatChart | alt.VConcatChart | alt.FacetChart
@@ -67,3 +78,84 @@ def named(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
     return frame.with_columns(
         name=pl.col("service").replace_strict(dict(enumerate(names)), return_dtype=pl.String)
     )
+
+
+# Of a panel, by the number of columns, so that a figure is about 650 points wide.
+_WIDTHS = {1: 300, 2: 255, 3: 150}
+
+
+@unchecked()
+def join(
+    panels: Sequence[Chart],
+    columns: int,
+    *,
+    height: int | None = None,
+    same_axes: bool = False,
+    one_fill: bool = True,
+) -> alt.ConcatChart:
+    """Panels in rows of `columns`, sized for the width of a printed page. Square ones stay square.
+
+    They share their legends, unless `one_fill` is false because they fill their marks by different things.
+    """
+    width = _WIDTHS[min(columns, max(_WIDTHS))]
+    for panel in panels:
+        square = panel.width == panel.height
+        panel.width, panel.height = width, width if square else height or panel.height
+    axes: Any = "shared" if same_axes else "independent"
+    scales = {"x": axes, "y": axes, "size": "independent", "shape": "shared"}
+    if not one_fill:
+        scales["fill"] = "independent"
+    return alt.ConcatChart(
+        concat=list(panels), columns=columns, spacing=22, resolve={"scale": scales}, config=STYLE
+    )
+
+
+def titled(panel: Chart, title: str) -> Chart:
+    panel.title = title
+    return panel
+
+
+ToSvg = Callable[[Sequence["Chart"]], list[str]]
+
+# The empty chart loads the renderer's libraries while it waits for the real ones.
+_RENDERER = """
+import json, sys, vl_convert
+vl_convert.vegalite_to_svg({"mark": "text", "data": {"values": [{}]}})
+json.dump([vl_convert.vegalite_to_svg(spec) for spec in json.load(sys.stdin)], sys.stdout)
+"""
+_PNG_SCALE = 2
+
+
+@contextmanager
+def renderer() -> Iterator[ToSvg]:
+    """A function, to call once, that draws charts as SVG. It gets ready while the caller does other work."""
+    command = [
+        sys.executable,
+        "-P",
+        "-c",
+        _RENDERER,
+    ]  # -P: a json.py in the working folder is not the library.
+    with Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE, text=True, errors="replace") as process:
+        try:
+            yield partial(_to_svg, process)
+        finally:
+            process.kill()
+
+
+def _to_svg(process: Popen[str], charts: Sequence["Chart"]) -> list[str]:
+    drawn, complaints = process.communicate(json.dumps([chart.to_dict(validate=False) for chart in charts]))
+    if process.returncode == 0:
+        return json.loads(drawn)
+    if "out of memory" in complaints:
+        raise DrawingError("the renderer could not reserve its address space, as happens under `ulimit -v`")
+    last_words = complaints.strip().rpartition("\n")[2]
+    raise DrawingError(f"the renderer ended with status {process.returncode}: {last_words}")
+
+
+def in_every_format(svg: str) -> dict[str, bytes]:
+    """By suffix."""
+    return {
+        "svg": svg.encode(),
+        "png": vl_convert.svg_to_png(svg, _PNG_SCALE),
+        "pdf": vl_convert.svg_to_pdf(svg),
+    }

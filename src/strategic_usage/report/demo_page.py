@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from strategic_usage.report.case import Case
-from strategic_usage.report.charts import STYLE, Chart
-from strategic_usage.report.panels import join, titled
+from strategic_usage.report.charts import STYLE, Chart, join, titled
 from strategic_usage.report.plane_charts import slider
+from strategic_usage.report.run_page import Case
 from strategic_usage.report.run_tables import run_tables
 from strategic_usage.report.section import About, Page, Section, Tables
 

@@ -6,12 +6,10 @@ from dataclasses import replace
 
 import polars as pl
 
-from strategic_usage.report.case import Case
-from strategic_usage.report.charts import Chart
+from strategic_usage.report.charts import Chart, join, titled
 from strategic_usage.report.claims_table import claims_table
-from strategic_usage.report.panels import join, titled
 from strategic_usage.report.round_charts import against_bound
-from strategic_usage.report.run_page import case_sections
+from strategic_usage.report.run_page import Case, case_sections
 from strategic_usage.report.section import About, Page, Section, Tables
 from strategic_usage.report.text_table import Table
 

@@ -10,14 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from strategic_usage.core.answers import FLOOR, Fit, Held
 from strategic_usage.core.arrays import Floats, Mask, frozen
-from strategic_usage.core.context import Context
 from strategic_usage.core.errors import InputError, check_count, check_number
-from strategic_usage.core.parts import Learner, Memory
+from strategic_usage.core.parts import FLOOR, Context, Fit, Held, Learner, Memory
 from strategic_usage.core.sightings import Sighting, total_usage
-from strategic_usage.solvers.blocks import BLOCK, block_end
-from strategic_usage.solvers.jit import jit, span
+from strategic_usage.solvers.jit import BLOCK, block_end, jit, span
 
 
 @dataclass(frozen=True)

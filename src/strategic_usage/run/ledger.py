@@ -1,7 +1,11 @@
-"""The totals of each round, taken as it is played."""
+"""The totals of each round, and the figures that follow from them.
+
+A share of nobody is NaN here, and null in frames and JSON.
+"""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from operator import call
 from typing import Any, NamedTuple
@@ -10,12 +14,125 @@ import numpy as np
 
 from strategic_usage.core.arrays import Floats, Indices, Mask, frozen
 from strategic_usage.core.errors import InputError
+from strategic_usage.core.figures import FIGURES, NEWCOMER
+from strategic_usage.core.parts import FLOOR
+from strategic_usage.engine.market import Market
 from strategic_usage.engine.state import State
-from strategic_usage.run.flows import flows_between
-from strategic_usage.run.further_tallies import further_tallies
-from strategic_usage.solvers.blocks import BLOCK, block_end
-from strategic_usage.solvers.jit import jit, jit_inner, span
+from strategic_usage.solvers.jit import BLOCK, block_end, jit, jit_inner, span
 from strategic_usage.solvers.threads import each
+
+_BLOCK = 2048
+
+
+def flows_between(before: Floats | None, were_active: Mask | None, state: State) -> Floats:
+    """From × to, with a last place for no service. A user is split by their shares of usage before and after.
+
+    Only users who are active in both rounds are followed, and so nobody in a replay.
+    """
+    after, roster, weights = state.choice.usage.T, state.roster, state.market.population.weights
+    flows = np.zeros((len(after) + 1,) * 2)
+    if before is None or were_active is None or not roster.whole:
+        return flows
+    followed = ((roster.y < 0) & were_active & roster.active).nonzero()[0]
+    for start in range(0, len(followed), _BLOCK):
+        users = followed[start : start + _BLOCK]
+        sources = _shares(before.T, users)
+        flows += (sources if weights is None else sources * weights[users]).dot(_shares(after, users).T)
+    flows[-1, -1] = 0
+    return flows
+
+
+def _shares(usage: Floats, users: Indices) -> Floats:
+    """(Services, and then none) × users."""
+    shares = np.empty((len(usage) + 1, len(users)))
+    _divide(usage, users, shares)
+    return shares
+
+
+@jit
+def _divide(usage: Floats, users: Indices, shares: Floats) -> None:
+    for k in span(0, len(users)):
+        user, total = np.uint64(users[k]), 0.0
+        for j in span(0, len(usage)):
+            total += usage[j, user]
+        scale = 1 / max(total, FLOOR)
+        for j in span(0, len(usage)):
+            shares[j, k] = usage[j, user] * scale
+        shares[len(usage), k] = total == 0
+
+
+def further_tallies(state: State, inside: Mask, cohorts: list[Mask]) -> dict[str, Floats]:
+    """Each is cohorts × groups. `inside` says who gets in somewhere."""
+    market, roster = state.market, state.roster
+    groups, fights_back = market.population.groups, bool(market.gaming or market.comeback or market.dynamics)
+    if not (groups or fights_back or market.shared_gates):
+        return {}
+    by_class: dict[str, Any] = {}  # Each is tallied for good users and for bad ones.
+    if groups or fights_back:
+        by_class |= _usage_and_welfare(state)
+    if fights_back:
+        effort = np.zeros(len(roster)) if roster.effort is None else roster.effort
+        by_class |= {"changed": _has_changed(state), "effort": effort}
+    good, bad = roster.y > 0, roster.y < 0
+    values = {
+        f"{who}_{name}": (among, v)
+        for name, v in by_class.items()
+        for who, among in (("good", good), ("bad", bad))
+    }
+    if fights_back:
+        values |= {name: (bad & inside, who) for name, who in _ways_in(state, by_class["changed"]).items()}
+    if market.shared_gates:
+        values["good_blocked"] = good, (market.setup.approves(state.offers.own) & ~state.approved).any(axis=1)
+
+    weights = roster.pick(market.population.weights)
+    counted = [members if weights is None else members * weights for members in cohorts]
+
+    def by_group(counts: Any) -> Any:
+        return np.bincount(roster.pick(groups.codes), counts, len(groups.names)) if groups else [counts.sum()]
+
+    return {
+        name: np.array([by_group(among * members * value) for members in counted], np.float64)
+        for name, (among, value) in values.items()
+    }
+
+
+def _usage_and_welfare(state: State) -> dict[str, Floats]:
+    """Welfare is less the cost of changing features."""
+    roster, usage = state.roster, state.choice.usage
+    context = state.context(roster, state.chance())
+    values = {"usage": usage.sum(axis=1)} if state.market.population.groups else {}
+    if (welfare := state.market.choice.welfare(state.offers.final, usage, context)) is None:
+        return values
+    return values | {"welfare": welfare if roster.effort is None else welfare - roster.effort}
+
+
+def _has_changed(state: State) -> Mask:
+    """Whoever is not on file under their own row has changed, unless every application has a new row."""
+    roster = state.roster
+    if state.rows is None:
+        return np.zeros(len(roster), bool)
+    if state.archive.permanent:
+        return state.rows != roster.person
+    return (roster.x != roster.pick(state.everyone.x)).any(axis=1)
+
+
+def _ways_in(state: State, changed: Mask) -> dict[str, Mask]:
+    roster = state.roster
+    disguised = _disguised(state, changed)
+    renamed = (roster.identity != roster.pick(state.everyone.identity)) & ~disguised
+    return {"bad_in_as_is": ~(disguised | renamed), "bad_in_disguised": disguised, "bad_in_renamed": renamed}
+
+
+def _disguised(state: State, changed: Mask) -> Mask:
+    """Who has changed features, and would be declined everywhere with their true ones."""
+    roster = state.roster
+    if roster.disguised is not None and not state.market.dynamics:  # The last part to act has told us.
+        return roster.disguised
+    if not changed.any():
+        return changed
+    as_they_are = state.offers_to(replace(roster, x=roster.pick(state.everyone.x)), state.chance())
+    return changed & ~state.market.setup.approves(as_they_are.final).any(axis=1)
+
 
 BY_SERVICE = ("good_usage", "bad_usage", "good_amount", "bad_amount", "loss", "good_shut_out", "bad_in")
 """What is summed for each service, over one cohort's users."""
@@ -173,3 +290,74 @@ def _as_good_and_bad(y: Floats, weights: Floats, members: Mask, i: int) -> tuple
     weight = np.float64(members[i]) * (weights[i] if len(weights) else 1.0)
     good = weight * np.float64(y[i] > 0)
     return good, weight - good
+
+
+Named = dict[str, Floats]
+
+_PREFIXES = ("", NEWCOMER)
+
+
+@dataclass(frozen=True, eq=False)
+class Tallies:
+    """The sums of one scope: the market, its services or its groups.
+
+    Attributes:
+        names: Those of the services or groups; the market has one, which is empty.
+        sums: Each is rounds × cohorts × names.
+        records: Rounds × names, or None. Records belong to no cohort.
+    """
+
+    names: Sequence[str]
+    sums: Named
+    records: Floats | None
+
+    def figures(self, shown: Mask | None = None) -> Named:
+        """Every figure that these sums give, each rounds × names. They are NaN where not `shown`."""
+        found = {}
+        for figure in FIGURES.values():
+            if (tally := self.sums.get(figure.tally or figure.name)) is not None:
+                found[figure.name] = share(tally, self.sums[figure.over]) if figure.over else tally
+        if "market_share" in found:  # A service of a market that nobody uses has none of it.
+            found["market_share"] = np.nan_to_num(found["market_share"])
+        if shown is not None:
+            found = {name: np.where(shown, values, np.nan) for name, values in found.items()}
+        cohorts = enumerate(_PREFIXES[: self.sums["rows"].shape[1]])
+        named = {prefix + name: values[:, c] for c, prefix in cohorts for name, values in found.items()}
+        return named if self.records is None else named | {"records": self.records}
+
+    def map(self, change: Callable[[Floats], Floats]) -> "Tallies":
+        """The tallies with `change` applied to every array, whose first axis is the round."""
+        sums = {name: change(values) for name, values in self.sums.items()}
+        return Tallies(self.names, sums, None if self.records is None else change(self.records))
+
+
+def tallies_by_scope(entries: Sequence[Entry], market: Market) -> dict[str, Tallies]:
+    """For the "market", each "service" and, if there are any, each "group"."""
+    services = dict(
+        zip(BY_SERVICE, np.moveaxis(np.array([e.by_service for e in entries]), -1, 0), strict=True)
+    )
+    groups = dict(zip(BY_GROUP, np.moveaxis(np.array([e.by_group for e in entries]), -1, 0), strict=True))
+    groups |= {name: np.array([entry.further[name] for entry in entries]) for name in entries[0].further}
+    records = np.array([entry.records for entry in entries])
+
+    stakes = [service.stakes or market.stakes for service in market.services]
+    gains, costs = np.array([(own.gain, own.cost) for own in stakes]).T
+    services["profit"] = gains * services.pop("good_amount") - costs * services.pop("bad_amount")
+    whole = {name: values.sum(axis=2, keepdims=True) for name, values in (services | groups).items()}
+    whole["users"] = whole["good_users"] + whole["bad_users"]
+
+    services["usage"] = services["good_usage"] + services["bad_usage"]
+    shared = {name: whole[name] for name in ("good_users", "bad_users", "users", "rows")}
+    shared["all_usage"] = whole["good_usage"] + whole["bad_usage"]
+    services |= {name: values.repeat(len(stakes), axis=2) for name, values in shared.items()}
+    scopes = {
+        "market": Tallies([""], whole, records.sum(axis=1, keepdims=True)),
+        "service": Tallies(market.names, services, records),
+    }
+    if market.population.groups:
+        scopes["group"] = Tallies(market.population.groups.names, groups, None)
+    return scopes
+
+
+def share(part: Floats, whole: Floats) -> Floats:
+    return part / np.where(whole > 0, whole, np.nan)

@@ -12,8 +12,8 @@ from strategic_usage.run import plane
 from strategic_usage.run.privacy import each_customer_once
 
 if TYPE_CHECKING:
-    from strategic_usage.report.case import Case
     from strategic_usage.report.charts import Chart
+    from strategic_usage.report.run_page import Case
     from strategic_usage.run.run import Run
 
 KINDS = ("usage", "loss", "approvals", "ways-in", "flows", "users", "boundaries", "moves")
@@ -24,8 +24,7 @@ _IN_THE_PLANE = ("boundaries", "moves")
 
 def plot(run: "Run", kind: str = "usage", round: int | None = None) -> "Chart":
     """The chart behind `Run.plot`."""
-    from strategic_usage.report.charts import STYLE
-    from strategic_usage.report.panels import join
+    from strategic_usage.report.charts import STYLE, join
     from strategic_usage.report.plane_charts import slider
 
     check_choice("chart", kind, KINDS)
@@ -41,7 +40,7 @@ def plot(run: "Run", kind: str = "usage", round: int | None = None) -> "Chart":
 
 def as_case(run: "Run") -> "Case":
     """The run for its caller's own eyes: every user may be drawn."""
-    from strategic_usage.report.case import Case
+    from strategic_usage.report.run_page import Case
 
     return Case(
         _facts(run) | {"features": plane.axis_titles(run.market.population)}, cache(partial(_frame, run))

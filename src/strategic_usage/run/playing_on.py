@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from strategic_usage.core.arrays import Indices
-from strategic_usage.engine.repeats import Repeats
+from strategic_usage.engine.outcomes import Repeats
 from strategic_usage.engine.round import step
 from strategic_usage.engine.state import State
 from strategic_usage.run.ledger import Entry, Ledger

@@ -9,7 +9,7 @@ from strategic_usage.core.arrays import Floats, Indices, Mask
 from strategic_usage.core.limits import FEWEST_DESCRIBED
 from strategic_usage.core.origin import MISSING_NAME
 from strategic_usage.core.population import Groups, Population
-from strategic_usage.run.tallies import Tallies
+from strategic_usage.run.ledger import Tallies
 
 
 def _too_small(people: Population, groups: Groups, rows: Indices) -> Mask:

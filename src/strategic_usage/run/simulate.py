@@ -7,8 +7,7 @@ from itertools import islice
 
 from strategic_usage.core.errors import check_count, check_type
 from strategic_usage.engine.market import Market
-from strategic_usage.engine.outcomes import Outcome, ZeroLoss
-from strategic_usage.engine.referee import Referee
+from strategic_usage.engine.outcomes import Outcome, Referee, ZeroLoss
 from strategic_usage.engine.round import play
 from strategic_usage.engine.state import State
 from strategic_usage.run.ledger import BY_GROUP, Entry, Ledger

@@ -1,21 +1,116 @@
-"""The figures that a person asks for first."""
+"""The figures that a person asks for first, and the same in words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from strategic_usage.core.arrays import Floats, Mask
+from strategic_usage.core.arrays import Floats, Indices, Mask
+from strategic_usage.core.english import listed
+from strategic_usage.core.figures import NEWCOMER
+from strategic_usage.core.limits import FEWEST_DESCRIBED
 from strategic_usage.engine.market import Market
-from strategic_usage.engine.outcomes import Outcome
-from strategic_usage.run import frames
-from strategic_usage.run.sentences import Means, summary_sentences
-from strategic_usage.run.tallies import Tallies, share
+from strategic_usage.engine.outcomes import Outcome, ZeroLoss
+from strategic_usage.run.ledger import Tallies, share
 
 if TYPE_CHECKING:
     import polars as pl
+
+
+def by_round(
+    tallies: Tallies, rounds: Indices, zero_loss: Mask, market: Market, *, services: bool
+) -> "pl.DataFrame":
+    """A row for each of `rounds`, or for each of those and each service."""
+    import polars as pl
+
+    width, calendar = len(tallies.names), market.population.origin.calendar
+    columns: dict[str, Any] = {"round": rounds.repeat(width)}
+    if market.periods is not None and calendar:
+        columns["date"] = [calendar.start(round) for round in columns["round"].tolist()]
+    if services:
+        columns["service"] = np.tile(np.arange(width), len(rounds))
+    columns |= {name: values.ravel() for name, values in tallies.figures().items()}
+    return pl.DataFrame(columns | {"zero_loss": zero_loss.repeat(width)}, nan_to_null=True)
+
+
+def flows(flows: Floats) -> "pl.DataFrame":
+    """From an array of rounds × from × to."""
+    import polars as pl
+
+    rounds, sources, targets = places = np.nonzero(flows)
+    frame = pl.DataFrame({"round": rounds, "source": sources, "target": targets, "bad_users": flows[places]})
+    return frame.with_columns(pl.col("source", "target").replace(flows.shape[1] - 1, None))
+
+
+Means = dict[str, float | None]
+
+_FEW_NEWCOMERS = 30
+_WAYS_IN = {
+    "bad_in_as_is": "as they are",
+    "bad_in_disguised": "by changing their features",
+    "bad_in_renamed": "under a new identity",
+}
+
+
+def summary_sentences(
+    market: Market, outcome: Outcome, rounds: range, relapses: tuple[int, ...], figures: Means
+) -> list[str]:
+    """A proved outcome leads; otherwise who gets in says more."""
+    shares = [*_shares(_when(market, outcome, rounds), figures), *_fighting_back(market, figures)]
+    ending = [] if market.periods else [str(outcome)]
+    if outcome.collapsed and not isinstance(outcome, ZeroLoss):
+        ending.append("The market has collapsed: it serves no good user.")
+    if relapses:
+        plural = "s" if len(relapses) > 1 else ""
+        ending.append(f"It relapsed from zero loss in round{plural} {listed(map(str, relapses))}.")
+    if market.holdout and isinstance(outcome, ZeroLoss):
+        ending.append("Zero loss is judged on the returning users.")
+    return ending + shares if outcome.proved else shares + ending
+
+
+def _when(market: Market, outcome: Outcome, rounds: range) -> str:
+    first, last, calendar = rounds[0], rounds[-1], market.population.origin.calendar
+    if market.periods and calendar:
+        since, until = calendar.name(first), calendar.name(last)
+        return f"In {since}" if first == last else f"From {since} to {until}"
+    if outcome.proved:
+        return "In the long run"
+    return f"In round {last}" if first == last else f"On average over rounds {first} to {last}"
+
+
+def _shares(when: str, figures: Means) -> Iterator[str]:
+    if NEWCOMER + "bad_in" not in figures:
+        yield f"{when}, {_who_gets_in(figures, '')}."
+        return
+    yield f"{when}, among newcomers, {_who_gets_in(figures, NEWCOMER)}."
+    yield f"Among returning users, {_who_gets_in(figures, '')}."
+    good, bad = (figures[NEWCOMER + count] or 0 for count in ("good_users", "bad_users"))
+    if min(good, bad) < _FEW_NEWCOMERS:
+        yield f"With only {good:,.0f} good and {bad:,.0f} bad newcomers, these shares are rough."
+
+
+def _who_gets_in(figures: Means, prefix: str) -> str:
+    if figures[f"{prefix}good_users"] is None:  # Withheld from a published run.
+        return f"there are under {FEWEST_DESCRIBED} users, which is too few to describe"
+    bad, good = figures[f"{prefix}bad_in"], figures[f"{prefix}good_shut_out"]
+    return " and ".join(
+        [
+            "there are no bad users" if bad is None else f"{bad:.1%} of bad users get in somewhere",
+            "there are no good users" if good is None else f"{good:.1%} of good users are shut out",
+        ]
+    )
+
+
+def _fighting_back(market: Market, figures: Means) -> Iterator[str]:
+    among = "returning " if market.holdout else ""
+    if figures.get("bad_in_disguised") or figures.get("bad_in_renamed"):
+        ways = (f"{figures[name]:.1%} get in {way}" for name, way in _WAYS_IN.items() if figures[name])
+        yield f"Of all {among}bad users, {listed(ways)}."
+    if blocked := figures.get("good_blocked"):
+        how = "at a gate" if market.gates else "by the register"
+        yield f"{blocked:.1%} of {among}good users are approved by a model, and then declined {how}."
 
 
 class Spreads(NamedTuple):
@@ -112,7 +207,7 @@ class Summary:
     @property
     def flows(self) -> "pl.DataFrame":
         """The `bad_users` who go from `source` to `target` in an average round; null is no service."""
-        return frames.flows(self._flows[None]).drop("round")
+        return flows(self._flows[None]).drop("round")
 
     @cached_property
     def table(self) -> "pl.DataFrame":

@@ -3,14 +3,11 @@
 from dataclasses import replace
 
 from strategic_usage.core.errors import InputError
-from strategic_usage.engine.market import Market
+from strategic_usage.engine.market import Market, Sample, Service
 from strategic_usage.engine.opening import open_market
 from strategic_usage.engine.round import first_round
-from strategic_usage.engine.service import Service
-from strategic_usage.engine.starts import Sample
 from strategic_usage.engine.state import State
-from strategic_usage.run.ledger import Ledger
-from strategic_usage.run.tallies import Tallies, tallies_by_scope
+from strategic_usage.run.ledger import Ledger, Tallies, tallies_by_scope
 
 
 def fully_informed(state: State) -> State:

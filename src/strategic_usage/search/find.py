@@ -16,17 +16,15 @@ from strategic_usage.core.errors import (
     check_choice,
     check_count,
 )
-from strategic_usage.engine.market import Market
+from strategic_usage.engine.market import Market, Rows, Service
 from strategic_usage.engine.round import play
-from strategic_usage.engine.service import Service
-from strategic_usage.engine.starts import Rows
 from strategic_usage.run.run import Run
 from strategic_usage.run.simulate import simulate
 from strategic_usage.search.script import script
 from strategic_usage.search.space import Space
 
 if TYPE_CHECKING:
-    from strategic_usage.search.sketches import Sketch
+    from strategic_usage.search.markets import Sketch
 
 Figure = str | Callable[[Run], float | None]
 
@@ -82,7 +80,7 @@ def find(
     space = Space.of(**options)
     if not find_spec("hypothesis"):
         raise InputError("Hypothesis is not installed: install this package with its extra, [find].")
-    from strategic_usage.search import explore
+    from strategic_usage.search import markets as explore
 
     inseparable: set[Sketch] = set()
 

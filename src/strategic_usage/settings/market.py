@@ -1,11 +1,121 @@
-"""The settings of a market."""
+"""The settings of a market, and of reading its table.
+
+The command line makes its flags from them, so the modules that define them import nothing slow.
+"""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any, Literal, Self
+from dataclasses import Field, dataclass, field, fields, replace
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from strategic_usage.core.errors import InputError, check_choice
-from strategic_usage.settings.fields import Validated, setting
+from strategic_usage.core.origin import Unit
+
+if TYPE_CHECKING:
+    from strategic_usage.core.population import Population
+
+
+_LARGEST_WHOLE_NUMBER = 2**63 - 1
+
+
+def setting(
+    default: Any,
+    metavar: str,
+    help: str,
+    *,
+    needs: str = "",
+    repeats: Literal["columns", "values"] | None = None,
+) -> Any:
+    """A field that is also a flag.
+
+    Args:
+        needs: What a market must have for it to matter. This only words a refusal, and decides nothing.
+        repeats: Its flag may be repeated. Commas separate "columns" too, but "values" may hold one.
+    """
+    metadata = {"metavar": metavar, "help": help, "needs": needs, "repeats": repeats}
+    return field(default=default, metadata=metadata)
+
+
+@cache
+def _validator(known: Field[Any]) -> Any:
+    from pydantic import TypeAdapter
+
+    annotation: Any = known.type
+    return TypeAdapter(annotation)
+
+
+@dataclass(frozen=True)
+class Validated:
+    def __post_init__(self) -> None:
+        for known in fields(self):
+            value = getattr(self, known.name)
+            if value is known.default:
+                continue
+            if isinstance(value, bool) and known.type not in (bool, Any):
+                raise InputError(f"The setting {known.name} cannot be {value!r}.")
+            try:
+                vars(self)[known.name] = _validator(known).validate_python(value)
+            except ValueError as error:
+                reason = error.errors()[0]["msg"].removeprefix("Input")  # type: ignore[attr-defined]
+                raise InputError(f"The setting {known.name} cannot be {value!r}: it{reason}.") from None
+            if isinstance(value := getattr(self, known.name), int) and abs(value) > _LARGEST_WHOLE_NUMBER:
+                raise InputError(f"The setting {known.name} cannot be {value!r}: it is too large.")
+
+    def changed(self, changes: Mapping[str, Any]) -> Self:
+        """A copy with other values. An unknown key is refused with the nearest right one."""
+        for key in changes:
+            check_choice("setting", key, [known.name for known in fields(self)])
+        return replace(self, **changes)
+
+
+Column = int | str
+
+
+def _several(default: Any, items: Literal["columns", "values"], help: str) -> Any:
+    """A setting whose flag may be repeated. Commas separate columns too, but a value may hold one."""
+    metavar = "COLUMNS" if items == "columns" else "VALUE"
+    return field(default=default, metadata={"metavar": metavar, "help": help, "repeats": items})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading(Validated):
+    """The arguments of `read_population`. Whoever knows the model may choose `prepare` where it is None."""
+
+    label: Column | None = setting(None, "COLUMN", "The label's column: a name, or a position from 1.")
+    good: Any = _several(None, "values", "The label of a good user. Repeat it for several.")
+    bad: Any = _several(None, "values", "The label of a bad user. Rows with any other label are skipped.")
+    drop: tuple[Column, ...] = _several((), "columns", "Columns to leave out.")
+    features: tuple[Column, ...] | None = _several(None, "columns", "The only columns to use.")
+    categories: tuple[Column, ...] = _several((), "columns", "Columns that hold categories, not quantities.")
+    missing: Any = _several((), "values", "A cell that stands for a gap, such as -9 or Exempt.")
+    trust: tuple[Column, ...] = _several((), "columns", "Columns that look like leaks, and are not.")
+    group: Column | None = setting(None, "COLUMN", "Split the results by this column.")
+    amount: Column | None = setting(None, "COLUMN", "Scale each user's gain or cost by this column.")
+    date: Column | None = setting(None, "COLUMN", "The day of application, to replay history; auto or none.")
+    period: Unit | None = setting(
+        None, "UNIT", "A replay's round: day, week, month, quarter or year. By default it suits the dates."
+    )
+    id: Column | None = setting(None, "COLUMN", "Rows with the same value here are one customer.")
+    weight: Column | None = setting(None, "COLUMN", "How many users each row stands for.")
+    prepare: Literal["scorecard", "standard"] | None = setting(
+        None, "METHOD", "scorecard (ranks; the default) or standard (z-scores; the default for hard margins)."
+    )
+    dates: Literal["day-first", "month-first"] | None = setting(
+        None, "ORDER", "day-first or month-first, where the file does not show it."
+    )
+    decimal: Literal[".", ","] | None = setting(
+        None, "MARK", "The decimal mark, where the file does not show it."
+    )
+    sheet: Column | None = setting(None, "SHEET", "The sheet of a workbook.")
+
+    def read(self, path: Path) -> "Population":
+        from strategic_usage.data.read import read_population
+
+        if self.label is None or self.good is None:
+            raise InputError(f"Say which column of {path.name} is the `label`, and which value is `good`.")
+        return read_population(path, **{key: value for key, value in vars(self).items() if value is not None})
+
 
 PER_SERVICE = (
     *("model", "C", "gamma", "memory", "schedule", "first", "delay", "audit", "sees_everyone"),

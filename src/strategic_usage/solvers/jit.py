@@ -1,14 +1,16 @@
 """How loops are compiled: serial, without the GIL, and cached wherever a folder is writable."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core import event
 from numba.extending import register_jitable
+from numpy.typing import NDArray
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -66,3 +68,33 @@ def _fingerprint(function: Callable[..., Any]) -> str:
 def span(start: int, stop: int) -> range:
     """`range`, unsigned: Numba then skips its test for negative indices, and the loop vectorises."""
     return range(np.uint64(start), np.uint64(stop))
+
+
+BLOCK = 2048
+
+
+@jit_inner
+def block_end(mask: NDArray[np.bool_], start: int, size: int) -> int:
+    """The end of the block of rows from `start`; or `start` itself, if the mask has none of them."""
+    stop, found = min(start + size, len(mask)), False
+    for i in span(start, stop):  # Without an early exit, it vectorises.
+        found |= mask[i]
+    return stop if found else start
+
+
+def on_compiling(announce: Callable[[], object]) -> AbstractContextManager[Any]:
+    """Within this block, call `announce` before the first function that is not in the cache is compiled."""
+    return event.install_listener("numba:compile", _FirstCompilation(announce))
+
+
+class _FirstCompilation(event.Listener):  # type: ignore[misc]
+    def __init__(self, announce: Callable[[], object]) -> None:
+        self.announce, self.announced = announce, False
+
+    def on_start(self, _: Any) -> None:
+        if not self.announced:
+            self.announced = True
+            self.announce()
+
+    def on_end(self, _: Any) -> None:
+        """Numba requires this method."""

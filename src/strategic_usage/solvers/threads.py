@@ -1,17 +1,54 @@
-"""Spreading independent work over the cores. Callers cut it up alike on any machine, so no result varies."""
+"""Spreading independent work over the cores, so that no result depends on their number."""
 
 import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
-from threading import Event, get_ident
+from threading import Event, Lock, get_ident
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from strategic_usage.solvers.blas import one_blas_thread
-from strategic_usage.solvers.interrupts import abandoned, check_interrupt
+
+def one_blas_thread() -> AbstractContextManager[None]:
+    """The limit may be the whole process's, so it stays until the last thread that needs it has left."""
+    process = os.getpid()
+    return _limits.get(process) or _limits.setdefault(process, _Limit())
+
+
+class _Limit:
+    def __init__(self) -> None:
+        from threadpoolctl import ThreadpoolController
+
+        self._blas = ThreadpoolController().select(user_api="blas")
+        self._lock, self._holders, self._to_undo = Lock(), 0, list[Any]()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if any(library.num_threads != 1 for library in self._blas.lib_controllers):
+                self._to_undo.append(self._blas.limit(limits=1))
+            self._holders += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._holders -= 1
+            while self._to_undo and not self._holders:
+                self._to_undo.pop().restore_original_limits()
+
+
+_limits: dict[int, _Limit] = {}  # By process, as a fork leaves the holders behind.
+
+
+abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
+"""Is set once nobody waits for this thread's work."""
+
+
+def check_interrupt() -> None:
+    """Call between long stretches of compiled code."""
+    if (event := abandoned.get()) and event.is_set():
+        raise KeyboardInterrupt
+
 
 _Item = TypeVar("_Item")
 _Answer = TypeVar("_Answer")

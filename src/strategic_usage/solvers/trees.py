@@ -10,9 +10,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from strategic_usage.solvers.elementary import exp_negative
 from strategic_usage.solvers.jit import jit, jit_inner, span
-from strategic_usage.solvers.kernels import Floats, Indices
+from strategic_usage.solvers.kernels import Floats, Indices, exp_negative
 
 Sums: TypeAlias = NDArray[np.complex128]
 """Of the loss's slopes, as the real part, and of its curvatures, as the imaginary part."""

@@ -9,8 +9,7 @@ from typing import Any
 from strategic_usage.core.errors import InputError
 from strategic_usage.core.population import Population
 from strategic_usage.engine.market import Market
-from strategic_usage.settings.build import build_markets
-from strategic_usage.settings.defaults import assumptions
+from strategic_usage.settings.build import assumptions, build_markets
 from strategic_usage.settings.market import Settings
 from strategic_usage.study.answer import holdout_sentence, stakes_sentence
 from strategic_usage.study.grid import Grid

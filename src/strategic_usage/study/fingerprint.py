@@ -32,7 +32,7 @@ from typing import Any
 import numpy as np
 
 from strategic_usage.core.population import Population
-from strategic_usage.study.local_code import is_installed
+from strategic_usage.study.workers import is_installed
 
 _PLAIN = {type(None), bool, int, float, complex, str, bytes}
 _KNOWN_BY_VERSION = {"numpy", "scipy", "numba", "sklearn", "polars", "pandas"}  # Too large to read.

@@ -11,10 +11,9 @@ from uuid import uuid4
 from strategic_usage import __version__
 from strategic_usage.core.population import Population
 from strategic_usage.engine.market import Market
-from strategic_usage.run.traits import traits
-from strategic_usage.study.description import plain
+from strategic_usage.run.run import traits
 from strategic_usage.study.fingerprint import Fingerprints, OpaqueError
-from strategic_usage.study.grid import seed_list
+from strategic_usage.study.grid import plain, seed_list
 
 UNIQUE = "unique-"
 """Begins the identity of results whose code cannot be fingerprinted, which no others ever have."""

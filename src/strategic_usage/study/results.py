@@ -7,14 +7,40 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from strategic_usage.core.errors import InputError
+from strategic_usage.core.errors import InputError, check_choice
+from strategic_usage.report.charts import Chart
+from strategic_usage.report.sweep_charts import curve, heat_map
+from strategic_usage.report.sweep_tables import cell_figure
 from strategic_usage.run import pictures
 from strategic_usage.run.run import Run
-from strategic_usage.study.columns import runs_frame
+from strategic_usage.study.aggregate import runs_frame
 from strategic_usage.study.provenance import about_market, provenance
 
 if TYPE_CHECKING:
     from strategic_usage.report.charts import Chart
+
+
+def plot(
+    about: Mapping[str, Any], cells: pl.DataFrame, x: str | None, y: str | None, figure: str | None
+) -> Chart:
+    varied = about["varied"]
+    if not varied:
+        raise InputError("This sweep varies nothing, so there is nothing to plot it against.")
+    changing = [name for name in varied if cells[name].n_unique() > 1]
+    if x is None:
+        x, *others = [name for name in changing or varied if name != y] or varied
+        if y is None and changing and others:
+            y = others[0]
+    for name in [x] if y is None else [x, y]:
+        check_choice("varied setting", name, varied)
+    if x == y:
+        raise InputError(f"A heat map needs two different settings, not {x} twice.")
+    figure = about["ranked_by"] if figure is None else figure
+    check_choice("figure", figure, [name for name in cells.columns if f"{name}_low" in cells.columns])
+    others = [name for name in changing if name not in (x, y)]
+    if y is None:
+        return curve(cells, x, others, cell_figure(figure))
+    return heat_map(cells, x, y, others, cell_figure(figure))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,7 +84,6 @@ class Results:
         >>> results = su.sweep(su.marketplace(100), vary=vary, seeds=2, rounds=3, jobs=1)
         >>> chart = results.plot(x="services", figure="bad_in")
         """
-        from strategic_usage.study.plots import plot
 
         if self.kind != "sweep":
             raise InputError(f"Only a sweep's results can be plotted, and these are of the kind {self.kind}.")

@@ -1,1 +1,0 @@
-"""From a column of cells to the numbers, dates or words that they mean."""

@@ -1,0 +1,373 @@
+"""From a table's columns to the matrix of features.
+
+Nothing here sees a label, and nothing depends on the order of the rows.
+"""
+
+import math
+import re
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from itertools import accumulate, count, pairwise
+from typing import Any, Protocol, TypeVar, cast
+
+import numpy as np
+import polars as pl
+
+from strategic_usage.core.arrays import Floats, Indices, Mask
+from strategic_usage.core.english import counted, listed
+from strategic_usage.core.errors import InputError
+from strategic_usage.core.limits import FEWEST_DESCRIBED, MOST_FEATURE_CELLS, check_cells, check_memory
+from strategic_usage.core.origin import MISSING_NAME
+from strategic_usage.data.columns import (
+    Content,
+    Format,
+    Measures,
+    Text,
+    is_constant,
+    missing_flags,
+    with_gaps,
+)
+from strategic_usage.data.dates import ages
+from strategic_usage.data.table import Column, Heading, Table, from_frame, from_rows, is_frame, named
+
+_Value = TypeVar("_Value", bound=Hashable)
+
+
+def discreetly(shown: Mapping[_Value, str], values: pl.Series, customers: Indices | None) -> list[str]:
+    """How each of some of a column's `values` is shown: as given, or else as "(rare 1)", "(rare 2)", …
+
+    Without `customers`, each row is one. A table of a few rows is an example, and hides nothing.
+    """
+    if not shown or len(values) < FEWEST_DESCRIBED:
+        return list(shown.values())
+    holders = pl.DataFrame({"value": values}).filter(wanted := values.is_in(list(shown)))
+    if customers is not None:
+        holders = holders.with_columns(customer=pl.Series(customers).filter(wanted)).unique()
+    sizes = dict(holders.group_by("value").len().rows())
+    numbers = count(1)
+    return [
+        name if sizes.get(value, 0) >= FEWEST_DESCRIBED else f"(rare {next(numbers)})"
+        for value, name in shown.items()
+    ]
+
+
+def shown_words(text: Text, words: Sequence[str], customers: Indices | None) -> list[str]:
+    """How each of these categories is shown."""
+    shown = {place: word or MISSING_NAME for place, word in enumerate(words)}
+    return discreetly(shown, text.codes(words), customers)
+
+
+_QUANTILES = 201
+_FLAGGED_SHARE = 0.01
+_MOST_CODES = 6  # At one end of a column.
+_CATEGORY_SHARE = 0.005
+_HALF_RANGE = math.sqrt(3)  # Ranks spread evenly this far from 0 have a variance of 1.
+
+
+@dataclass(frozen=True, eq=False)
+class RankedNumber:
+    """A number's rank, the rank's distance from the middle, and flags for common values and for gaps.
+
+    A placeholder or a special code is a common value at or near one end, or the commonest, so its flag frees
+    it from the trend. Between `knots` ranks are interpolated, and a gap has the middle rank.
+    """
+
+    names: tuple[str, ...]
+    knots: Floats
+    ranks: Floats
+    curves: int  # How many of the rank and its distance are features.
+    flagged: tuple[float, ...]
+    flags_gaps: bool
+    remark: str
+
+    @classmethod
+    def fit(cls, measures: Measures, customers: Indices | None) -> "RankedNumber":
+        name, rows = measures.column.name, len(measures.values)
+        ordered = np.sort(measures.values.drop_nulls().to_numpy()) + 0.0  # Adding 0 turns -0 into 0.
+        knots = _knots(ordered)
+        below, up_to = ordered.searchsorted(knots, "left"), ordered.searchsorted(knots, "right")
+        ranks, sizes = ((below + up_to) / len(ordered) - 1) * _HALF_RANGE, up_to - below
+
+        # Of k distinct values, k - 1 features say all that there is.
+        curves = min(2, len(knots) - 1)
+        is_common = sizes >= max(FEWEST_DESCRIBED, _FLAGGED_SHARE * rows)
+        last = len(knots) - 1
+        codes = [*_set_apart(knots, is_common), *(last - k for k in _set_apart(knots[::-1], is_common[::-1]))]
+        common = [k for k in dict.fromkeys([int(sizes.argmax()), last, 0, *codes]) if is_common[k]]
+        flagged = knots[sorted(common[: len(knots) - 1 - curves])].tolist()
+        flags_gaps = rows - len(ordered) >= FEWEST_DESCRIBED
+
+        shown = discreetly({value: _shown(value, measures) for value in flagged}, measures.values, customers)
+        names = [name, f"{name} is far from the middle"][:curves] + [f"{name}={value}" for value in shown]
+        if flags_gaps:
+            names.append(f"{name} is missing")
+        remark = f"{listed(shown)} flagged" if shown else ""
+        return cls(tuple(names), knots, ranks, curves, tuple(flagged), flags_gaps, remark)
+
+    def write(self, values: pl.Series, out: Floats) -> None:
+        numbers = values.to_numpy()
+        if self.curves:
+            out[0] = np.interp(numbers, self.knots, self.ranks)
+            if values.has_nulls():
+                out[0, np.isnan(numbers)] = 0.0
+        if self.curves > 1:
+            np.subtract(np.abs(out[0]), _HALF_RANGE / 2, out=out[1])
+        for place, value in enumerate(self.flagged, self.curves):
+            out[place] = numbers == value
+        if self.flags_gaps:
+            out[-1] = np.isnan(numbers)
+
+
+@dataclass(frozen=True)
+class CommonCategories:
+    """A flag for each common word, and one for all the others if together they are not too few."""
+
+    names: tuple[str, ...]
+    words: tuple[str, ...]
+    remark: str
+
+    @classmethod
+    def fit(cls, text: Text, customers: Indices | None) -> "CommonCategories":
+        sizes, rows = text.sizes(text.words), len(text.column.cells)
+        fewest = max(FEWEST_DESCRIBED, _CATEGORY_SHARE * rows)
+        words = tuple(word for word, size in sizes.items() if size >= fewest)
+        shown = shown_words(text, words, customers)
+        if rows - sum(sizes[word] for word in words) >= FEWEST_DESCRIBED:
+            shown.append("(other)")
+        rare = len(sizes) - len(words)
+        return cls(
+            tuple(f"{text.column.name}={word}" for word in shown) if len(shown) > 1 else (),
+            words,
+            counted(rare, "rare one{s} merged") if rare else "",
+        )
+
+    def write(self, values: pl.Series, out: Floats) -> None:
+        places = [*range(len(self.words)), -1][: len(self.names)]
+        out[:] = values.to_numpy() == np.array(places)[:, None]
+
+
+def _knots(ordered: Floats) -> Floats:
+    """Evenly spaced quantiles, and the values next to them, since the rank jumps beside a common value."""
+    quantiles = ordered[np.linspace(0, len(ordered) - 1, _QUANTILES).astype(int)]
+    before, after = ordered.searchsorted(quantiles, "left") - 1, ordered.searchsorted(quantiles, "right")
+    is_common = after - before > len(ordered) / _QUANTILES
+    beside = ordered.take(np.concatenate([before[is_common], after[is_common]]), mode="clip")
+    return np.union1d(quantiles, beside)
+
+
+def _set_apart(knots: Floats, is_common: Mask) -> list[int]:
+    """The places of common values near the start that a break sets apart, as -9, -8 and -7 from 0."""
+    values: list[float] = knots[: _MOST_CODES + 2].tolist()
+    common = [k for k in range(len(values) - 2) if is_common[k]]
+    for k in reversed(common):
+        usual = abs(values[k] - values[common[0]]) or abs(values[k + 2] - values[k + 1])
+        if abs(values[k + 1] - values[k]) > 2 * usual:
+            return [place for place in common if place <= k]
+    return []
+
+
+def _shown(value: float, measures: Measures) -> str:
+    if measures.format.kind == "date":
+        return str(date(1970, 1, 1) + timedelta(days=value))
+    return f"{value:.12g}"
+
+
+@dataclass(frozen=True)
+class StandardNumber:
+    """The mean fills a gap, and a second feature flags it.
+
+    `spread` is the standard deviation after filling; at 0, only the flag is left.
+    """
+
+    names: tuple[str, ...]
+    mean: float
+    spread: float
+    missing_share: float
+    remark: str = ""
+
+    @classmethod
+    def fit(cls, measures: Measures, customers: Indices | None) -> "StandardNumber":
+        column, values = measures.column, measures.values
+        missing_share = values.null_count() / len(values)
+        mean, variance = cast(float, values.mean()), cast(float, values.var(ddof=0))
+        if not math.isfinite(variance):
+            largest = values.abs() == values.abs().max()
+            flags = missing_flags(column.cells.filter(largest))
+            raise column.fault(largest, f"is too large to work with: if it stands for a gap, give {flags}")
+        spread = 0.0 if is_constant(values) else math.sqrt(variance * (1 - missing_share))
+        names = {column.name: spread, f"{column.name} is missing": missing_share}
+        return cls(tuple(name for name, size in names.items() if size), mean, spread, missing_share)
+
+    def write(self, values: pl.Series, out: Floats) -> None:
+        numbers = values.to_numpy()
+        if self.spread:
+            np.subtract(numbers, self.mean, out=out[0])
+            out[0] /= self.spread
+            if values.has_nulls():
+                out[0, np.isnan(numbers)] = 0.0
+        if share := self.missing_share:
+            out[-1] = (np.isnan(numbers) - share) / math.sqrt(share * (1 - share))
+
+
+@dataclass(frozen=True)
+class StandardCategories:
+    """One feature for each word. A word that was never seen gets the average, 0, in all of them."""
+
+    names: tuple[str, ...]
+    words: tuple[str, ...]
+    shares: tuple[float, ...]
+    remark: str = ""
+
+    @classmethod
+    def fit(cls, text: Text, customers: Indices | None) -> "StandardCategories":
+        sizes, users = text.sizes(text.words), len(text.column.cells)
+        names = (f"{text.column.name}={word}" for word in shown_words(text, list(sizes), customers))
+        return cls(tuple(names), tuple(sizes), tuple(size / users for size in sizes.values()))
+
+    def write(self, values: pl.Series, out: Floats) -> None:
+        codes, shares = values.to_numpy(), np.array(self.shares)
+        spreads = np.sqrt(shares * (1 - shares))
+        out[:] = (-shares / spreads)[:, None]
+        out[codes, np.arange(len(codes))] = ((1 - shares) / spreads)[codes]
+        out[:, codes < 0] = 0.0
+
+
+class Features(Protocol):
+    """What a preparation has learnt of one column."""
+
+    @property
+    def names(self) -> tuple[str, ...]: ...
+
+    @property
+    def remark(self) -> str:
+        """What the column's line in the notes should add, if anything."""
+
+    def write(self, values: pl.Series, out: Floats) -> None:
+        """Fill `out`, which is features × rows, from numbers or from the places of categories."""
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """Each fit is also given the rows' customers, if known, which decide only what names may show."""
+
+    numbers: Callable[[Measures, Indices | None], Features]
+    categories: Callable[[Text, Indices | None], CommonCategories | StandardCategories]
+    linear: bool
+
+
+PREPARATIONS = {
+    "scorecard": Preparation(RankedNumber.fit, CommonCategories.fit, linear=False),
+    "standard": Preparation(StandardNumber.fit, StandardCategories.fit, linear=True),
+}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """`written` is the format of a column's numbers or dates, or else its categories."""
+
+    written: Format | tuple[str, ...]
+    is_age: bool
+    features: Features
+
+    def read(self, column: Column, applied: pl.Series | None) -> pl.Series:
+        """The values of new cells. An age needs the days of application."""
+        if isinstance(self.written, tuple):
+            return Text(column).codes(self.written)
+        values = self.written.read(column).values
+        return ages(applied, values) if self.is_age and applied is not None else values
+
+
+def fit_recipe(
+    content: Content, preparation: Preparation, age: Measures | None, customers: Indices | None
+) -> tuple[Recipe, pl.Series]:
+    """The recipe, and the column's own values. A date comes with its `age` if the table is dated."""
+    if isinstance(content, Text):
+        categories = preparation.categories(content, customers)
+        return Recipe(categories.words, False, categories), content.codes(categories.words)
+    measures = age or content
+    return Recipe(content.format, age is not None, preparation.numbers(measures, customers)), measures.values
+
+
+def as_age(dates: Measures, applied: Measures) -> Measures:
+    return replace(dates, format=Format("number"), values=ages(applied.values, dates.values))
+
+
+_BLOCK_ROWS = 10_000
+_SOURCE = "The new table"
+_DEFAULT_NAME = re.compile(r"(column_)?\d+")
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """Columns are known by their index in a table with these headings.
+
+    `applied` is the column with the day of application, and its format, if some feature is an age.
+    """
+
+    headings: tuple[Heading, ...]
+    label: int
+    recipes: Mapping[int, Recipe]
+    missing: tuple[str, ...]
+    applied: tuple[int, Format] | None
+
+    def __call__(self, rows: Any) -> Floats:
+        table = from_frame(_SOURCE, rows) if is_frame(rows) else from_rows(_SOURCE, rows)
+        needed = sorted([*self.recipes, self.applied[0]] if self.applied else self.recipes)
+        places = dict(zip(needed, self._locate(table, needed), strict=True))
+        table = with_gaps(table, set(places.values()), self.missing)
+        days = None
+        if self.applied:
+            index, format = self.applied
+            days = format.read(table.column(places[index])).values
+        return self.matrix(
+            _SOURCE, [recipe.read(table.column(places[k]), days) for k, recipe in self.recipes.items()]
+        )
+
+    @property
+    def names(self) -> list[str]:
+        return [name for recipe in self.recipes.values() for name in recipe.features.names]
+
+    @property
+    def spans(self) -> list[range]:
+        """The places of each recipe's features."""
+        widths = (len(recipe.features.names) for recipe in self.recipes.values())
+        return [range(*edges) for edges in pairwise([0, *accumulate(widths)])]
+
+    def matrix(self, source: str, columns: Sequence[pl.Series]) -> Floats:
+        """The features of columns that have been read, one for each recipe."""
+        spans = self.spans
+        users, width = len(columns[0]), spans[-1].stop
+        check_cells(f"{source}: {users:,} rows × {width:,} features", users * width, MOST_FEATURE_CELLS)
+        check_memory(f"{source}, with {width:,} features,", 8 * width * (users + min(users, _BLOCK_ROWS)))
+        x = np.empty((users, width))
+        # Writing down a column of a row-major array is slow, so turn one block at a time.
+        block = np.empty((width, min(users, _BLOCK_ROWS)))
+        for start in range(0, users, _BLOCK_ROWS):
+            rows = x[start : start + _BLOCK_ROWS]
+            for recipe, values, span in zip(self.recipes.values(), columns, spans, strict=True):
+                out = block[span.start : span.stop, : len(rows)]
+                recipe.features.write(values.slice(start, len(rows)), out)
+            rows[:] = block[:, : len(rows)].T
+        return x
+
+    def _locate(self, table: Table, needed: list[int]) -> list[int]:
+        """Where the needed columns are: by name if both tables have names, else by position."""
+        found = [self._by_name(table, index) for index in needed]
+        if all(len(matches) == 1 for matches in found):
+            return [matches[0] for matches in found]
+        has_names = any(not _DEFAULT_NAME.fullmatch(name) for heading in table.headings for name in heading)
+        for index, matches in zip(needed, found, strict=True):
+            if has_names and self.headings[index] and not matches:
+                raise InputError(f"{_SOURCE} lacks the column {self.headings[index][0]!r}.")
+        everything = list(range(len(self.headings)))
+        for order in (everything, [k for k in everything if k != self.label], needed):
+            if len(order) == len(table.headings):
+                return [order.index(index) for index in needed]
+        raise InputError(
+            f"{_SOURCE} has {len(table.headings)} columns, but needs the original {len(everything)} "
+            "in their order, with or without the label."
+        )
+
+    def _by_name(self, table: Table, index: int) -> list[int]:
+        return next(filter(None, (named(table.headings, name) for name in self.headings[index])), [])

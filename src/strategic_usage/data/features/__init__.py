@@ -1,1 +1,0 @@
-"""From the values of columns to the features that models learn from."""

@@ -1,1 +1,0 @@
-"""From a file or a frame to a table of cells."""

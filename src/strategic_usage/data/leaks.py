@@ -1,0 +1,274 @@
+"""What would flatter a model: copies among the rows, and columns that give the label away."""
+
+from collections.abc import Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+import polars as pl
+
+from strategic_usage.core.arrays import Floats, Indices, Mask
+from strategic_usage.data.dates import Rows
+from strategic_usage.data.selection import Selection
+from strategic_usage.learners.cross_validation import auc
+
+_CHANCE = 0.01
+_FEWEST_COPIES, _FEWEST_ORIGINALS = 10, 4
+_SHARE_THAT_MATTERS = 0.1  # Of the good rows, or of the bad.
+_MOST_MIXED = 0.1  # Sets of equal rows with both labels, as a share of what chance would give.
+
+
+def find_copies(values: pl.DataFrame, hashes: pl.Series, good: Mask) -> Indices | None:
+    """For each row, the first that it is a copy of, or itself. None if rows repeat only as strangers do.
+
+    Equal rows are copies if their values are too rare to meet so often. Columns that depend on each other
+    make such meetings too, but then the labels of equal rows differ, which those of copies never do.
+    """
+    rows, goods = len(good), int(np.count_nonzero(good))
+    if rows - hashes.n_unique() < max(_FEWEST_COPIES, _SHARE_THAT_MATTERS * min(goods, rows - goods)):
+        return None
+    from scipy.special import pdtrc
+
+    _, first, sets, sizes = np.unique(
+        hashes.to_numpy(), return_index=True, return_inverse=True, return_counts=True
+    )
+    shares = values.select(pl.len().over(name).alias(name) / rows for name in values.columns)
+    expected_twins = (rows - 1) * shares[first].to_numpy().prod(axis=1)
+    unlikely = (sizes > 1) & (pdtrc(np.maximum(sizes - 2, 0), expected_twins) < _CHANCE)
+
+    good_in_set = np.bincount(sets, good)
+    mixed = (good_in_set > 0) & (good_in_set < sizes)
+    good_share = good[first].mean()
+    mixed_by_chance = 1 - good_share ** sizes[unlikely] - (1 - good_share) ** sizes[unlikely]
+    copied = unlikely & ~mixed
+    if copied.sum() < _FEWEST_ORIGINALS or (unlikely & mixed).sum() > _MOST_MIXED * mixed_by_chance.sum():
+        return None
+    originals = np.where(copied[sets], first[sets], np.arange(rows))
+    is_copy = originals != np.arange(rows)
+    return originals if max(is_copy[good].mean(), is_copy[~good].mean()) >= _SHARE_THAT_MATTERS else None
+
+
+Leak = tuple[int, ...]
+
+_SAMPLE = 1_000  # Rows of each class.
+_FEWEST_ALONE, _FEWEST_TOGETHER = 5, 20  # Rows of each class.
+_MOST_SEARCHED = 100  # Columns, for leaks of more than one.
+_FEW_VALUES = 10
+_ROWS_FOR_EACH_VALUE = 5
+
+_NEARLY_EVERYONE = 0.99
+_MOST, _FEW = 0.8, 0.015  # Shares of one class and of the other, that a threshold marks.
+_MANY, _HARDLY_ANY = 0.4, 0.005
+
+_LARGEST_LEAK = 4
+_STRONG_AUC, _EXCELLENT_AUC = 0.9, 0.96
+_WEIGHED_SINGLY = 6  # With more columns than this, the lightest third go at once.
+_RIDGE = 0.01
+_REFITS = 6
+
+
+def find_leaks(columns: Mapping[int, pl.Series], good: Mask, rows: Indices) -> list[Leak]:
+    """The keys of the columns in each leak. Categories come as whole numbers, and all else as floats.
+
+    An even sample is taken from each class of `rows`, in their order.
+    """
+    good_rows = good[rows]
+    classes = [rows[good_rows], rows[~good_rows]]
+    if (fewest := min(map(len, classes))) < _FEWEST_ALONE:
+        return []
+    sample = np.concatenate([some[:: len(some) // _SAMPLE + 1] for some in classes])
+    good = good[sample]
+    values = {k: column.gather(sample).to_numpy() for k, column in columns.items()}
+    scores = {k: _score(column, good) for k, column in values.items()}
+    leaks: list[Leak] = [
+        (k,) for k in values if _gives_away(scores[k], good) or _is_filled_for_one_class(values[k], good)
+    ]
+    if fewest < _FEWEST_TOGETHER:
+        return leaks
+
+    strength = {k: abs(_auc(score, good) - 0.5) for k, score in scores.items() if (k,) not in leaks}
+    strongest = sorted(strength, key=lambda k: -strength[k])
+    left = {k: values[k] for k in sorted(strongest[:_MOST_SEARCHED])}
+    for pair in _matching_pairs(left, good):
+        if left.keys() >= set(pair):
+            leaks.append(pair)
+            left = {k: column for k, column in left.items() if k not in pair}
+    terms = {k: _terms(column, good) for k, column in left.items()}
+    while len(terms) > 1 and (leak := _formula(terms, good)):
+        leaks.append(leak)
+        terms = {k: block for k, block in terms.items() if k not in leak}
+    return leaks
+
+
+def _score(values: Floats | Indices, good: Mask) -> Floats:
+    """A quantity as it is, with gaps last. Categories and short scales as the balance of their labels."""
+    distinct, codes = np.unique(values, return_inverse=True)
+    if values.dtype.kind == "f" and len(distinct) > _FEW_VALUES:
+        return codes.astype(float)
+    if _ROWS_FOR_EACH_VALUE * len(distinct) > len(values):
+        return codes.astype(float) if values.dtype.kind == "f" else np.zeros(len(values))
+    # A rare category would seem to know its few labels, so it stays neutral.
+    sizes = np.bincount(codes)
+    balance = np.bincount(codes, _signs(good)) / sizes
+    return np.where(sizes >= _ROWS_FOR_EACH_VALUE, balance, 0.0)[codes]
+
+
+def _signs(good: Mask) -> Floats:
+    """Weights that add up to 1 over the good rows, and to -1 over the bad."""
+    return np.where(good, 1 / good.sum(), -1 / (~good).sum())
+
+
+def _gives_away(score: Floats, good: Mask) -> bool:
+    return _sorts_nearly_everyone(score, good) or _marks_most_of_one_class(score, good)
+
+
+def _sorts_nearly_everyone(score: Floats, good: Mask) -> bool:
+    goods, bads = _up_to_each_threshold(score, good)
+    return bool(0.5 + np.abs(goods / goods[-1] - bads / bads[-1]).max() / 2 >= _NEARLY_EVERYONE)
+
+
+def _marks_most_of_one_class(score: Floats, good: Mask) -> bool:
+    """And few of the other, counting one more than was seen, so that a small sample proves nothing."""
+    goods, bads = _up_to_each_threshold(score, good)
+    return any(
+        ((marked >= _MOST * one[-1]) & (strays + 1 <= _FEW * other[-1])).any()
+        for one, other in [(goods, bads), (bads, goods)]
+        for marked, strays in [(one, other), (one[-1] - one, other[-1] - other)]
+    )
+
+
+def _is_filled_for_one_class(values: Floats | Indices, good: Mask) -> bool:
+    """As recoveries are 0, or a gap, for every good loan, though not every bad one has any."""
+    codes = np.unique(values, return_inverse=True)[1]
+    filled = codes != np.bincount(codes).argmax()
+    return any(
+        filled[one].mean() >= _MANY and filled[~one].sum() + 1 <= _HARDLY_ANY * (~one).sum()
+        for one in (good, ~good)
+    )
+
+
+def _up_to_each_threshold(score: Floats, good: Mask) -> tuple[Floats, Floats]:
+    codes = np.unique(score, return_inverse=True)[1]
+    return np.bincount(codes, good).cumsum(dtype=float), np.bincount(codes, ~good).cumsum(dtype=float)
+
+
+def _auc(score: Floats, good: Mask) -> float:
+    return auc(np.where(good, 1.0, -1.0), score)
+
+
+def _matching_pairs(columns: Mapping[int, Floats], good: Mask) -> Iterator[Leak]:
+    """Pairs whose table of joint values, or whose being equal, gives the label away."""
+    codes = {k: np.unique(values, return_inverse=True)[1] for k, values in columns.items()}
+    is_short = {k: code.max() < _FEW_VALUES for k, code in codes.items()}
+    signs = _signs(good)
+    for a, b in combinations(columns, 2):
+        joint = codes[a] * _FEW_VALUES + codes[b] if is_short[a] and is_short[b] else columns[a] == columns[b]
+        differ_enough = np.abs(np.bincount(joint, signs)).sum() / 2 >= _MOST - _FEW
+        if differ_enough and _gives_away(_score(joint, good), good):
+            yield a, b
+
+
+def _terms(values: Floats, good: Mask) -> Floats:
+    """What a column adds to a formula. With logarithms, a ratio is a sum too."""
+    if values.dtype.kind != "f":
+        codes = np.unique(values, return_inverse=True)[1]
+        balance = np.bincount(codes[::2], np.where(good[::2], 1, -1), minlength=codes.max() + 1)
+        terms = (balance / (np.bincount(codes) + _ROWS_FOR_EACH_VALUE))[codes][:, None]
+    else:
+        filled = np.nan_to_num(values)
+        scaled = filled / (np.abs(filled).max() or 1)
+        terms = np.column_stack([scaled, np.arcsinh(filled), filled == 0, np.isnan(values)])
+    terms = terms[:, np.ptp(terms, axis=0) > 0]
+    return (terms - terms.mean(axis=0)) / terms.std(axis=0)
+
+
+def _formula(terms: Mapping[int, Floats], good: Mask) -> Leak | None:
+    """A few columns whose weighted sum gives the label away, found by dropping those that matter least."""
+    tested = good[1::2]
+
+    def parts_of(kept: Sequence[int], refits: int = _REFITS) -> Floats:
+        return _fitted_parts([terms[k] for k in kept], good, refits)
+
+    kept = tuple(terms)
+    while len(kept) > _WEIGHED_SINGLY:
+        parts = parts_of(kept, refits=1)
+        if _auc(parts.sum(axis=0), tested) < _STRONG_AUC:
+            return None
+        heaviest = np.argsort(-parts.std(axis=1))[: max(_WEIGHED_SINGLY, 2 * len(kept) // 3)]
+        kept = tuple(kept[place] for place in sorted(heaviest))
+    while len(kept) > 1 and _auc((parts := parts_of(kept)).sum(axis=0), tested) >= _STRONG_AUC:
+        subsets = combinations(kept, len(kept) - 1)
+        best_auc, best = max((_auc(parts_of(fewer).sum(axis=0), tested), fewer) for fewer in subsets)
+        if _is_leak(parts, tested, best_auc):
+            return kept
+        kept = best
+    return None
+
+
+def _is_leak(parts: Floats, good: Mask, auc_of_fewer: float) -> bool:
+    """Honest measurements that separate the classes, like Banknote's, add to each other a step at a time.
+
+    The parts of a leak are weak until all are there, or cancel out, as what was lent and what was repaid do.
+    """
+    score = parts.sum(axis=0)
+    if len(parts) > _LARGEST_LEAK or not _gives_away(score, good):
+        return False
+    if auc_of_fewer < _STRONG_AUC:
+        return True
+    cancel = score.std() < parts.std(axis=1).max()
+    needs_each = auc_of_fewer < _EXCELLENT_AUC
+    return (cancel and needs_each) or (len(parts) == 2 and _sorts_nearly_everyone(score, good))
+
+
+def _fitted_parts(blocks: Sequence[Floats], good: Mask, refits: int) -> Floats:
+    """Each block's part of a linear score, fitted to the even rows and given for the odd ones.
+
+    Least squares, refitted to the rows that it does not yet place well, sharpens towards a margin.
+    """
+    x = np.column_stack([*blocks, np.ones(len(good))])[::2]
+    y, near = np.where(good[::2], 1.0, -1.0), np.ones(len(x), bool)
+    for _ in range(refits):
+        weights = np.linalg.solve(x[near].T @ x[near] + _RIDGE * np.eye(x.shape[1]), x[near].T @ y[near])
+        if not (near := y * (x @ weights) < 1).any():
+            break
+    edges = np.cumsum([block.shape[1] for block in blocks])
+    return np.array([block[1::2] @ own for block, own in zip(blocks, np.split(weights, edges), strict=False)])
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """`leaks` names the columns of each leak that is not wholly trusted; `suspects` are the untrusted."""
+
+    copies: Indices | None
+    leaks: list[list[str]]
+    suspects: tuple[str, ...]
+
+
+def audit(rows: Rows, chosen: Selection, trusted: Set[int], *, look_for_copies: bool) -> Findings:
+    days = [rows.timeline.applied.values] if rows.timeline else []
+    columns = [*chosen.values.values(), *days]
+    compared = [column for column in columns if not _may_be_a_key(column)] or columns
+    values = _side_by_side(compared)
+    hashes = values.hash_rows()
+    copies = find_copies(values, hashes, rows.good) if look_for_copies else None
+    if len(compared) < len(columns):
+        hashes = _side_by_side(columns).hash_rows()
+    order = np.argsort(hashes.to_numpy())  # So that the order of the file decides nothing.
+    if copies is not None:
+        order = order[copies[order] == order]
+    leaks = [leak for leak in find_leaks(chosen.values, rows.good, order) if set(leak) - trusted]
+    suspects = sorted({index for leak in leaks for index in leak} - trusted)
+    return Findings(
+        copies,
+        [[rows.table.column(index).name for index in leak] for leak in leaks],
+        tuple(rows.table.column(index).name for index in suspects),
+    )
+
+
+def _side_by_side(columns: Sequence[pl.Series]) -> pl.DataFrame:
+    return pl.DataFrame({str(k): column for k, column in enumerate(columns)})
+
+
+def _may_be_a_key(values: pl.Series) -> bool:
+    """Whole numbers that never repeat, as when copies were given numbers of their own."""
+    return all((part % 1 == 0).all() and part.n_unique() == len(part) for part in (values.head(5000), values))

@@ -1,0 +1,174 @@
+"""The columns that the caller names: label, group, amount, weight and customer."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from strategic_usage.core.arrays import Floats, Indices, Mask, frozen
+from strategic_usage.core.english import listed, quoted
+from strategic_usage.core.errors import InputError
+from strategic_usage.core.origin import MISSING_NAME
+from strategic_usage.core.population import Groups
+from strategic_usage.data import parsing
+from strategic_usage.data.columns import Content, Format, Measures, Text
+from strategic_usage.data.table import Column, Table
+
+Columns = Iterable[str | int] | str | int
+
+
+@dataclass(frozen=True)
+class Request:
+    """Columns by their index.
+
+    `candidates` may become features, and those `insisted` on do even if they look like identifiers or
+    free text. Nothing was said of the `spare` ones, so one of them may be the day of application.
+    """
+
+    roles: Mapping[str, int]
+    candidates: frozenset[int]
+    spare: frozenset[int]
+    dropped: frozenset[int]
+    categories: frozenset[int]
+    insisted: frozenset[int]
+    trusted: frozenset[int]
+
+    @classmethod
+    def of(
+        cls,
+        table: Table,
+        roles: Mapping[str, str | int | None],
+        *,
+        features: Columns | None,
+        drop: Columns,
+        categories: Columns,
+        trust: Columns,
+    ) -> "Request":
+        def find(columns: Columns) -> frozenset[int]:
+            return frozenset(map(table.find, [columns] if isinstance(columns, str | int) else columns))
+
+        found = {role: table.find(column) for role, column in roles.items() if column is not None}
+        named = frozenset() if features is None else find(features)
+        for role, index in found.items():
+            where = f"{table.source}, {table.column(index).title}"
+            if role != "amount" and index in named:
+                raise InputError(f"{where}: the {role} cannot be a feature too.")
+            if role != "label" and index == found["label"]:
+                raise InputError(f"{where}: the label cannot be the {role} too.")
+        taken = {index for role, index in found.items() if role != "amount"}
+        dropped, codes = find(drop) - taken, find(categories)
+        free = frozenset(range(table.frame.width)) - taken - dropped
+        candidates = free if features is None else named - dropped
+        spare = free - named - codes - set(found.values())
+        return cls(found, candidates, spare, dropped, codes, named | codes, find(trust))
+
+
+def as_texts(values: object) -> tuple[str, ...]:
+    """One cell's value or several, as text."""
+    if values is None:
+        return ()
+    if isinstance(values, Iterable) and not isinstance(values, str):
+        return tuple(map(str, values))
+    return (str(values),)
+
+
+_MOST_VALUES = 20
+_SYNONYMS = {"1": "true", "true": "1", "0": "false", "false": "0"}
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """Masks over the rows, and the rows of each value that counts as `good`, as `bad` or as neither."""
+
+    is_good: Mask
+    is_empty: Mask
+    is_other: Mask
+    good: Mapping[str, int]
+    bad: Mapping[str, int]
+    other: Mapping[str, int]
+
+
+def read_labels(column: Column, good: Sequence[str], bad: Sequence[str]) -> Labels:
+    """`bad` may be empty if only one value is not good."""
+    text = Text(column)
+    classes = parsing.canonical(text.tidy).set(text.tidy.is_in(parsing.MISSING), "")
+    sizes = dict(sorted(text.sizes(classes).items(), key=lambda item: -item[1]))
+    sizes.pop("", None)
+    names = text.names(classes)
+    where = f"{column.source}, {column.title}"
+    if not sizes:
+        raise InputError(f"{where}: no row has a label.")
+    commonest = list(sizes)[: _MOST_VALUES + 1]
+    values = listed((quoted(names[word]) for word in commonest), most=_MOST_VALUES)
+    if len(sizes) > _MOST_VALUES and not bad:
+        raise InputError(f"{where}: a label has at most {_MOST_VALUES} values, but this has {len(sizes):,}.")
+
+    def find(side: str, value: str) -> str:
+        word = parsing.canonical(parsing.tidy(pl.Series([value])))[0]
+        if (word := word if word in sizes else _SYNONYMS.get(word, word)) not in sizes:
+            raise InputError(f"{where}: the {side} value {quoted(value)} does not occur, only {values}.")
+        return word
+
+    goods, bads = {find("good", value) for value in good}, {find("bad", value) for value in bad}
+    if both := goods & bads:
+        raise InputError(f"{where}: {quoted(names[min(both)])} cannot be both good and bad.")
+    if not (rest := sizes.keys() - goods):
+        raise InputError(f"{where}: every label is {values}, but a market needs both good and bad users.")
+    if not bads and len(rest) > 1:
+        counts = listed((f"{names[word]!r} ({size:,})" for word, size in sizes.items()), most=_MOST_VALUES)
+        question = (
+            "say which are --good and which --bad (repeat a flag for several), and the rest are skipped"
+        )
+        if slips := [word for word in rest if sizes[word] == 1]:
+            slip = classes == max(slips, key=lambda word: text.where(classes == word).arg_max() or 0)
+            problem = f"looks like a slip among the labels {counts}: correct it, or {question}"
+            raise column.fault(text.where(slip), problem)
+        raise InputError(f"{where}: the labels are {counts}, so {question}.")
+    bads = bads or rest
+
+    def rows(words: set[str]) -> Mask:
+        return text.where(classes.is_in(list(words))).to_numpy()
+
+    def tally(words: set[str]) -> dict[str, int]:
+        return {names[word]: size for word, size in sizes.items() if word in words}
+
+    return Labels(rows(goods), rows({""}), rows(rest - bads), tally(goods), tally(bads), tally(rest - bads))
+
+
+def read_groups(column: Column) -> Groups:
+    """Groups in order of name, each under its commonest spelling."""
+    text = Text(column)
+    names, word = text.names(text.words), pl.col("word")
+    words = pl.DataFrame({"word": list(names)}).sort(word == "", word.cast(pl.Float64, strict=False), word)
+    order = words["word"].to_list()
+    codes = frozen(text.codes(order).to_numpy())
+    return Groups(tuple(names[word] if word else MISSING_NAME for word in order), codes)
+
+
+def read_amounts(content: Content) -> Floats:
+    amounts = _numbers(content)
+    if (wrong := (amounts < 0).fill_null(True)).any():
+        raise content.column.fault(wrong, "is no amount: each user needs one of at least 0")
+    return amounts.to_numpy()
+
+
+def read_weights(content: Content) -> Floats:
+    weights = _numbers(content)
+    if (wrong := (weights <= 0).fill_null(True)).any():
+        raise content.column.fault(wrong, "is no weight: each row needs one above 0")
+    return weights.to_numpy()
+
+
+def read_identities(column: Column) -> Indices:
+    """A number for each customer. Case counts, as in a hash, and a row with a gap is a customer alone."""
+    names = column.cells.cast(pl.String).str.strip_chars()
+    unknown = names.str.to_lowercase().is_in(parsing.NO_VALUE).fill_null(True).to_numpy()
+    numbers = names.rank("dense").fill_null(0).cast(pl.Int64).to_numpy()
+    return np.where(unknown, len(names) + unknown.cumsum(), numbers)
+
+
+def _numbers(content: Content) -> pl.Series:
+    if isinstance(content, Measures) and content.format.kind == "number":
+        return content.values
+    return Format("number").read(content.column).values

@@ -1,0 +1,218 @@
+"""Small markets with whole-number features, as Hypothesis draws and shrinks them.
+
+Markets are made from random bytes, through Hypothesis's door for fuzzers. Its own way of generating
+favours zeros and repeats, which seldom make a market that does anything.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import cache
+from random import Random
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import hypothesis
+import numpy as np
+from hypothesis import assume
+from hypothesis import strategies as st
+from hypothesis.configuration import set_hypothesis_home_dir
+from hypothesis.database import InMemoryExampleDatabase
+
+from strategic_usage.core.arrays import Indices, Mask
+from strategic_usage.core.origin import Origin
+from strategic_usage.core.population import Population
+from strategic_usage.engine.market import Market, Rows, Service
+from strategic_usage.learners.models import LinearModel, Threshold
+from strategic_usage.search.space import Space
+
+_NUMBERS = np.array([0, 1, -1, 2, -2, 3, -3])  # The simplest first.
+_THREE_IN_FOUR = st.sampled_from([False, True, True, True])
+
+# What a first plane is divided by, as whole scores all have full utility. None is a start from two users.
+_SCALES = st.sampled_from([1, 2, 4, 8, None, None, None])
+
+Plane = tuple[float, ...]
+"""A linear model's weights, and then its bias."""
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """What is drawn for one market. Equal sketches make equal markets."""
+
+    points: tuple[tuple[int, ...], ...]
+    good: tuple[bool, ...]
+    starts: tuple[Plane | Rows, ...]
+
+    def market(self, space: Space) -> Market:
+        people = Population(self.points, self.good, origin=Origin(public=True))
+        starts = (s if isinstance(s, Rows) else LinearModel(s[:-1], s[-1]) for s in self.starts)
+        services = [Service(space.learner, space.memory, start) for start in starts]
+        return space.adapt(Market(people, services, space.choice))
+
+    def smaller(self, space: Space) -> Iterator["Sketch"]:
+        """This sketch less one service, or less one user whom no service starts from."""
+        if len(self.starts) > min(space.services):
+            yield from (replace(self, starts=_without(self.starts, j)) for j in range(len(self.starts)))
+        needed = {row for start in self.starts if isinstance(start, Rows) for row in start.indices}
+        for user in range(len(self.good)) if len(self.good) > min(space.users) else ():
+            if user not in needed and len(set(good := _without(self.good, user))) == 2:
+                starts = (
+                    Rows(row - (row > user) for row in s.indices) if isinstance(s, Rows) else s
+                    for s in self.starts
+                )
+                yield Sketch(_without(self.points, user), good, tuple(starts))
+
+
+def small_markets(**options: Any) -> st.SearchStrategy[Market]:
+    """The markets that `find` tries, for a property test. It takes the same options for them.
+
+    >>> from hypothesis import given, settings
+    >>> import strategic_usage as su
+    >>> @settings(max_examples=5, deadline=None, database=None)
+    ... @given(small_markets(memory=su.Everything(), users=range(2, 6)))
+    ... def test_memory_ends_in_zero_loss(market):
+    ...     assert su.simulate(market).outcome.kind == "zero_loss"
+    >>> test_memory_ends_in_zero_loss()
+    """
+    space = Space.of(**options)
+    return sketches(space).map(lambda sketch: sketch.market(space))
+
+
+@st.composite
+def sketches(draw: st.DrawFn, space: Space) -> Sketch:
+    """No draw names a user or a feature by its place, so Hypothesis can remove one and keep the rest."""
+    width = max(space.features)
+    wanted = [draw(_THREE_IN_FOUR) for _ in range(width)]
+    kept = np.sort(np.argsort(np.logical_not(wanted), stable=True)[: max(sum(wanted), min(space.features))])
+    points, planes = _numbers(width), _numbers(width + 1)
+    if space.separable:
+        x = np.array(draw(_lists(points, space.users)))[:, kept]
+        truth = draw(planes)
+        good = x @ truth[kept] + truth[-1] > 0
+    else:
+        rows, labels = zip(*draw(_lists(st.tuples(points, st.booleans()), space.users)), strict=True)
+        x, good = np.array(rows)[:, kept], np.array(labels)
+    assume(good.any() and not good.all())
+
+    def nearest(point: Indices, among: Mask) -> int:
+        return int(np.where(among, np.square(x - point[kept]).sum(axis=1), np.inf).argmin())
+
+    def start(plane: Indices, point: Indices, scale: int | None) -> Plane | Rows:
+        """As in the paper, one good and one bad user to fit to; or any plane, for a linear learner."""
+        if scale is None or not space.learner.linear or getattr(space.learner, "kernel", None) == Threshold():
+            return Rows([nearest(plane, good), nearest(point, ~good)])
+        return tuple((plane[[*kept, -1]] / scale).tolist())
+
+    starts = draw(_lists(st.tuples(planes, points, _SCALES), space.services))
+    return Sketch(tuple(map(tuple, x.tolist())), tuple(good.tolist()), tuple(start(*s) for s in starts))
+
+
+@cache
+def _numbers(count: int) -> st.SearchStrategy[Indices]:
+    """A byte for each, in one draw: Hypothesis removes only elements of a few draws from a list."""
+    drawn = st.binary(min_size=count, max_size=count)
+    return drawn.map(lambda each: _NUMBERS[np.array(list(each)) * len(_NUMBERS) // 256])
+
+
+def _lists(elements: st.SearchStrategy[Any], sizes: range) -> st.SearchStrategy[Any]:
+    return st.lists(elements, min_size=min(sizes), max_size=max(sizes))
+
+
+def _without(items: tuple[Any, ...], place: int) -> tuple[Any, ...]:
+    return items[:place] + items[place + 1 :]
+
+
+Score = Callable[[Sketch], float | None]
+"""None for a market that does not qualify."""
+
+_BYTES = 2048  # More than the largest market takes.
+_BYTES_CHANGED = 4
+_FRESH_SHARE = 0.5  # Of the tries; the rest vary the best market so far.
+
+
+class _Reached(Exception):
+    """Hypothesis shrinks only an example that raises."""
+
+
+def best(space: Space, score: Score, *, enough: float, tries: int, seed: int) -> Sketch | None:
+    """The market with the highest score, or the first whose score is `enough`, shrunk."""
+    with _no_files():
+        highest, leader = _climb(space, score, enough, tries, Random(seed))
+        return _shrunk(space, score, highest, leader) if leader else None
+
+
+def _climb(space: Space, score: Score, enough: float, tries: int, random: Random) -> tuple[float, bytes]:
+    """The highest score, and the bytes that make its market; they are empty if none qualified."""
+    drawn: list[Sketch] = []
+    draw = _property(space, drawn.append).hypothesis.fuzz_one_input
+    highest, leader = -math.inf, b""
+    for _ in range(tries):
+        start = _varied(leader, random) if leader and random.random() > _FRESH_SHARE else b""
+        used = draw(start + random.randbytes(_BYTES))
+        # Taking ties lets it cross a plateau.
+        if used and (value := score(drawn.pop())) is not None and value >= highest:
+            highest, leader = value, used
+        if highest >= enough:
+            break
+    return highest, leader
+
+
+def _shrunk(space: Space, score: Score, highest: float, leader: bytes) -> Sketch:
+    reached: list[Sketch] = []
+
+    def reaches(sketch: Sketch) -> bool:
+        return (value := score(sketch)) is not None and value >= highest
+
+    def falls_short(sketch: Sketch) -> None:
+        if reaches(sketch):
+            reached.append(sketch)
+            raise _Reached
+
+    test = _property(space, falls_short)
+    with suppress(_Reached):
+        test.hypothesis.fuzz_one_input(leader)
+    with suppress(_Reached):
+        test()  # Takes up that example, and ends on the smallest.
+    # Hypothesis gives up after a run of failures, at times with an idle service or user still there.
+    smallest = reached[-1]
+    while smaller := next(filter(reaches, smallest.smaller(space)), None):
+        smallest = smaller
+    return smallest
+
+
+def _property(space: Space, check: Callable[[Sketch], None]) -> Any:
+    @hypothesis.settings(
+        database=InMemoryExampleDatabase(),
+        phases=(hypothesis.Phase.reuse, hypothesis.Phase.shrink),
+        deadline=None,
+        derandomize=False,
+        report_multiple_bugs=False,
+        suppress_health_check=list(hypothesis.HealthCheck),
+        verbosity=hypothesis.Verbosity.quiet,
+    )
+    @hypothesis.seed(0)  # For the order of the shrinker's steps.
+    @hypothesis.given(sketches(space))
+    def test(sketch: Sketch) -> None:
+        check(sketch)
+
+    return test
+
+
+def _varied(original: bytes, random: Random) -> bytes:
+    varied = bytearray(original)
+    for place in random.choices(range(len(varied)), k=_BYTES_CHANGED):
+        varied[place] = random.getrandbits(8)
+    return bytes(varied)
+
+
+@contextmanager
+def _no_files() -> Iterator[None]:
+    """Hypothesis would leave a cache in the working folder."""
+    with TemporaryDirectory(prefix="hypothesis-") as folder:
+        set_hypothesis_home_dir(folder)
+        try:
+            yield
+        finally:
+            set_hypothesis_home_dir(None)
