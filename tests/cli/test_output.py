@@ -8,7 +8,7 @@ import sys
 import pytest
 
 import strategic_usage as su
-from strategic_usage.cli import app, storing, terminal
+from strategic_usage.cli import app, output
 
 LOANS = ["--label", "status", "--good", "repaid", "--rounds", "2"]
 
@@ -26,8 +26,8 @@ def test_a_closed_pipe_loses_nothing(command, loans, monkeypatch):
 def test_a_character_that_the_encoding_lacks_keeps_its_meaning(monkeypatch):
     for name in ("stdout", "stderr"):
         monkeypatch.setattr(sys, name, io.TextIOWrapper(io.BytesIO(), "cp1252", newline=""))
-    terminal.spell_out_missing_characters()
-    terminal.say(["−5% ≥ café, Plzeň, 北"])
+    output.spell_out_missing_characters()
+    output.say(["−5% ≥ café, Plzeň, 北"])
     assert sys.stdout.buffer.getvalue().decode("cp1252") == "-5% >= café, Plzen, \\u5317\n"
 
 
@@ -40,7 +40,7 @@ def test_windows_is_told_not_to_expand_arguments(command, monkeypatch):
 
 @pytest.mark.parametrize(("platform", "quoted"), [("linux", "'Fully Paid'"), ("win32", '"Fully Paid"')])
 def test_the_repeat_command_is_quoted_for_the_shell(platform, quoted):
-    assert storing.as_typed(["--good", "Fully Paid"], platform) == f"strategic-usage --good {quoted}"
+    assert output.as_typed(["--good", "Fully Paid"], platform) == f"strategic-usage --good {quoted}"
 
 
 def test_an_infinite_setting_is_still_json(command, loans):

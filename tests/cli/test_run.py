@@ -15,8 +15,6 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import strategic_usage as su
-from strategic_usage.cli import demo as warm_up
-from strategic_usage.solvers import active_set as dual
 
 LOANS = ["--label", "status", "--good", "repaid"]
 
@@ -271,45 +269,14 @@ def test_memory_drives_bad_users_out_of_real_markets(command, shared_data, name,
 
 def test_the_first_demo_says_that_it_compiles_and_prints_what_later_ones_do(tmp_path):
     def demo():
-        fresh = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+        fresh = os.environ | {
+            "NUMBA_CACHE_DIR": str(tmp_path / "cache"),
+            "TTY_COMPATIBLE": "1",
+            "FORCE_COLOR": "1",
+        }
         command = [sys.executable, "-m", "strategic_usage", "demo"]
         return subprocess.run(command, cwd=tmp_path, env=fresh, capture_output=True, check=True)
 
     first, second = demo(), demo()
     assert b"Compiling" in first.stderr and b"Compiling" not in second.stderr
     assert first.stdout == second.stdout
-
-
-def test_the_demos_second_process_leaves_the_solver_to_the_first(monkeypatch):
-    calls = []
-    monkeypatch.setattr(dual, "solve", lambda *arguments: calls.append(arguments))
-    warm_up.use_all_but_the_solver()
-    assert not calls
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows sends Ctrl-C to a whole console")
-def test_ctrl_c_inside_one_of_the_compilers_callbacks_still_stops_the_program():
-    code = """
-import signal, time, numba
-from numba.core.codegen import JITCodeLibrary
-from strategic_usage.cli.ctrl_c import hear_ctrl_c_while_compiling
-
-signal.signal(signal.SIGINT, signal.default_int_handler)
-hear_ctrl_c_while_compiling()
-hook, sent = JITCodeLibrary._object_compiled_hook, []
-
-def interrupted(*arguments):
-    if not sent:
-        sent.append(True)
-        signal.raise_signal(signal.SIGINT)
-    hook(*arguments)
-
-JITCodeLibrary._object_compiled_hook = interrupted
-try:
-    numba.njit(lambda: 1)()
-    for _ in range(500):
-        time.sleep(0.01)
-except KeyboardInterrupt:
-    print("stopped")
-"""
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "stopped\n"

@@ -4,11 +4,11 @@ import sys
 import numpy as np
 import pytest
 
-from strategic_usage.cli import demo as second_act
+from strategic_usage.cli import demo
 
 
 def test_in_the_second_act_scammers_are_driven_out_twice():
-    run = second_act.play(["price", "delivery"], 3)
+    run = demo.second_act(["price", "delivery"])
     people, states = run.market.population, list(run.states())
     bad = people.y < 0
     inside = [state.usage[bad].any(axis=1).mean() for state in states]

@@ -1,18 +1,186 @@
-"""The program: its commands, and how it ends."""
+"""The program: its commands, and how it ends. `demo` and `advise` have files of their own."""
 
 import atexit
 import gc
 import sys
 import warnings
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
+import strategic_usage as su
 from strategic_usage.cli.advise import advise
-from strategic_usage.cli.commands import report, reproduce, run, sweep
-from strategic_usage.cli.ctrl_c import hear_ctrl_c_while_compiling
 from strategic_usage.cli.demo import demo
-from strategic_usage.cli.terminal import announcing_compilation, notice, spell_out_missing_characters
+from strategic_usage.cli.options import (
+    Dask,
+    File,
+    GroupedHelp,
+    Jobs,
+    Json,
+    Out,
+    Seed,
+    parse,
+    stated,
+    takes_settings,
+)
+from strategic_usage.cli.output import (
+    draw,
+    finish,
+    notice,
+    print_json,
+    progress,
+    say,
+    show,
+    spell_out_missing_characters,
+    store,
+)
 from strategic_usage.core.errors import InputError
+
+
+@takes_settings(
+    usual=("bad", "drop", "group", "amount", "date", "model", "services", "memory", "gain", "cost")
+)
+def run(file: File, seed: Seed = 0, out: Out = None, as_json: Json = False, **flags: Any) -> None:
+    """Play one market on your own table."""
+    from strategic_usage.report.run_tables import run_tables
+    from strategic_usage.run.run import SkillMeter, skill_sentences
+    from strategic_usage.settings.build import assumptions, build_markets, values_in_use, with_preparation
+    from strategic_usage.study.provenance import provenance
+    from strategic_usage.study.results import from_runs
+    from strategic_usage.study.store import check_free
+
+    reading, settings = parse(flags)
+    with progress():
+        people = with_preparation(reading, [settings]).read(file)
+        (market,) = build_markets(people, [settings], stated(flags))
+    about = provenance([market], values_in_use(market, settings), [seed])
+    if out:
+        check_free(out, "run", about["identity"])
+    notes = [*people.notes, *assumptions(market, settings)]
+    if as_json:
+        for note in notes:
+            notice(note)
+    else:
+        say([*notes, ""])
+
+    meter = SkillMeter()
+    with progress("rounds") as update:
+        played = su.simulate(market, settings.rounds, seed, progress=update, watch=meter.watch).published()
+        results = from_runs("run", {"run": played}, drawn=bool(out), about=about)
+        skill = meter.skill(played)
+    results.about["skill"] = skill.to_dict() if skill else None
+    if skill:
+        answer, said = results.about["answer"], skill_sentences(skill, market)
+        results.about["answer"] = answer + said if skill.signal else said + answer
+
+    store(results, out)
+    if as_json:
+        print_json(_as_json(played, results))
+    else:
+        say(results.about["answer"])
+        show(run_tables(results.about["cases"][0], results.tables))
+
+
+def _as_json(played: "su.Run", results: "su.Results") -> dict[str, Any]:
+    people, about = played.market.population, results.about
+    return {
+        "population": people.counts,
+        "notes": people.notes,
+        "settings": about["settings"] | {"seed": played.state.seed},
+        "answer": about["answer"],
+        "skill": about["skill"],
+        "outcome": played.outcome.to_dict(),
+        "summary": played.summary.to_dict(),
+        "history": played.history.to_dicts(),
+        "totals": played.totals.to_dicts(),
+        "flows": played.summary.flows.to_dicts(),
+    }
+
+
+def sweep(
+    path: Annotated[Path, typer.Argument(metavar="STUDY.toml")],
+    jobs: Jobs = None,
+    dask: Dask = None,
+    out: Out = None,
+) -> None:
+    """Play a grid of settings over many seeds.
+
+    With --out, the same command resumes. Exits with 1 if any run fails.
+    """
+    from strategic_usage.report.sweep_tables import sweep_tables
+    from strategic_usage.study.study_file import read_study
+
+    study = read_study(path)
+    say(study.population.notes)
+    with progress("runs") as update:
+        results = su.sweep(
+            study.population,
+            study.settings,
+            vary=study.vary,
+            seeds=study.seeds,
+            rank_by=study.rank_by,
+            jobs=jobs,
+            dask=dask,
+            out=out,
+            progress=update,
+        )
+    finish(out)
+    say(["", *results.about["answer"]])
+    show(sweep_tables(results.about, results.tables))
+    raise typer.Exit(int(results.runs["error"].count() > 0))
+
+
+FIGURES = Path("strategic-usage-figures")
+
+
+def reproduce(
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[NAME]...", help="Experiments, or topics such as figure-3 and lemma-2; all by default."
+        ),
+    ] = None,
+    banknote: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A local copy of the Banknote data.")
+    ] = None,
+    out: Out = None,
+    as_json: Json = False,
+) -> None:
+    """Check the paper's claims, and draw its figures.
+
+    Figures go to DIR/figures or, without --out and --json, to strategic-usage-figures. Exits with 1 if a
+    claim fails.
+    """
+    from strategic_usage import paper
+    from strategic_usage.paper.topics import TOPICS
+    from strategic_usage.report.claims_table import claims_table
+    from strategic_usage.study.store import check_free
+
+    if out:
+        check_free(out, "reproduction")
+    with progress():
+        reproduction = paper.reproduce(names or [], banknote)
+    if out:
+        store(reproduction.results(), out)
+    if as_json:
+        print_json(reproduction.claims)
+    else:
+        say(reproduction.opening())
+        claims = reproduction.table
+        show(claims_table(TOPICS[key].title, claims.filter(topic=key)) for key in reproduction.topics)
+        say(["", repr(reproduction)])
+    for sentence in reproduction.notices:
+        notice(sentence)
+    if out or not as_json:
+        draw(out / "figures" if out else FIGURES, reproduction.draw)
+    raise typer.Exit(int(reproduction.count("fail") > 0))
+
+
+def report(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
+    """Write report.html again from stored results."""
+    notice(f"Wrote {su.write_report(folder)}")
+
 
 app = typer.Typer(
     help=(
@@ -26,16 +194,16 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 for command in (demo, run, advise, sweep, reproduce, report):
-    app.command()(command if command in (demo, report) else announcing_compilation(command))
+    app.command(cls=GroupedHelp)(command)
 
 
 def main() -> None:
+    """Run the command line. A mistake in the input ends it with one line and the status 2."""
     # Imports make a great many objects, which are not worth searching for garbage, now or at exit.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     warnings.formatwarning = lambda message, *_, **__: f"{message}\n"
     spell_out_missing_characters()
-    hear_ctrl_c_while_compiling()
     try:
         app(prog_name="strategic-usage", windows_expand_args=False)  # A column's name may hold % or *.
     except (InputError, OSError) as error:

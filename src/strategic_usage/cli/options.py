@@ -1,13 +1,14 @@
-"""The options of the commands, made from the fields of the settings where they can be."""
+"""The commands' options: a flag for each setting, listed under headings, and the flags that they share."""
 
 import csv
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import Field, fields
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from strategic_usage.core.errors import InputError
 from strategic_usage.settings.market import Reading, Settings
@@ -16,13 +17,41 @@ _SETTINGS = {setting.name: setting for setting in (*fields(Reading), *fields(Set
 _REQUIRED = ("label", "good")
 
 
-def with_settings(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace the command's `**flags` by an option for each setting. Values arrive as text."""
-    own = [p for p in inspect.signature(command).parameters.values() if p.kind is not p.VAR_KEYWORD]
-    options = [_option(setting) for setting in _SETTINGS.values()]
-    command.__signature__ = inspect.Signature([*own, *options])  # type: ignore[attr-defined]
-    command.__annotations__ |= {option.name: option.annotation for option in options}
-    return command
+Command = Callable[..., None]
+USUAL, RUNNING = "Usual options", "Running"
+
+
+class GroupedHelp(TyperCommand):
+    """A command whose help lists options under their headings. Those that have none are the usual ones."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        groups: dict[str, list[tuple[str, str]]] = {"Arguments": [], USUAL: []}
+        for parameter in sorted(self.get_params(ctx), key=lambda parameter: not parameter.required):
+            heading = getattr(parameter, "rich_help_panel", None) or USUAL
+            if record := parameter.get_help_record(ctx):
+                is_argument = parameter.param_type_name == "argument"
+                groups.setdefault("Arguments" if is_argument else heading, []).append(record)
+        for heading in sorted(filter(groups.get, groups), key=lambda heading: heading == RUNNING):
+            with formatter.section(heading):
+                formatter.write_dl(groups[heading])
+
+
+def takes_settings(*, usual: Collection[str], refused: Collection[str] = ()) -> Callable[[Command], Command]:
+    """Replace a command's `**flags` by an option for each setting. Values arrive as text.
+
+    Args:
+        usual: The settings that its help lists first. The others come under their own headings.
+        refused: Those that it does not offer. They are still parsed, so that it can say why it refuses one.
+    """
+
+    def decorate(command: Command) -> Command:
+        own = [p for p in inspect.signature(command).parameters.values() if p.kind is not p.VAR_KEYWORD]
+        options = [_option(_SETTINGS[name], name in usual, name in refused) for name in _SETTINGS]
+        command.__signature__ = inspect.Signature([*own, *options])  # type: ignore[attr-defined]
+        command.__annotations__ |= {option.name: option.annotation for option in options}
+        return command
+
+    return decorate
 
 
 def stated(flags: dict[str, Any]) -> dict[str, Any]:
@@ -35,6 +64,7 @@ def stated(flags: dict[str, Any]) -> dict[str, Any]:
 
 
 def parse(flags: dict[str, Any]) -> tuple[Reading, Settings]:
+    """Sort the flags into those for reading the table and those for the market."""
     given = stated(flags)
     reading = {setting.name: given.pop(setting.name) for setting in fields(Reading) if setting.name in given}
     if "pool" in given:
@@ -48,17 +78,21 @@ def parse(flags: dict[str, Any]) -> tuple[Reading, Settings]:
 
 
 def _columns(listed: str) -> list[str]:
-    """Commas separate names; a name that holds one goes in double quotes."""
+    """Split a list of columns at its commas; a name that holds one goes in double quotes."""
     return next(csv.reader([listed], skipinitialspace=True), [])
 
 
-def _option(setting: Field[Any]) -> inspect.Parameter:
+def _option(setting: Field[Any], usual: bool, hidden: bool) -> inspect.Parameter:
     repeats, help = setting.metadata.get("repeats"), setting.metadata["help"]
     kind = bool if setting.default is False else list[str] | None if repeats else str | None
     if kind is not bool and setting.default not in (None, ()):
         help += f"  [default: {setting.default}]"
     option = typer.Option(
-        f"--{setting.name.replace('_', '-')}", metavar=setting.metadata["metavar"] or None, help=help
+        f"--{setting.name.replace('_', '-')}",
+        metavar=setting.metadata["metavar"] or None,
+        help=help,
+        hidden=hidden,
+        rich_help_panel=USUAL if usual or setting.name in _REQUIRED else setting.metadata.get("heading"),
     )
     default = inspect.Parameter.empty if setting.name in _REQUIRED else False if kind is bool else None
     annotation = Annotated[kind, option]  # type: ignore[valid-type]
@@ -72,6 +106,14 @@ Out = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Store the results and report.html in this folder.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
-Seed = Annotated[int, typer.Option(metavar="S", help="Decides every random draw.")]
-Jobs = Annotated[int | None, typer.Option(metavar="N", help="How many cores to use; all by default.")]
-Dask = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")]
+Seed = Annotated[int, typer.Option(metavar="S", help="Decides every random draw.", rich_help_panel=RUNNING)]
+Jobs = Annotated[
+    int | None,
+    typer.Option(metavar="N", help="How many cores to use; all by default.", rich_help_panel=RUNNING),
+]
+Dask = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.", rich_help_panel=RUNNING),
+]
+
+with_settings = takes_settings(usual=())

@@ -1,15 +1,10 @@
-"""What all charts share: their style, their layout in panels, and saving them as files.
-
-The renderer runs in a process of its own, because it aborts when it cannot reserve the address space that it
-wants, as under `ulimit -v`.
-"""
+"""What all charts share: their style, their layout in panels, and saving them as files."""
 
 import json
+import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
-from subprocess import PIPE, Popen
 from typing import Any, TypeAlias
 
 import altair as alt
@@ -115,35 +110,19 @@ def titled(panel: Chart, title: str) -> Chart:
     return panel
 
 
-ToSvg = Callable[[Sequence["Chart"]], list[str]]
-
-# The empty chart loads the renderer's libraries while it waits for the real ones.
 _RENDERER = """
 import json, sys, vl_convert
-vl_convert.vegalite_to_svg({"mark": "text", "data": {"values": [{}]}})
 json.dump([vl_convert.vegalite_to_svg(spec) for spec in json.load(sys.stdin)], sys.stdout)
 """
 _PNG_SCALE = 2
 
 
-@contextmanager
-def renderer() -> Iterator[ToSvg]:
-    """A function, to call once, that draws charts as SVG. It gets ready while the caller does other work."""
-    command = [
-        sys.executable,
-        "-P",
-        "-c",
-        _RENDERER,
-    ]  # -P: a json.py in the working folder is not the library.
-    with Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE, text=True, errors="replace") as process:
-        try:
-            yield partial(_to_svg, process)
-        finally:
-            process.kill()
-
-
-def _to_svg(process: Popen[str], charts: Sequence["Chart"]) -> list[str]:
-    drawn, complaints = process.communicate(json.dumps([chart.to_dict(validate=False) for chart in charts]))
+def to_svg(charts: Sequence[Chart]) -> list[str]:
+    """Draw charts in another process, since the renderer aborts if it cannot reserve its address space."""
+    command = [sys.executable, "-P", "-c", _RENDERER]  # -P: a json.py in the working folder is not ours.
+    specs = json.dumps([chart.to_dict(validate=False) for chart in charts])
+    process = subprocess.run(command, input=specs, capture_output=True, text=True, errors="replace")
+    drawn, complaints = process.stdout, process.stderr
     if process.returncode == 0:
         return json.loads(drawn)
     if "out of memory" in complaints:
@@ -152,8 +131,13 @@ def _to_svg(process: Popen[str], charts: Sequence["Chart"]) -> list[str]:
     raise DrawingError(f"the renderer ended with status {process.returncode}: {last_words}")
 
 
+@contextmanager
+def renderer() -> Iterator[Callable[[Sequence[Chart]], list[str]]]:
+    yield to_svg
+
+
 def in_every_format(svg: str) -> dict[str, bytes]:
-    """By suffix."""
+    """A picture as the contents of files, by suffix."""
     return {
         "svg": svg.encode(),
         "png": vl_convert.svg_to_png(svg, _PNG_SCALE),

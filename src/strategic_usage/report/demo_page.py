@@ -1,7 +1,5 @@
 """The demo's page and its picture."""
 
-from collections.abc import Sequence
-
 from strategic_usage.report.charts import STYLE, Chart, join, titled
 from strategic_usage.report.plane_charts import slider
 from strategic_usage.report.run_page import Case
@@ -40,10 +38,13 @@ def demo_page(about: About, tables: Tables) -> Page:
     return Page("A marketplace with and without memory", sections)
 
 
-def picture(honest: Sequence[tuple[str, Case]], gaming: Case, first: int, last: int) -> Chart:
-    """A row for each named case of the first act, and one for the moves in rounds `first` and `last`."""
+def demo_picture(about: About, tables: Tables) -> Chart:
+    """A row for each run of the first act, and one for the first and last moves of the second."""
+    *honest, gaming = (Case.stored(facts, tables) for facts in about["cases"])
+    first, last = gaming.frame("moves")["round"][[0, -1]]
     panels = []
-    for name, case in honest:
+    for case in honest:
+        name = case.facts["case"]
         end = case.last_drawn
         panels += [
             titled(case.panel("bad-usage"), name),

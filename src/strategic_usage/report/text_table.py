@@ -1,9 +1,8 @@
-"""A table for people to read, with the figures behind it for a spreadsheet."""
+"""Tables as people read them, in the terminal, a page or a notebook, and the spelling of their numbers."""
 
 import csv
 import json
 import re
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from io import StringIO
 from typing import Any
@@ -15,14 +14,19 @@ from strategic_usage.core.figures import figure_named
 MOST_ROWS = 200
 _MOST_CSV_ROWS = 5000
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_PLAIN_NUMBER = re.compile(r"[+\-−]?\d[\d,.]*(e[+-]\d+)?%?")
 _ROUNDS_TO_NOTHING = 0.0005
 _LEAST_SHARE = 1e-6  # Anything smaller is a solver's noise.
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
-    """The first `labels` columns name a row, and the rest are numbers. `data` has the figures in full."""
+class TextTable:
+    """A table of text, with the figures behind it for a spreadsheet.
+
+    Attributes:
+        rows: All of them. If they are too many to show, the table says so.
+        data: What "Save as CSV" saves: the numbers, unrounded and one to a column. Only words need none.
+        labels: How many columns name a row. The rest hold numbers.
+    """
 
     title: str
     headers: list[str]
@@ -32,48 +36,47 @@ class Table:
     labels: int = 1
 
     @property
-    def file_name(self) -> str:
-        return "-".join(re.findall(r"\w+", self.title.lower()))
+    def shown_rows(self) -> list[list[str]]:
+        return self.rows[:MOST_ROWS]
 
     @property
-    def data_note(self) -> str:
-        rows = 0 if self.data is None else len(self.data)
+    def footnote(self) -> str:
+        cut = f"The first {MOST_ROWS} of {len(self.rows):,} rows are shown; --out stores all."
+        return f"{self.note} {cut if len(self.rows) > MOST_ROWS else ''}".strip()
+
+    @property
+    def file_name(self) -> str:
+        return "-".join(re.findall(r"\w+", self.title.lower())) + ".csv"
+
+    @property
+    def csv_note(self) -> str:
+        rows = len(self.rows if self.data is None else self.data)
         return f"(the first {_MOST_CSV_ROWS:,} of {rows:,} rows)" if rows > _MOST_CSV_ROWS else ""
 
     def csv(self) -> str:
-        """The rows and columns as they are shown."""
-        return _csv([self.headers, *self.rows])
-
-    def data_csv(self) -> str:
-        assert self.data is not None
-        return _csv([self.data.columns, *self.data.head(_MOST_CSV_ROWS).rows()])
-
-
-def _csv(rows: Iterable[Sequence[Any]]) -> str:
-    csv.writer(text := StringIO(), lineterminator="\r\n").writerows(
-        map(_for_spreadsheet, row) for row in rows
-    )
-    return text.getvalue()
+        """The table for a spreadsheet. Text that would run as a formula gets a leading apostrophe."""
+        rows: list[Any] = [self.headers, *self.rows[:_MOST_CSV_ROWS]]
+        if self.data is not None:
+            rows = [self.data.columns, *self.data.head(_MOST_CSV_ROWS).rows()]
+        csv.writer(text := StringIO()).writerows(
+            [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row]
+            for row in rows
+        )
+        return text.getvalue()
 
 
-def _for_spreadsheet(cell: Any) -> Any:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    if not isinstance(cell, str):
-        return cell
-    if _PLAIN_NUMBER.fullmatch(cell):
-        return cell.replace("−", "-")
-    return f"'{cell}" if _FORMULA.match(cell) else cell
+Table = TextTable
 
 
 def percent(value: float | None) -> str:
-    """To a tenth of a point, but a small share is never rounded to nothing."""
+    """A share to a tenth of a point. A small one is never rounded to nothing."""
     if value is None:
         return "–"
     return f"{100 * value:.1g}%" if _LEAST_SHARE < abs(value) < _ROUNDS_TO_NOTHING else f"{value:z.1%}"
 
 
 def number(value: float | None) -> str:
-    """Three digits or so, but a small value is never rounded to nothing."""
+    """A number to three digits or so. A small one is never rounded to nothing."""
     if value is None:
         return "–"
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:z.3g}" if abs(value) >= 0.1 else f"{value:z.2g}"

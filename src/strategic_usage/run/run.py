@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from strategic_usage.core.arrays import Mask
+from strategic_usage.core.arrays import Floats, Mask
 from strategic_usage.core.english import listed
 from strategic_usage.core.figures import YARDSTICK
 from strategic_usage.core.limits import FEWEST_DESCRIBED
@@ -160,6 +160,22 @@ class Run:
             **summary.market,
             **{YARDSTICK + figure: value for figure, value in summary.yardstick.items()},
         }
+
+    def curves(self) -> dict[str, Floats]:
+        """The market's figures, and `zero_loss`, in every round asked for, even if the run stopped early.
+
+        In a published replay they are NaN for a period that has too few customers to describe.
+        """
+        entries, places = self._all_rounds
+        tallies = tallies_by_scope(entries, self.market)["market"]
+        found = {name: values[places, 0] for name, values in tallies.figures().items()}
+        found["zero_loss"] = np.array([entry.zero_loss for entry in entries], float)[places]
+        if self._private and self.market.periods:
+            firsts, merged = privacy.with_merged_periods(tallies, self.market.population)
+            alone = (np.diff(firsts, append=len(places)) == 1) & ~np.isnan(merged.sums["rows"][:, 0, 0])
+            shown = np.isin(np.arange(len(places)), firsts[alone])
+            found = {name: np.where(shown, values, np.nan) for name, values in found.items()}
+        return found
 
     def states(self) -> Iterator[State]:
         """Every round in full, played again."""
