@@ -220,7 +220,7 @@ def test_a_sheet_with_no_data(saved):
     ("name", "expected"),
     [
         ("int96", [dt.datetime(2020, 1, 1), dt.datetime(2021, 1, 1, 12), None, None]),
-        ("offset", [dt.datetime(2020, 1, 1), dt.datetime(2021, 1, 1, 12)] * 2),
+        ("offset", [dt.datetime(2020, 1, 1, 5, 30), dt.datetime(2021, 1, 1, 17, 30)] * 2),
         ("period", [dt.date(2020, month, 1) for month in (1, 2, 3, 4)]),
         ("interval", ["0 to 1", "1 to 2", "2 to 3", "3 to 4"]),
     ],
@@ -228,6 +228,16 @@ def test_a_sheet_with_no_data(saved):
 def test_parquet_from_other_programs(name, expected, capfd):
     assert first_column(PARQUET / f"{name}.parquet") == expected
     assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "Europe/London", "America/Chicago", "Asia/Kolkata", "UTC"])
+def test_a_time_with_a_zone_is_the_local_one(saved, zone):
+    local = pl.Series("x", [dt.datetime(2021, month, 1) for month in (1, 4, 10)])
+    frame = pl.DataFrame({"x": local.dt.replace_time_zone(zone), "y": 1})
+    zoned = pd.DataFrame({"x": pd.DatetimeIndex(local.to_list()).tz_localize(zone)})
+    days = local.dt.epoch("d").to_list()
+    assert values(frame) == values(zoned) == values(zoned.astype(object)) == days
+    assert values(saved(frame.write_csv().encode())) == values(saved(parquet(frame))) == days
 
 
 def test_a_parquet_column_that_cannot_be_read_is_named():

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
+from functools import cached_property
 from itertools import accumulate, count, pairwise
 from typing import Any, Protocol, TypeVar, cast
 
@@ -34,28 +35,59 @@ from strategic_usage.data.table import Column, Heading, Table, from_frame, from_
 _Value = TypeVar("_Value", bound=Hashable)
 
 
-def discreetly(shown: Mapping[_Value, str], values: pl.Series, customers: Indices | None) -> list[str]:
-    """How each of some of a column's `values` is shown: as given, or else as "(rare 1)", "(rare 2)", …
+@dataclass(frozen=True, eq=False)
+class Census:
+    """Whom a table's rows stand for: each row's customer and sampling weight, where there are any.
 
-    Without `customers`, each row is one. A table of a few rows is an example, and hides nothing.
+    Weights decide the features, as if the rows were written out. Customers decide what names may show.
     """
-    if not shown or len(values) < FEWEST_DESCRIBED:
-        return list(shown.values())
-    holders = pl.DataFrame({"value": values}).filter(wanted := values.is_in(list(shown)))
-    if customers is not None:
-        holders = holders.with_columns(customer=pl.Series(customers).filter(wanted)).unique()
-    sizes = dict(holders.group_by("value").len().rows())
-    numbers = count(1)
-    return [
-        name if sizes.get(value, 0) >= FEWEST_DESCRIBED else f"(rare {next(numbers)})"
-        for value, name in shown.items()
-    ]
 
+    customers: Indices | None = None
+    weights: Floats | None = None
 
-def shown_words(text: Text, words: Sequence[str], customers: Indices | None) -> list[str]:
-    """How each of these categories is shown."""
-    shown = {place: word or MISSING_NAME for place, word in enumerate(words)}
-    return discreetly(shown, text.codes(words), customers)
+    @cached_property
+    def users(self) -> Floats | None:
+        """How many users each row stands for. Weights that are shares are scaled to one user a row."""
+        return None if self.weights is None else self.weights / min(1.0, self.weights.mean())
+
+    def total(self, rows: Mask) -> float:
+        """The number of users in these rows."""
+        return float(np.count_nonzero(rows) if self.users is None else self.users[rows].sum())
+
+    def by_word(self, text: Text) -> Mapping[str, float]:
+        """The number of users in each category, in sorted order."""
+        if self.users is None:
+            return text.sizes(text.words)
+        rows = pl.DataFrame({"word": text.spread(text.words), "users": self.users})
+        return dict(rows.group_by("word").sum().sort("word").rows())
+
+    def in_order(self, numbers: Floats) -> tuple[Floats, Floats]:
+        """Sort the numbers that are not NaN, and count the users before each of them and in all."""
+        filled = len(numbers) - np.count_nonzero(np.isnan(numbers))  # NaN is sorted last.
+        if self.users is None:
+            return np.sort(numbers)[:filled], np.arange(filled + 1.0)
+        order = np.argsort(numbers)[:filled]
+        return numbers[order], np.r_[0.0, self.users[order].cumsum()]
+
+    def names(self, shown: Mapping[_Value, str], values: pl.Series) -> list[str]:
+        """Name some of a column's `values`: as `shown`, or as "(rare 1)" if too few customers hold one.
+
+        A table of a few rows is an example, and hides nothing.
+        """
+        if not shown or len(values) < FEWEST_DESCRIBED:
+            return list(shown.values())
+        holders = pl.DataFrame({"value": values}).filter(wanted := values.is_in(list(shown)))
+        if self.customers is not None:
+            holders = holders.with_columns(customer=pl.Series(self.customers).filter(wanted)).unique()
+        sizes = dict(holders.group_by("value").len().rows())
+        numbers = count(1)
+        return [
+            name if sizes.get(value, 0) >= FEWEST_DESCRIBED else f"(rare {next(numbers)})"
+            for value, name in shown.items()
+        ]
+
+    def word_names(self, text: Text, words: Sequence[str]) -> list[str]:
+        return self.names(dict(enumerate(word or MISSING_NAME for word in words)), text.codes(words))
 
 
 _QUANTILES = 201
@@ -82,23 +114,24 @@ class RankedNumber:
     remark: str
 
     @classmethod
-    def fit(cls, measures: Measures, customers: Indices | None) -> "RankedNumber":
-        name, rows = measures.column.name, len(measures.values)
-        ordered = np.sort(measures.values.drop_nulls().to_numpy()) + 0.0  # Adding 0 turns -0 into 0.
-        knots = _knots(ordered)
-        below, up_to = ordered.searchsorted(knots, "left"), ordered.searchsorted(knots, "right")
-        ranks, sizes = ((below + up_to) / len(ordered) - 1) * _HALF_RANGE, up_to - below
+    def fit(cls, measures: Measures, census: Census) -> "RankedNumber":
+        name, numbers = measures.column.name, measures.values.to_numpy()
+        ordered, before = census.in_order(numbers)
+        filled, gaps = before[-1], census.total(np.isnan(numbers))
+        knots = _knots(ordered, before) + 0.0  # Adding 0 turns -0 into 0.
+        below, up_to = _users_around(knots, ordered, before)
+        ranks, sizes = ((below + up_to) / filled - 1) * _HALF_RANGE, up_to - below
 
         # Of k distinct values, k - 1 features say all that there is.
         curves = min(2, len(knots) - 1)
-        is_common = sizes >= max(FEWEST_DESCRIBED, _FLAGGED_SHARE * rows)
+        is_common = sizes >= max(FEWEST_DESCRIBED, _FLAGGED_SHARE * (filled + gaps))
         last = len(knots) - 1
         codes = [*_set_apart(knots, is_common), *(last - k for k in _set_apart(knots[::-1], is_common[::-1]))]
         common = [k for k in dict.fromkeys([int(sizes.argmax()), last, 0, *codes]) if is_common[k]]
         flagged = knots[sorted(common[: len(knots) - 1 - curves])].tolist()
-        flags_gaps = rows - len(ordered) >= FEWEST_DESCRIBED
+        flags_gaps = gaps >= FEWEST_DESCRIBED
 
-        shown = discreetly({value: _shown(value, measures) for value in flagged}, measures.values, customers)
+        shown = census.names({value: _shown(value, measures) for value in flagged}, measures.values)
         names = [name, f"{name} is far from the middle"][:curves] + [f"{name}={value}" for value in shown]
         if flags_gaps:
             names.append(f"{name} is missing")
@@ -128,12 +161,12 @@ class CommonCategories:
     remark: str
 
     @classmethod
-    def fit(cls, text: Text, customers: Indices | None) -> "CommonCategories":
-        sizes, rows = text.sizes(text.words), len(text.column.cells)
-        fewest = max(FEWEST_DESCRIBED, _CATEGORY_SHARE * rows)
+    def fit(cls, text: Text, census: Census) -> "CommonCategories":
+        sizes = census.by_word(text)
+        fewest = max(FEWEST_DESCRIBED, _CATEGORY_SHARE * sum(sizes.values()))
         words = tuple(word for word, size in sizes.items() if size >= fewest)
-        shown = shown_words(text, words, customers)
-        if rows - sum(sizes[word] for word in words) >= FEWEST_DESCRIBED:
+        shown = census.word_names(text, words)
+        if sum(size for size in sizes.values() if size < fewest) >= FEWEST_DESCRIBED:
             shown.append("(other)")
         rare = len(sizes) - len(words)
         return cls(
@@ -147,13 +180,19 @@ class CommonCategories:
         out[:] = values.to_numpy() == np.array(places)[:, None]
 
 
-def _knots(ordered: Floats) -> Floats:
+def _knots(ordered: Floats, before: Floats) -> Floats:
     """Evenly spaced quantiles, and the values next to them, since the rank jumps beside a common value."""
-    quantiles = ordered[np.linspace(0, len(ordered) - 1, _QUANTILES).astype(int)]
-    before, after = ordered.searchsorted(quantiles, "left") - 1, ordered.searchsorted(quantiles, "right")
-    is_common = after - before > len(ordered) / _QUANTILES
-    beside = ordered.take(np.concatenate([before[is_common], after[is_common]]), mode="clip")
-    return np.union1d(quantiles, beside)
+    places = np.linspace(0, before[-1] - 1, _QUANTILES).astype(int)
+    quantiles = np.union1d(ordered[before.searchsorted(places, "right") - 1], ordered[[0, -1]])
+    below, up_to = _users_around(quantiles, ordered, before)
+    common = quantiles[up_to - below > before[-1] / _QUANTILES]
+    beside = np.r_[ordered.searchsorted(common, "left") - 1, ordered.searchsorted(common, "right")]
+    return np.union1d(quantiles, ordered.take(beside, mode="clip"))
+
+
+def _users_around(values: Floats, ordered: Floats, before: Floats) -> tuple[Floats, Floats]:
+    """The number of users below each value, and at or below it."""
+    return before[ordered.searchsorted(values, "left")], before[ordered.searchsorted(values, "right")]
 
 
 def _set_apart(knots: Floats, is_common: Mask) -> list[int]:
@@ -175,7 +214,7 @@ def _shown(value: float, measures: Measures) -> str:
 
 @dataclass(frozen=True)
 class StandardNumber:
-    """The mean fills a gap, and a second feature flags it.
+    """A number with mean 0 and variance 1. The mean fills a gap, and a second feature flags it.
 
     `spread` is the standard deviation after filling; at 0, only the flag is left.
     """
@@ -187,10 +226,16 @@ class StandardNumber:
     remark: str = ""
 
     @classmethod
-    def fit(cls, measures: Measures, customers: Indices | None) -> "StandardNumber":
+    def fit(cls, measures: Measures, census: Census) -> "StandardNumber":
         column, values = measures.column, measures.values
-        missing_share = values.null_count() / len(values)
-        mean, variance = cast(float, values.mean()), cast(float, values.var(ddof=0))
+        if census.users is None:
+            mean, variance = cast(float, values.mean()), cast(float, values.var(ddof=0))
+            missing_share = values.null_count() / len(values)
+        else:
+            shares = pl.Series(census.users / census.users.sum())
+            missing_share = shares.filter(values.is_null()).sum()
+            mean = (shares * values).sum() / (1 - missing_share)
+            variance = (shares * (values - mean) ** 2).sum() / (1 - missing_share)
         if not math.isfinite(variance):
             largest = values.abs() == values.abs().max()
             flags = missing_flags(column.cells.filter(largest))
@@ -220,9 +265,10 @@ class StandardCategories:
     remark: str = ""
 
     @classmethod
-    def fit(cls, text: Text, customers: Indices | None) -> "StandardCategories":
-        sizes, users = text.sizes(text.words), len(text.column.cells)
-        names = (f"{text.column.name}={word}" for word in shown_words(text, list(sizes), customers))
+    def fit(cls, text: Text, census: Census) -> "StandardCategories":
+        sizes = census.by_word(text)
+        users = sum(sizes.values())
+        names = (f"{text.column.name}={word}" for word in census.word_names(text, list(sizes)))
         return cls(tuple(names), tuple(sizes), tuple(size / users for size in sizes.values()))
 
     def write(self, values: pl.Series, out: Floats) -> None:
@@ -249,10 +295,10 @@ class Features(Protocol):
 
 @dataclass(frozen=True)
 class Preparation:
-    """Each fit is also given the rows' customers, if known, which decide only what names may show."""
+    """A way to make features of numbers and of categories. `linear` says that it keeps distances."""
 
-    numbers: Callable[[Measures, Indices | None], Features]
-    categories: Callable[[Text, Indices | None], CommonCategories | StandardCategories]
+    numbers: Callable[[Measures, Census], Features]
+    categories: Callable[[Text, Census], CommonCategories | StandardCategories]
     linear: bool
 
 
@@ -264,14 +310,14 @@ PREPARATIONS = {
 
 @dataclass(frozen=True)
 class Recipe:
-    """`written` is the format of a column's numbers or dates, or else its categories."""
+    """How one column becomes features. It is `written` in a format of numbers or dates, or in categories."""
 
     written: Format | tuple[str, ...]
     is_age: bool
     features: Features
 
     def read(self, column: Column, applied: pl.Series | None) -> pl.Series:
-        """The values of new cells. An age needs the days of application."""
+        """Read new cells as the column was read. An age needs the days of application."""
         if isinstance(self.written, tuple):
             return Text(column).codes(self.written)
         values = self.written.read(column).values
@@ -279,14 +325,19 @@ class Recipe:
 
 
 def fit_recipe(
-    content: Content, preparation: Preparation, age: Measures | None, customers: Indices | None
+    content: Content,
+    preparation: Preparation,
+    age: Measures | None,
+    customers: Indices | None,
+    weights: Floats | None = None,
 ) -> tuple[Recipe, pl.Series]:
-    """The recipe, and the column's own values. A date comes with its `age` if the table is dated."""
+    """Learn a column's recipe, and give its values too. In a dated table, a date comes with its `age`."""
+    census = Census(customers, weights)
     if isinstance(content, Text):
-        categories = preparation.categories(content, customers)
+        categories = preparation.categories(content, census)
         return Recipe(categories.words, False, categories), content.codes(categories.words)
     measures = age or content
-    return Recipe(content.format, age is not None, preparation.numbers(measures, customers)), measures.values
+    return Recipe(content.format, age is not None, preparation.numbers(measures, census)), measures.values
 
 
 def as_age(dates: Measures, applied: Measures) -> Measures:
@@ -300,8 +351,9 @@ _DEFAULT_NAME = re.compile(r"(column_)?\d+")
 
 @dataclass(frozen=True)
 class Encoder:
-    """Columns are known by their index in a table with these headings.
+    """Makes features of a table's columns, and of new rows in the same way.
 
+    Columns are known by their index among `headings`.
     `applied` is the column with the day of application, and its format, if some feature is an age.
     """
 

@@ -36,7 +36,7 @@ _OTHER_MONTHS = {  # In German, French, Spanish, Italian, Dutch and Portuguese.
 }
 _TIME = (
     r"[t :](?<hour>\d\d?):(?<minute>[0-5]\d)(?::(?<second>[0-5]\d(?:\.\d+)?))? ?(?<half>[ap]m)?"
-    r" ?(?:z|utc|gmt)?(?:(?<sign>[+-])(?<zone_hour>\d\d):?(?<zone_minute>\d\d)?)?$"
+    r" ?(?:z|utc|gmt)?(?:[+-]\d\d:?(?:\d\d)?)?$"
 )
 
 
@@ -88,7 +88,7 @@ def without_unit(text: pl.Series) -> pl.Series:
 
 
 def days(text: pl.Series, order: str) -> pl.Series:
-    """Tidy text as days since 1970 began. Times without a zone are taken as UTC."""
+    """Tidy text as days since 1970 began. A time is the local one, whatever its zone."""
     text = _with_colons(text)
     date = pl.first().str.replace(_TIME, "")
     for quarter in range(4):
@@ -148,9 +148,7 @@ def _part_of_day(text: pl.Series) -> pl.Series:
 
     by_halves = part("hour") % 12 + 12 * (pl.col("half") == "pm")
     hours = by_halves.fill_null(part("hour")) + part("minute") / 60 + part("second") / 3600
-    sign = pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
-    zone = sign * (part("zone_hour") + part("zone_minute") / 60)
-    return text.str.extract_groups(_TIME).struct.unnest().select((hours - zone) / 24).to_series()
+    return text.str.extract_groups(_TIME).struct.unnest().select(hours / 24).to_series()
 
 
 def _apply(cells: pl.Series, expression: pl.Expr) -> pl.Series:

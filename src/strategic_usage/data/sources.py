@@ -1,12 +1,10 @@
 """Opening a text file, a workbook, a Parquet file or a frame as a table."""
 
-import base64
-import binascii
 import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import polars as pl
 import python_calamine as calamine
@@ -21,32 +19,21 @@ from strategic_usage.data.unpacking import PACKED, File, format_of, unpacked
 
 _MOST_DECIMAL_DIGITS = 38
 
-# In Arrow's description of the columns, a text stands between its length and a zero.
-_ZONE_OFFSET = re.compile(rb"(?<=\x06\0\0\0)[+-]\d\d:\d\d(?=\0)")
-
 
 def read_parquet(file: File) -> Table:
     try:
-        with _without_zone_offsets(file).open() as stream:
+        with patch.dict(os.environ, POLARS_IGNORE_TIMEZONE_PARSE_ERROR="1"), file.open() as stream:
             cells = pl.scan_parquet(stream)
             schema = cells.collect_schema()
             _check_types(file, schema)
             # A small file can hold any number of rows.
             check_memory(f"Reading {file.name}", 8 * len(schema) * cells.select(pl.len()).collect().item())
             return from_frame(file.name, cells)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, binascii.Error) as error:
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         cause = str(error).partition("\n")[0]
         raise InputError(
             f"{file.name} is a damaged Parquet file, or one of an unusual kind: {cause}"
         ) from None
-
-
-def _without_zone_offsets(file: File) -> File:
-    """Polars fails on a zone such as +05:30. The times themselves are stored in UTC, so call it that."""
-    with file.open() as stream:
-        written = pl.read_parquet_metadata(stream).get("ARROW:schema", "").encode()
-    schema, offsets = _ZONE_OFFSET.subn(b"+00:00", base64.b64decode(written))
-    return File(file.name, file.data[:].replace(written, base64.b64encode(schema))) if offsets else file
 
 
 def _check_types(file: File, schema: pl.Schema) -> None:

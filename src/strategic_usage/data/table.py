@@ -9,7 +9,7 @@ from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from difflib import get_close_matches
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -186,13 +186,22 @@ def _plain(cells: pl.Series) -> pl.Series:
     if cells.dtype == pl.Object:
         return from_objects(cells.to_list())
     if cells.dtype == pl.Datetime:
-        times = cells.dt.epoch("us").cast(pl.Datetime("us"))  # In UTC, whatever its zone.
+        times = _local(cells)
         return times.set(times.dt.date().is_in(_ENDS_OF_TIME).fill_null(False), None)
     if cells.dtype.is_nested() or cells.dtype == pl.Binary:
         return pl.repeat(None, len(cells), dtype=pl.String, eager=True)
     if cells.dtype.is_decimal():
         return cells.cast(pl.Float64)
     return cells if cells.dtype.is_numeric() or cells.dtype.is_temporal() else cells.cast(pl.String)
+
+
+def _local(times: pl.Series) -> pl.Series:
+    """Times as a clock in their own zone shows them."""
+    zone = cast(pl.Datetime, times.dtype).time_zone or ""
+    if zone.startswith(("+", "-")):  # Polars stores an offset such as +05:30, but cannot apply it.
+        start = datetime.fromisoformat(f"1970-01-01T00:00{zone}")
+        return (times.dt.epoch("us") - int(1e6 * start.timestamp())).cast(pl.Datetime("us"))
+    return times.dt.replace_time_zone(None).dt.cast_time_unit("us")
 
 
 def _from_extension(kind: pl.Extension, stored: pl.Series) -> pl.Series:
@@ -214,7 +223,7 @@ def _from_pandas(cells: Any) -> pl.Series:
     if cells.dtype.name.startswith("period["):
         cells = cells.dt.to_timestamp()
     if getattr(cells.dtype, "tz", None) is not None:
-        cells = cells.dt.tz_convert(None)
+        cells = cells.dt.tz_localize(None)
     if isinstance(cells.dtype, np.dtype) and cells.dtype.kind != "O":
         return _from_array(cells.to_numpy())
     if cells.dtype.kind in "iuf":
