@@ -50,3 +50,14 @@ def test_public_and_seeded(generate):
 def test_refused_at_once(generate, arguments, message):
     with pytest.raises(InputError, match=message):
         generate(**arguments)
+
+
+@pytest.mark.parametrize("generate", [marketplace, separable, noisy])
+def test_a_stream_is_the_same_users_dealt_evenly_and_at_random(generate):
+    pool, stream = generate(600), generate(600, periods=4)
+    assert (pool.x == stream.x).all() and (pool.y == stream.y).all()
+    assert np.bincount(stream.periods).tolist() == [150] * 4
+    np.testing.assert_allclose(np.bincount(stream.periods, stream.y) / 150, pool.y.mean(), atol=0.25)
+    assert sorted(generate(20, periods=20).periods) == list(range(20))
+    with pytest.raises(InputError, match="at most 20 periods"):
+        generate(20, periods=21)

@@ -1,11 +1,11 @@
-"""The settings of a market, and of reading its table.
+"""The settings of a market, and of reading its table: each is a flag, and a key of a study file.
 
-The command line makes its flags from them, so the modules that define them import nothing slow.
+The command line makes its options from these fields, so this module imports nothing slow.
 """
 
 from collections.abc import Mapping
 from dataclasses import Field, dataclass, field, fields, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -15,11 +15,11 @@ from strategic_usage.core.origin import Unit
 if TYPE_CHECKING:
     from strategic_usage.core.population import Population
 
-
 _LARGEST_WHOLE_NUMBER = 2**63 - 1
 
 
-def setting(
+def _setting(
+    heading: str,
     default: Any,
     metavar: str,
     help: str,
@@ -27,14 +27,23 @@ def setting(
     needs: str = "",
     repeats: Literal["columns", "values"] | None = None,
 ) -> Any:
-    """A field that is also a flag.
+    """Declare a field that is also a flag, which `--help` lists under `heading`.
 
     Args:
         needs: What a market must have for it to matter. This only words a refusal, and decides nothing.
         repeats: Its flag may be repeated. Commas separate "columns" too, but "values" may hold one.
     """
-    metadata = {"metavar": metavar, "help": help, "needs": needs, "repeats": repeats}
+    metadata = {"heading": heading, "metavar": metavar, "help": help, "needs": needs, "repeats": repeats}
     return field(default=default, metadata=metadata)
+
+
+_table = partial(_setting, "Reading the table")
+_history = partial(_setting, "A dated history")
+_stakes = partial(_setting, "Stakes and measuring")
+_training = partial(_setting, "Models and retraining")
+_market = partial(_setting, "Services, and what they share")
+_users = partial(_setting, "Users")
+_fighting = partial(_setting, "Users who fight back")
 
 
 @cache
@@ -47,6 +56,8 @@ def _validator(known: Field[Any]) -> Any:
 
 @dataclass(frozen=True)
 class Validated:
+    """Fields that are checked against their types, and converted from the text of a flag."""
+
     def __post_init__(self) -> None:
         for known in fields(self):
             value = getattr(self, known.name)
@@ -69,45 +80,52 @@ class Validated:
         return replace(self, **changes)
 
 
-Column = int | str
-
-
-def _several(default: Any, items: Literal["columns", "values"], help: str) -> Any:
-    """A setting whose flag may be repeated. Commas separate columns too, but a value may hold one."""
-    metavar = "COLUMNS" if items == "columns" else "VALUE"
-    return field(default=default, metadata={"metavar": metavar, "help": help, "repeats": items})
+ColumnName = int | str
+"""A name, or a position counted from 1."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Reading(Validated):
     """The arguments of `read_population`. Whoever knows the model may choose `prepare` where it is None."""
 
-    label: Column | None = setting(None, "COLUMN", "The label's column: a name, or a position from 1.")
-    good: Any = _several(None, "values", "The label of a good user. Repeat it for several.")
-    bad: Any = _several(None, "values", "The label of a bad user. Rows with any other label are skipped.")
-    drop: tuple[Column, ...] = _several((), "columns", "Columns to leave out.")
-    features: tuple[Column, ...] | None = _several(None, "columns", "The only columns to use.")
-    categories: tuple[Column, ...] = _several((), "columns", "Columns that hold categories, not quantities.")
-    missing: Any = _several((), "values", "A cell that stands for a gap, such as -9 or Exempt.")
-    trust: tuple[Column, ...] = _several((), "columns", "Columns that look like leaks, and are not.")
-    group: Column | None = setting(None, "COLUMN", "Split the results by this column.")
-    amount: Column | None = setting(None, "COLUMN", "Scale each user's gain or cost by this column.")
-    date: Column | None = setting(None, "COLUMN", "The day of application, to replay history; auto or none.")
-    period: Unit | None = setting(
-        None, "UNIT", "A replay's round: day, week, month, quarter or year. By default it suits the dates."
+    label: ColumnName | None = _table(None, "COLUMN", "The label's column: a name, or a position from 1.")
+    good: Any = _table(None, "VALUE", "The label of a good user. Repeat it for several.", repeats="values")
+    bad: Any = _table(
+        None, "VALUE", "The label of a bad user. Rows with any other label are skipped.", repeats="values"
     )
-    id: Column | None = setting(None, "COLUMN", "Rows with the same value here are one customer.")
-    weight: Column | None = setting(None, "COLUMN", "How many users each row stands for.")
-    prepare: Literal["scorecard", "standard"] | None = setting(
+    drop: tuple[ColumnName, ...] = _table((), "COLUMNS", "Columns to leave out.", repeats="columns")
+    features: tuple[ColumnName, ...] | None = _table(
+        None, "COLUMNS", "The only columns to use.", repeats="columns"
+    )
+    categories: tuple[ColumnName, ...] = _table(
+        (), "COLUMNS", "Columns that hold categories, not quantities.", repeats="columns"
+    )
+    missing: Any = _table(
+        (), "VALUE", "A cell that stands for a gap, such as -9 or Exempt.", repeats="values"
+    )
+    trust: tuple[ColumnName, ...] = _table(
+        (), "COLUMNS", "Columns that look like leaks or mistakes, and are not.", repeats="columns"
+    )
+    group: ColumnName | None = _table(None, "COLUMN", "Split the results by this column.")
+    id: ColumnName | None = _table(None, "COLUMN", "Rows with the same value here are one customer.")
+    weight: ColumnName | None = _table(None, "COLUMN", "How many users each row stands for.")
+    prepare: Literal["scorecard", "standard"] | None = _table(
         None, "METHOD", "scorecard (ranks; the default) or standard (z-scores; the default for hard margins)."
     )
-    dates: Literal["day-first", "month-first"] | None = setting(
+    dates: Literal["day-first", "month-first"] | None = _table(
         None, "ORDER", "day-first or month-first, where the file does not show it."
     )
-    decimal: Literal[".", ","] | None = setting(
+    decimal: Literal[".", ","] | None = _table(
         None, "MARK", "The decimal mark, where the file does not show it."
     )
-    sheet: Column | None = setting(None, "SHEET", "The sheet of a workbook.")
+    sheet: ColumnName | None = _table(None, "SHEET", "The sheet of a workbook.")
+    date: ColumnName | None = _history(
+        None, "COLUMN", "The day of application, to replay history; auto or none."
+    )
+    period: Unit | None = _history(
+        None, "UNIT", "A replay's round: day, week, month, quarter or year. By default it suits the dates."
+    )
+    amount: ColumnName | None = _stakes(None, "COLUMN", "Scale each user's gain or cost by this column.")
 
     def read(self, path: Path) -> "Population":
         from strategic_usage.data.read import read_population
@@ -137,139 +155,141 @@ class Settings(Validated):
     2
     """
 
-    model: Any = setting(
+    model: Any = _training(
         "logistic",
         "MODEL",
         "What services fit: logistic, hard-linear, hard-rbf, svm, trees or module:factory.",
     )
-    C: float | None = setting(
+    C: float | None = _training(
         None,
         "NUMBER",
         "How closely the model fits its records; by default chosen from the data, or 1 for svm.",
         needs="model = logistic or svm",
     )
-    gamma: float | None = setting(
+    gamma: float | None = _training(
         None, "G", "How narrow the kernel of hard-rbf is; by default 1 / features.", needs="model = hard-rbf"
     )
-    services: int = setting(5, "N", "How many services compete.")
-    memory: Any = setting(
+    memory: Any = _training(
         "discount:0.5",
         "RULE",
         "What services train on: none (the last round only), window:K (the last K rounds), discount:P "
         "(all, with old rounds weighed less), everything, support or module:factory.",
     )
-    pool: str | tuple[str, ...] | tuple[tuple[int, ...], ...] = setting(
+    schedule: str = _training("every:1", "WHEN", "When to retrain: every:K, every:K:OFFSET or round-robin.")
+    first: int | None = _training(
+        None, "ROUND", "No retraining until this round is over; in a replay, the delay + periods / 10."
+    )
+    delay: int = _training(0, "N", "Rounds until labels arrive.")
+    audit: float = _training(
+        0.0,
+        "SHARE",
+        "The share of declined users whom a service observes anyway.",
+        needs="a service that does not see everyone",
+    )
+    sees_everyone: bool = _training(
+        False, "", "Learn every user's label, approved or not, as in a back-test."
+    )
+    start: int | None = _training(
+        None,
+        "N",
+        "Users of each class for a first model; by default 50, or 1 for a hard margin.",
+        needs=_UNDATED,
+    )
+    keep_start: bool = _training(False, "", "Train on the starting rows for ever.", needs=_UNDATED)
+    approval_rate: float | None = _training(
+        None, "SHARE", "Approve the best of each round's users, up to this share, whatever the stakes."
+    )
+    services: int = _market(5, "N", "How many services compete.")
+    size: float = _market(
+        1.0,
+        "NUMBER",
+        "A service's size beside the others', for whole loans.",
+        needs="users = whole-loans, and an override that sets one of several services apart",
+    )
+    override: dict[int, dict[str, Any]] | None = _market(
+        None, "J.KEY=VALUE", "Set one service apart, as in 0.memory=everything.", repeats="values"
+    )
+    pool: str | tuple[str, ...] | tuple[tuple[int, ...], ...] = _market(
         "none",
         "POOLS",
         "Who shares records: none, all, or services from 0, as in 0+1,2+3.",
         needs="two or more services, one of which does not see everyone",
         repeats="values",
     )
-    schedule: str = setting("every:1", "WHEN", "When to retrain: every:K, every:K:OFFSET or round-robin.")
-    first: int | None = setting(
-        None, "ROUND", "No retraining until this round is over; in a replay, the delay + periods / 10."
+    register: str | tuple[int, ...] = _market(
+        "none", "MEMBERS", "Who shares a list of bad identities: none, all, or services, as in 0+1."
     )
-    delay: int = setting(0, "N", "Rounds until labels arrive.")
-    audit: float = setting(
-        0.0,
-        "SHARE",
-        "The share of declined users whom a service observes anyway.",
-        needs="a service that does not see everyone",
+    register_expiry: int | None = _market(
+        None, "N", "Rounds for which an entry stands; for ever by default.", needs=_REGISTER
     )
-    sees_everyone: bool = setting(False, "", "Learn every user's label, approved or not, as in a back-test.")
-    start: int | None = setting(
-        None,
-        "N",
-        "Users of each class for a first model; by default 50, or 1 for a hard margin.",
-        needs=_UNDATED,
+    false_matches: float = _market(
+        0.0, "SHARE", "The share of good users whom the register matches by mistake.", needs=_REGISTER
     )
-    keep_start: bool = setting(False, "", "Train on the starting rows for ever.", needs=_UNDATED)
-    size: float = setting(
-        1.0,
-        "NUMBER",
-        "A service's size beside the others', for whole loans.",
-        needs="users = whole-loans, and an override that sets one of several services apart",
-    )
-    approval_rate: float | None = setting(
-        None, "SHARE", "Approve the best of each round's users, up to this share, whatever the stakes."
-    )
-    override: dict[int, dict[str, Any]] | None = setting(
-        None, "J.KEY=VALUE", "Set one service apart, as in 0.memory=everything.", repeats="values"
-    )
-    users: Any = setting(
+    users: Any = _users(
         None,
         "RULE",
         "How users choose: best-response (the default), whole-loans (the default in a replay), "
         "accuracy or module:factory.",
     )
-    copies: float | None = setting(
+    copies: float | None = _users(
         None,
         "NUMBER",
         "Applicants for each row: 1 if the table is the whole market; by default it is service 0's own book.",
         needs="users = whole-loans",
     )
-    utility: Literal["capped", "binary", "linear"] = setting(
+    utility: Literal["capped", "binary", "linear"] = _users(
         "capped",
         "KIND",
         "What an approval is worth to a user: capped (its score, up to 1), binary (1) or linear (its score).",
         needs=_RESPONDING,
     )
-    q: float = setting(2.0, "Q", "How steeply the cost of usage rises.", needs=_RESPONDING)
-    ties: Literal["even", "random"] = setting(
+    q: float = _users(2.0, "Q", "How steeply the cost of usage rises.", needs=_RESPONDING)
+    ties: Literal["even", "random"] = _users(
         "even",
         "RULE",
         "How a user splits a tie between services: even or random.",
         needs=f"{_RESPONDING}, and two or more services",
     )
-    active: float = setting(1.0, "SHARE", "The share of users in the market at a time.", needs=_UNDATED)
-    turnover: float = setting(
+    active: float = _users(1.0, "SHARE", "The share of users in the market at a time.", needs=_UNDATED)
+    turnover: float = _users(
         0.1, "SHARE", "The share of active users replaced each round.", needs="active below 1"
     )
-    gaming_cost: float | None = setting(
+    gaming_cost: float | None = _fighting(
         None, "KAPPA", "Let users change their features; a move of d standard deviations costs KAPPA*d*d/2."
     )
-    gaming_who: Literal["bad", "good", "all"] = setting(
+    gaming_who: Literal["bad", "good", "all"] = _fighting(
         "bad", "WHO", "Who pays to change features: bad, good or all.", needs="gaming_cost"
     )
-    mimicry: int | None = setting(None, "TRIES", "Let a declined bad user copy up to this many good ones.")
-    movable: tuple[int | str, ...] | None = setting(
+    mimicry: int | None = _fighting(None, "TRIES", "Let a declined bad user copy up to this many good ones.")
+    movable: tuple[int | str, ...] | None = _fighting(
         None,
         "COLUMNS",
         "The columns that can be changed or copied; all by default.",
         needs="gaming_cost or mimicry",
         repeats="columns",
     )
-    comeback: float | None = setting(
+    comeback: float | None = _fighting(
         None, "CHANCE", "The chance that a bad applicant applies again in the next period.", needs="a replay"
     )
-    new_identity: float = setting(
+    new_identity: float = _fighting(
         0.0,
         "CHANCE",
         "The chance that a bad user who comes back has a new identity.",
         needs="bad users who come back: in a replay, comeback or id",
     )
-    register: str | tuple[int, ...] = setting(
-        "none", "MEMBERS", "Who shares a list of bad identities: none, all, or services, as in 0+1."
-    )
-    register_expiry: int | None = setting(
-        None, "N", "Rounds for which an entry stands; for ever by default.", needs=_REGISTER
-    )
-    false_matches: float = setting(
-        0.0, "SHARE", "The share of good users whom the register matches by mistake.", needs=_REGISTER
-    )
-    holdout: float | None = setting(
-        None, "SHARE", "The share held out as newcomers; by default 0.3, or 0 for a hard margin or a replay."
-    )
-    gain: float | None = setting(
+    gain: float | None = _stakes(
         None, "NUMBER", "The gain from a good loan, or a unit of good usage; by default 1."
     )
-    cost: float | None = setting(
+    cost: float | None = _stakes(
         None,
         "NUMBER",
         "The cost of a bad loan, or a unit of bad usage; by default, approving everyone breaks even.",
     )
-    tolerance: float = setting(1e-6, "EPSILON", "Scores this close count as equal.")
-    rounds: int | None = setting(None, "N", "The most rounds to play; by default 50, or the whole history.")
+    holdout: float | None = _stakes(
+        None, "SHARE", "The share held out as newcomers; by default 0.3, or 0 for a hard margin or a replay."
+    )
+    tolerance: float = _stakes(1e-6, "EPSILON", "Scores this close count as equal.")
+    rounds: int | None = _stakes(None, "N", "The most rounds to play; by default 50, or the whole history.")
 
     def overrides(self, service: int) -> dict[str, Any]:
         """What sets one service apart."""
