@@ -38,6 +38,41 @@ def test_the_trees_are_those_that_trying_every_split_gives(seed, depth):
     np.testing.assert_allclose(forest_scores(forest, people.x)[rows], expected, atol=1e-10)
 
 
+def _scores(x, y, weights=None):
+    x, weights = su.Population(x, y > 0).x, np.ones(len(y)) if weights is None else weights
+    return forest_scores(fit_forest(x, np.arange(len(y)), y, weights, 40, 3), x)
+
+
+def test_a_small_bad_tail_is_declined():
+    rng = np.random.default_rng(0)
+    x = rng.lognormal(size=(60_000, 1))
+    tail = x[:, 0] > np.quantile(x, 0.99)
+    approved = _scores(x, np.where(rng.random(len(x)) < np.where(tail, 0.9, 0.05), -1.0, 1.0)) > 0
+    assert approved[tail].mean() < 0.25 and approved[~tail].mean() > 0.995
+
+
+def test_the_order_of_the_rows_changes_nothing():
+    rng = np.random.default_rng(0)
+    x, order = np.column_stack([np.arange(6000) % 2, rng.standard_normal(6000)]), rng.permutation(6000)
+    y = np.sign(4 * x[:, 0] - 2 + x[:, 1] + rng.logistic(size=6000))
+    scores = _scores(x, y)
+    np.testing.assert_allclose(_scores(x[order], y[order]), scores[order], atol=1e-9)
+    assert scores[1::2].mean() > 1 > -1 > scores[::2].mean()
+
+
+def test_a_weight_is_copies_and_a_soft_label_is_two_rows():
+    people, rng = noisy(0, 510), np.random.default_rng(0)
+    good, bad = rng.multinomial(rng.integers(1, 5, 510), [0.6, 0.4]).T * [
+        people.x[:, 0] > -1,
+        np.ones(510, int),
+    ]
+    bad[good == 0] += 1
+    rows = np.r_[np.arange(510).repeat(good), np.arange(510).repeat(bad)]
+    written_out = _scores(people.x[rows], np.repeat([1.0, -1.0], [good.sum(), bad.sum()]))
+    counted = _scores(people.x, (good - bad) / (good + bad), 1.0 * (good + bad))
+    np.testing.assert_allclose(counted[rows], written_out, atol=1e-9)
+
+
 def test_the_stakes_move_the_cut_off():
     service = su.Service(su.BoostedTrees(), start=su.Rows(range(400)))
     even, dear = (next(su.play(su.Market(noisy(0), [service], stakes=su.Stakes(1, c)))) for c in (1, 5))

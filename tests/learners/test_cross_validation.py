@@ -12,6 +12,7 @@ from strategic_usage.learners.cross_validation import (
     auc,
     choose_C,
     cross_validate,
+    fit_rows,
     measure_skill,
 )
 
@@ -27,12 +28,26 @@ def test_the_chosen_C_is_near_the_best_on_fresh_users(features, signal):
     assert losses[choose_C(su.Population(x, y))] < 1.03 * min(losses.values())
 
 
-def test_the_order_of_the_rows_and_the_scale_of_the_weights_do_not_matter():
+def test_the_order_of_the_rows_does_not_matter():
     people, rng = su.noisy(300, 8), np.random.default_rng(0)
     weights, order = rng.integers(1, 4, 300), rng.permutation(300)
     one = cross_validate(su.Population(people.x, people.y, weights=weights))
-    other = cross_validate(su.Population(people.x[order], people.y[order], weights=64 * weights[order]))
+    other = cross_validate(su.Population(people.x[order], people.y[order], weights=weights[order]))
     assert other.auc == pytest.approx(one.auc, abs=1e-4) and list(other.columns) == list(one.columns)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_table_of_counts_gets_the_C_and_the_model_of_its_rows_written_out(seed):
+    people, counts = su.noisy(120, 8, 1.0, seed=seed), np.random.default_rng(seed).integers(1, 9, 120)
+    rows = np.arange(120).repeat(counts)
+    both = su.Population(people.x, people.y, weights=counts), su.Population(people.x[rows], people.y[rows])
+    assert choose_C(both[0]) == choose_C(both[1])
+    np.testing.assert_allclose(*(fit_rows(one, np.arange(len(one)), 0.1).weights for one in both), atol=1e-5)
+
+
+def test_heavy_rows_are_no_signal():
+    people = su.noisy(300, 30, signal=0)
+    assert not cross_validate(su.Population(people.x, people.y, weights=np.full(300, 20))).signal
 
 
 def test_copies_of_a_customer_are_no_signal():
@@ -77,3 +92,23 @@ def test_auc_with_ties_and_weights():
     rng = np.random.default_rng(0)
     y, scores, weights = rng.choice([-1.0, 1.0], 200), rng.integers(5, size=200), rng.random(200)
     assert auc(y, scores, weights) == pytest.approx(roc_auc_score(y, scores, sample_weight=weights))
+
+
+def test_auc_within_periods_pools_each_periods_pairs():
+    rng = np.random.default_rng(0)
+    y, scores, periods = (
+        rng.choice([-1.0, 1.0], 200),
+        rng.integers(5, size=200),
+        2 * rng.integers(4, size=200),
+    )
+    weights = rng.random(200)
+    pairs = np.outer(weights * (y > 0), weights * (y < 0)) * (periods[:, None] == periods)
+    wins = (1 + np.sign(scores[:, None] - scores)) / 2
+    assert auc(y, scores, weights, periods) == pytest.approx(np.average(wins, weights=pairs))
+    assert np.isnan(auc(y, scores, within=np.arange(200)))
+
+
+def test_a_column_that_only_tells_the_period_is_no_signal():
+    periods, chances = np.arange(2000) % 10, np.random.default_rng(0).random(2000)
+    people = su.Population(periods, chances < periods / 10, periods=periods)
+    assert measure_skill(people, [Trial(su.LinearModel([1]), np.arange(2000))]).auc == 0.5

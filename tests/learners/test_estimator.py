@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
-from helpers import noisy, rounds
-from sklearn import config_context
+from helpers import fitted, noisy, rounds
+from scipy.special import expit
+from sklearn import clone, config_context
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier, StackingClassifier, VotingClassifier
 from sklearn.feature_selection import RFE, RFECV
@@ -145,8 +146,9 @@ def test_a_splitter_that_shuffles_is_seeded_too():
 def test_a_class_too_small_to_split_keeps_the_model_and_is_counted():
     people, start = su.Population([*range(1, 21), -5, -6], [1] * 19 + [-1] * 3), su.LinearModel([1])
     learner = su.Estimator(CalibratedClassifierCV(LinearSVC(), cv=3))
-    run = su.simulate(su.Market(people, [su.Service(learner, start=start)]), 4, stop_early=False)
-    assert run.models[0] is start and run.skipped == 3
+    with pytest.warns(UserWarning, match="a model was kept.*3-fold") as caught:
+        run = su.simulate(su.Market(people, [su.Service(learner, start=start)]), 4, stop_early=False)
+    assert len(caught) == 1 and run.models[0] is start and run.skipped == 3
     with pytest.raises(su.InputError, match="needs more users to start from"):
         su.simulate(su.Market(people, [su.Service(learner, start=su.Sample(2))]))
 
@@ -184,20 +186,72 @@ def test_each_service_has_one_seed_for_all_its_refits():
     np.testing.assert_array_equal(states[-1].scores, again[-1].scores)
 
 
+@pytest.mark.parametrize("classifier", [LinearRegression(), LogisticRegression])
+def test_what_is_no_classifier_is_refused_when_the_market_is_built(classifier):
+    with pytest.raises(su.InputError, match="not an instance of a classifier"):
+        su.Market(noisy(0), [su.Service(su.Estimator(classifier))])
+
+
 @pytest.mark.parametrize(
-    ("classifier", "message"),
+    "classifier",
     [
-        (KNeighborsClassifier(), "KNeighborsClassifier takes no sample weights"),
-        (make_pipeline(StandardScaler(), KNeighborsClassifier()), "KNeighborsClassifier takes no"),
-        (GridSearchCV(KNeighborsClassifier(), {}), "KNeighborsClassifier takes no"),
-        (VotingClassifier([("a", LinearSVC()), ("b", KNeighborsClassifier())]), "KNeighborsClassifier"),
-        (LinearRegression(), "not an instance of a classifier"),
-        (LogisticRegression, "not an instance of a classifier"),
+        KNeighborsClassifier(),
+        make_pipeline(StandardScaler(), KNeighborsClassifier()),
+        GridSearchCV(KNeighborsClassifier(), {}, cv=2),
+        VotingClassifier([("a", GaussianNB()), ("b", KNeighborsClassifier())], voting="soft"),
     ],
 )
-def test_an_unfit_classifier_is_refused_when_the_market_is_built(classifier, message):
-    with pytest.raises(su.InputError, match=message):
-        su.Market(noisy(0), [su.Service(su.Estimator(classifier))])
+def test_a_classifier_without_weights_needs_them_equal_or_ignored(classifier):
+    people = noisy(0, 100)
+
+    def second(learner, **service):
+        return rounds(su.Market(people, [su.Service(learner, start=su.Sample(10), **service)] * 2), 2)[1]
+
+    with pytest.raises(su.InputError, match=r"KNeighborsClassifier takes no sample weights.*weighted=False"):
+        second(su.Estimator(classifier))
+    ignoring = second(su.Estimator(classifier, weighted=False))
+    for state in ignoring, second(su.Estimator(classifier), sees_everyone=True):
+        seen = state.services[0].held.seen
+        expected = clone(classifier).fit(people.x[seen], people.y[seen]).predict_proba(people.x)[:, 1]
+        np.testing.assert_allclose(expit(state.scores[:, 0]), expected, atol=1e-9)
+
+
+def test_with_fewer_records_than_neighbours_all_of_them_vote():
+    people = su.Population([1, 2, 3, 4], [1, 1, -1, -1])
+    state = fitted(su.Estimator(KNeighborsClassifier(5)), people, [0, 1, 2])
+    np.testing.assert_allclose(state.scores, np.log(2))
+
+
+def test_ignoring_the_memorys_weights_still_heeds_the_stakes():
+    people, learner = noisy(0), su.Estimator(LinearSVC(dual=False, tol=1e-10), weighted=False)
+    after = rounds(su.Market(people, [su.Service(learner)], stakes=su.Stakes(1, 3)), 2)[1]
+    seen = after.services[0].held.seen
+    expected = LinearSVC(dual=False, tol=1e-10, class_weight={1: 0.5, -1: 1.5}).fit(
+        people.x[seen], people.y[seen]
+    )
+    np.testing.assert_allclose(after.scores[:, 0], expected.decision_function(people.x), atol=1e-6)
+
+
+def test_only_learners_whose_scores_are_log_odds_say_so():
+    class Mine(su.Logistic):
+        def fit(self, held, last, context):
+            return last
+
+    def traits(*learners):
+        return {(learner.probabilistic, learner.soft_labels) for learner in learners}
+
+    assert traits(su.Logistic(), su.BoostedTrees(), su.Estimator(_piped())) == {(True, True)}
+    assert traits(su.Estimator(KNeighborsClassifier()), su.Estimator(_exact(), weighted=False)) == {
+        (True, False)
+    }
+    others = (
+        LinearSVC(),
+        FixedThresholdClassifier(_exact(), threshold=0.9),
+        TunedThresholdClassifierCV(_exact()),
+    )
+    assert traits(Mine(), su.HardMargin(), su.Competitor(su.Logistic()), *map(su.Estimator, others)) == {
+        (False, False)
+    }
 
 
 def test_fits_that_do_not_converge_are_counted_and_mentioned_once():

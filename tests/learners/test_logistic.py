@@ -1,4 +1,5 @@
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import pairwise
 
@@ -10,17 +11,14 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import strategic_usage as su
 from strategic_usage.core.arrays import frozen
-from strategic_usage.learners import logistic
 from strategic_usage.solvers import logistic as hessian
-from strategic_usage.solvers.logistic import NO_SKETCH, Sketch, fit_logistic, pose
+from strategic_usage.solvers.logistic import fit_logistic, pose
 from strategic_usage.solvers.threads import one_blas_thread, one_thread
 
 
-def _solved(x, y, weights, rows=None, start=0.0, sketched=False):
+def _solved(x, y, weights, rows=None, start=0.0):
     people, rows = su.Population(x, y), np.arange(len(y)) if rows is None else rows
-    problem = pose(
-        people.x, Sketch.of(people.x).values if sketched else NO_SKETCH, people.y, rows, frozen(weights), 1.0
-    )
+    problem = pose(people.x, people.y, rows, frozen(weights), 1.0)
     return fit_logistic(problem, np.full(x.shape[1], start), start, 1e-8)
 
 
@@ -89,10 +87,9 @@ def _case(kind, seed):
 def test_the_solver_agrees_with_scikit_learn(kind, start, seed):
     x, y, weights = _case(kind, seed)
     expected = _scikit_learn(x, y, weights).decision_function(x)
-    for sketched in False, True:
-        normal, bias, converged = _solved(x, y, weights, start=float(start), sketched=sketched)
-        assert converged
-        np.testing.assert_allclose(x @ normal + bias, expected, atol=1e-6, rtol=0)
+    normal, bias, converged = _solved(x, y, weights, start=float(start))
+    assert converged
+    np.testing.assert_allclose(x @ normal + bias, expected, atol=1e-6, rtol=0)
 
 
 @pytest.mark.parametrize("start", [0.0, 1e-15, 1.0])
@@ -100,7 +97,7 @@ def test_the_solver_agrees_with_scikit_learn(kind, start, seed):
 def test_a_class_that_has_all_but_faded_sets_the_bias_by_its_weight(weight, start):
     people = noisy(0)
     costs = np.where(people.y > 0, 1.0, weight)
-    normal, bias, converged = _solved(people.x, people.y, costs, start=start, sketched=True)
+    normal, bias, converged = _solved(people.x, people.y, costs, start=start)
     assert converged and np.abs(normal).max() < 1e-9
     assert bias == pytest.approx(np.log(costs[people.y > 0].sum() / costs[people.y < 0].sum()), abs=1e-6)
 
@@ -108,9 +105,7 @@ def test_a_class_that_has_all_but_faded_sets_the_bias_by_its_weight(weight, star
 @pytest.mark.parametrize("scale", [1e-40, 1e-200])
 def test_a_start_near_the_optimum_converges_though_the_ridge_outweighs_every_row(scale):
     people = noisy(0)
-    problem = pose(
-        people.x, NO_SKETCH, people.y, np.arange(400), frozen(np.where(people.y > 0, 1, scale)), 1.0
-    )
+    problem = pose(people.x, people.y, np.arange(400), frozen(np.where(people.y > 0, 1, scale)), 1.0)
     odds = np.log((people.y > 0).sum() / (people.y < 0).sum() / scale)
     normal, bias, converged = fit_logistic(
         problem, np.full(people.x.shape[1], scale**0.5 * 1e-3), odds - 1, 1e-8
@@ -135,9 +130,9 @@ def test_a_model_that_is_still_optimal_is_kept_and_not_counted_as_skipped():
 
 def test_one_large_fit_that_threads_share_gets_the_digits_of_one_thread():
     people = su.noisy(60_000, 30)
-    together = _solved(people.x, people.y, np.ones(60_000), sketched=True)
+    together = _solved(people.x, people.y, np.ones(60_000))
     with one_thread():
-        alone = _solved(people.x, people.y, np.ones(60_000), sketched=True)
+        alone = _solved(people.x, people.y, np.ones(60_000))
     np.testing.assert_array_equal(together[0], alone[0])
     expected = _scikit_learn(people.x, people.y, np.ones(60_000))
     np.testing.assert_allclose(together[0], expected.coef_[0], atol=1e-7)
@@ -167,30 +162,25 @@ def test_a_fit_that_rounding_stalls_gives_up_soon(monkeypatch):
     np.testing.assert_allclose(x @ normal + bias, expected, atol=1e-6)
 
 
-@pytest.mark.parametrize("moving", [{"arrivals": su.Replay()}, {"gaming": su.Gaming(0.5)}])
-def test_the_sketch_follows_the_records_on_file_in_every_fork(moving, monkeypatch):
-    monkeypatch.setattr(logistic, "_SKETCHED_BYTES_ON_FILE", 0)
-    people = noisy(3, 30_000, 20, periods=np.arange(30_000) % 12)
-    states = rounds(su.Market(people, [su.Service(su.Logistic(), su.Everything())], **moving), 11)
-    dearer = replace(states[0].market, stakes=su.Stakes(1, 3))
-    states += [su.step(dearer, su.step(dearer, state)) for state in states[5:9]]
-    sketched = [state for state in states if "sketch" in state.archive.cache]
-    assert len(sketched) > 5
-    for state in sketched:
-        held = np.flatnonzero(state.services[0].held.seen)
-        sketch = state.archive.cache["sketch"].values[held, :20]
-        np.testing.assert_array_equal(sketch, state.archive.x[held].astype(np.float32))
+def test_a_soft_label_is_a_good_row_and_a_bad_one():
+    people, rng = noisy(0), np.random.default_rng(0)
+    y, weights = np.where(rng.random(400) < 0.5, people.y, rng.uniform(-1, 1, 400)), rng.random(400)
+    problem = pose(people.x, frozen(y), np.arange(400), frozen(weights), 1.0)
+    normal, bias, _ = fit_logistic(problem, np.zeros(4), 0.0, 1e-8)
+    halves = np.r_[weights * (1 + y), weights * (1 - y)] / 2
+    expected = _scikit_learn(np.tile(people.x, (2, 1)), np.repeat([1, -1], 400), halves)
+    np.testing.assert_allclose(people.x @ normal + bias, expected.decision_function(people.x), atol=1e-7)
 
 
 @pytest.mark.parametrize("strength", [10, 100, 1000])
 @pytest.mark.parametrize("seed", range(4))
-def test_refits_converge_where_the_sketchs_rounding_outweighs_the_gradient(seed, strength):
+def test_refits_converge_though_rare_categories_are_saturated(seed, strength):
     x, y, weights = _case("categories", seed)
     people, rng = su.Population(np.tile(x, (20, 1)), np.tile(y, 20)), np.random.default_rng(seed)
-    sketch, normal, bias = Sketch.of(people.x).values, np.zeros(x.shape[1]), 0.0
+    normal, bias = np.zeros(x.shape[1]), 0.0
     for _ in range(20):
         nearly_alike = frozen(np.tile(weights, 20) * (1 + 1e-9 * rng.random(len(people))))
-        problem = pose(people.x, sketch, people.y, np.arange(len(people)), nearly_alike, float(strength))
+        problem = pose(people.x, people.y, np.arange(len(people)), nearly_alike, float(strength))
         normal, bias, converged = fit_logistic(problem, normal, bias, 7e-8)
         assert converged
     expected = _scikit_learn(x, y, 20 * weights, strength).decision_function(x)
@@ -257,6 +247,20 @@ def test_blas_keeps_to_one_thread_until_the_last_of_several_callers_has_left():
         during = _numpys_threads()
         second.__exit__(None, None, None)
         assert during == 1 and threadpool_info() == before
+
+
+def test_blas_is_limited_from_any_thread_and_the_callers_limits_go_on_working():
+    def limited():
+        with one_blas_thread():
+            return _numpys_threads()
+
+    with ThreadPoolExecutor(1) as other:
+        with threadpool_limits(2, "blas"):
+            before = threadpool_info()
+            assert other.submit(limited).result() == 1 and threadpool_info() == before
+        other.submit(limited).result()
+        with threadpool_limits(1, "blas"):
+            assert _numpys_threads() == 1
 
 
 def test_a_linear_model_names_a_feature_that_is_not_finite_even_if_its_weight_is_0():

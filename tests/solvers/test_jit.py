@@ -37,6 +37,6 @@ def test_cached_code_is_used_until_a_helper_or_a_constant_in_another_file_change
     assert run(1.0) == ([b"compiling"], math.exp(-1))
     assert run(1.0) == ([], math.exp(-1))
     assert run(2.0) == ([b"compiling"], math.exp(-2))
-    helper = copy / "elementary.py"
+    helper = copy / "kernels.py"
     helper.write_bytes(helper.read_bytes().replace(b"_UNDERFLOW = 1021.0", b"_UNDERFLOW = 1.0"))
     assert run(2.0) == ([b"compiling"], 0)

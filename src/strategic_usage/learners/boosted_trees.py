@@ -67,6 +67,8 @@ class BoostedTrees(Learner):
         """Nothing is promised for a subclass's own `fit`."""
         return type(self).fit is BoostedTrees.fit
 
+    probabilistic = soft_labels = self_contained
+
     def check(self, population: Population, start: Model | None) -> None:
         users, features = population.x.shape
         needed = features * (_HISTOGRAM_BYTES * 2**self.depth + _BYTES_A_CELL * users)

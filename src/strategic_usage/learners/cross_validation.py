@@ -1,11 +1,13 @@
-"""Judging models on rows that they were not fitted to."""
+"""Judging models on rows that they were not fitted to: their AUC, and the best C."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from numpy.typing import NDArray
 
 from strategic_usage.core.arrays import Floats, Indices, frozen
 from strategic_usage.core.parts import Model, random_stream
@@ -13,15 +15,16 @@ from strategic_usage.core.population import Population
 from strategic_usage.learners.logistic import Logistic
 from strategic_usage.learners.models import LinearModel
 from strategic_usage.solvers.gathering import linear_scores
-from strategic_usage.solvers.logistic import NO_SKETCH, fit_logistic, pose
+from strategic_usage.solvers.logistic import fit_logistic, pose
 
 
 def weights_of(population: Population, rows: Indices) -> Floats:
+    """How many users each of these rows stands for."""
     return np.ones(len(rows)) if population.weights is None else population.weights[rows]
 
 
 def shuffled(population: Population, rows: Indices) -> Indices:
-    """In a random order that is the same however the table was sorted."""
+    """These rows, in a random order that is the same however the table was sorted."""
     rng = random_stream(0, "folds")
     fingerprints = linear_scores(population.x, rng.standard_normal(population.x.shape[1:]), 0.0, rows)
     order = np.lexsort((weights_of(population, rows), population.y[rows], fingerprints))
@@ -82,34 +85,59 @@ class Skill:
         return asdict(self) | {"signal": self.signal}
 
 
-def auc(y: Floats, scores: Floats, weights: Floats | None = None) -> float:
-    """The chance that a good user outscores a bad one; a tie counts half. It needs both.
+def auc(y: Floats, scores: Floats, weights: Floats | None = None, within: Indices | None = None) -> float:
+    """The chance that a good user outscores a bad one; a tie counts half. NaN if there is no such pair.
+
+    Given `within`, such as periods, only pairs that have the same value there are compared.
 
     >>> auc(np.array([1, 1, -1, -1]), np.array([3, 1, 2, 0]))
     0.75
     """
     _, places = np.unique(scores, return_inverse=True)
+    strata = np.zeros(places.max() + 1, np.int64)
+    if within is not None:
+        keys, places = np.unique(within * len(y) + places, return_inverse=True)
+        strata = keys // len(y)
     good, bad = (
         np.bincount(places, (y == label) * (1.0 if weights is None else weights)) for label in (1, -1)
     )
+    all_bad = np.bincount(strata, bad)
+    beaten = bad.cumsum() - bad / 2 - (all_bad.cumsum() - all_bad)[strata]
+    pairs = (good * all_bad[strata]).sum()
     # Dividing last keeps whole counts exact, so that equal AUCs compare as equal.
-    return float((good * (bad.cumsum() - bad / 2)).sum() / good.sum() / bad.sum())
+    return float((good * beaten).sum() / pairs) if pairs else math.nan
 
 
 def measure_skill(population: Population, trials: Sequence[Trial]) -> Skill | None:
-    """Over all the trials' rows, of which no two trials share any. None unless they hold both classes."""
+    """The skill over all the trials' rows, of which no two trials share any.
+
+    In a history, users are compared within their period. None if no good user can be compared with a bad one.
+    """
     trials = [trial for trial in trials if len(trial.rows)]
     if not trials:
         return None
     rows = np.concatenate([trial.rows for trial in trials])
-    y = population.y[rows]
-    if y.min() == y.max():
-        return None
     scores = np.concatenate([model.decision_function(population.x[own]) for model, own in trials])
-    found = auc(y, scores, weights_of(population, rows))
-    good, bad = (_customers(population, rows[y == label]) for label in (1, -1))
-    chance = 0.5 + _STANDARD_ERRORS * ((good + bad + 1) / (12 * good * bad)) ** 0.5
+    if math.isnan(found := _auc_of(population, rows, scores)):
+        return None
+    sides = [rows[population.y[rows] == label] for label in (1, -1)]
+    variance = _variance_by_luck(*(np.array(_customers(population, side)) for side in sides))
+    if (periods := population.periods) is not None:
+        counts = (np.bincount(periods[side], minlength=periods.max() + 1) for side in sides)
+        variance = max(variance, _variance_by_luck(*counts))
+    chance = 0.5 + _STANDARD_ERRORS * variance**0.5
     return Skill(found, chance, _carrying(population, trials, rows) if found > chance else {})
+
+
+def _auc_of(population: Population, rows: Indices, scores: Floats) -> float:
+    periods = None if population.periods is None else population.periods[rows]
+    return auc(population.y[rows], scores, weights_of(population, rows), periods)
+
+
+def _variance_by_luck(good: NDArray[Any], bad: NDArray[Any]) -> float:
+    """The variance of random scores' AUC, given the numbers of good and bad users in each stratum."""
+    pairs = 1.0 * good * bad
+    return float((pairs * (good + bad + 1)).sum() / (12 * pairs.sum() ** 2))
 
 
 def _customers(population: Population, rows: Indices) -> float:
@@ -121,6 +149,7 @@ def _customers(population: Population, rows: Indices) -> float:
 
 
 def _carrying(population: Population, trials: Sequence[Trial], rows: Indices) -> dict[str, float]:
+    """The few columns whose shuffling loses most AUC, with that loss."""
     columns = population.origin.columns or {name: (k,) for k, name in enumerate(population.feature_names)}
     affordable = _CELLS_SCORED // (len(columns) * population.x.shape[1])
     rows, _ = sample(population, rows, min(max(affordable, _LEAST_PER_CLASS), _MOST_PER_CLASS))
@@ -136,10 +165,9 @@ def _carrying(population: Population, trials: Sequence[Trial], rows: Indices) ->
             mixed = x.copy()  # The rows are in random order, so a neighbour's value is a random one.
             mixed[:, list(features)] = np.roll(x[:, list(features)], 1, axis=0)
             scores[place, own] = trials[k].model.decision_function(mixed)
-    y = population.y[rows]
-    if y.min() == y.max():
+    whole, *without = (_auc_of(population, rows, row) for row in scores)
+    if math.isnan(whole):
         return {}
-    whole, *without = (auc(y, row, weights_of(population, rows)) for row in scores)
     lost = {name: whole - rest for name, rest in zip(columns, without, strict=True)}
     first = sorted(lost, key=lambda name: -lost[name])[:_MOST_COLUMNS]
     return {
@@ -150,8 +178,9 @@ def _carrying(population: Population, trials: Sequence[Trial], rows: Indices) ->
 CANDIDATES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 _FOLDS = 5
 # C is the variance that weights are expected to have, so a sample has the same best C as the whole.
-_MOST_PER_CLASS_CROSS_VALIDATION = 20_000
+_MOST_IN_FOLDS_PER_CLASS = 20_000
 _MOST_CELLS_PER_CLASS = 2_000_000
+_MOST_COPIES = 2_000_000  # Beyond this total weight, a copy stands for several users.
 _ACCURACY = 1e-5
 
 _chosen: WeakKeyDictionary[Population, float] = WeakKeyDictionary()
@@ -162,6 +191,7 @@ def choose_C(population: Population) -> float:
 
     It is worked out once for a population. Of a history, only the earlier half of the periods is read,
     since the later half is what gets measured. With under five good or bad customers it is 1.
+    A row of weight n counts as n rows.
 
     >>> import strategic_usage as su
     >>> x = np.linspace(-1, 1, 200)[:, None]
@@ -173,7 +203,9 @@ def choose_C(population: Population) -> float:
         early = np.arange(len(population))
         if periods is not None:
             early = early[periods < (periods.max() + 1) // 2]
-        _chosen[population] = _best(population, early)[0]
+        weights = _weights(population)
+        copies = np.ceil(weights / max(weights.sum() / _MOST_COPIES, 1)).astype(np.int64)
+        _chosen[population] = _best(population, early.repeat(copies[early]), weights / copies)[0]
     return _chosen[population]
 
 
@@ -185,44 +217,53 @@ def cross_validate(population: Population, rows: Indices | None = None) -> Skill
     >>> list(cross_validate(su.Population(x, x[:, 1] > 0)).columns)
     ['x2']
     """
-    _, trials = _best(population, np.arange(len(population)) if rows is None else rows)
+    # Here a row stays whole in one fold, as a model that knew its copies would seem to find signal in noise.
+    _, trials = _best(population, np.arange(len(population)) if rows is None else rows, _weights(population))
     return measure_skill(population, trials)
 
 
-def _best(population: Population, rows: Indices) -> tuple[float, list[Trial]]:
+def fit_rows(population: Population, rows: Indices, C: float) -> LinearModel:
+    """The logistic model of these rows, which must hold both classes, counted by their weights."""
+    return next(_path(population, rows, _weights(population), [C]))
+
+
+def _weights(population: Population) -> Floats:
+    return weights_of(population, np.arange(len(population)))
+
+
+def _best(population: Population, rows: Indices, weights: Floats) -> tuple[float, list[Trial]]:
+    """The best C, and its model for each fold. Each time that a row is listed, it counts by its weight."""
     if not len(rows):
         return Logistic.C, []
     Logistic().check(population, None)
-    per_class = min(_MOST_PER_CLASS_CROSS_VALIDATION, _MOST_CELLS_PER_CLASS // population.x.shape[1])
+    per_class = min(_MOST_IN_FOLDS_PER_CLASS, _MOST_CELLS_PER_CLASS // population.x.shape[1])
     rows, turns = sample(population, rows, per_class)
     folds = turns % _FOLDS
     if any(len(np.unique(folds[population.y[rows] == label])) < _FOLDS for label in (1, -1)):
         return Logistic.C, []
-    paths = [_path(population, np.sort(rows[folds != k]), rows[folds == k]) for k in range(_FOLDS)]
+    held_out = [rows[folds == k] for k in range(_FOLDS)]
+    paths = [_path(population, rows[folds != k], weights, CANDIDATES) for k in range(_FOLDS)]
     least, best = np.inf, (Logistic.C, list[Trial]())
-    for C, *trials in zip(CANDIDATES, *paths, strict=True):
-        if (loss := sum(_log_loss(population, trial) for trial in trials)) >= least:
+    for C, *models in zip(CANDIDATES, *paths, strict=True):
+        trials = [Trial(model, own) for model, own in zip(models, held_out, strict=True)]
+        loss = 0.0
+        for model, own in zip(models, held_out, strict=True):
+            margins = population.y[own] * linear_scores(population.x, model.weights, model.bias, own)
+            loss += float((weights[own] * np.logaddexp(0, -margins)).sum())
+        if loss >= least:
             break  # Past the best; the fits beyond are also the slowest.
         least, best = loss, (C, trials)
     return best
 
 
-def _path(population: Population, training: Indices, held_out: Indices) -> Iterator[Trial]:
-    """A model for each candidate, fitted from the one before."""
-    x, weights = population.x, weights_of(population, training)
-    weights = weights / weights.max()
-    weights *= weights.sum() / (weights**2).sum()  # As a service scales its memory.
-    by_row = np.zeros(len(x))
-    by_row[training] = weights
-    problem = pose(x, NO_SKETCH, population.y, training, frozen(by_row), 1.0)
-    normal, bias = np.zeros(x.shape[1]), 0.0
-    for C in CANDIDATES:
-        normal, bias, _ = fit_logistic(problem._replace(costs=C * problem.costs), normal, bias, _ACCURACY)
-        yield Trial(LinearModel(normal, bias), held_out)
-
-
-def _log_loss(population: Population, trial: Trial) -> float:
-    model, rows = trial
-    assert isinstance(model, LinearModel)
-    margins = population.y[rows] * linear_scores(population.x, model.weights, model.bias, rows)
-    return float((weights_of(population, rows) * np.logaddexp(0, -margins)).sum())
+def _path(
+    population: Population, rows: Indices, weights: Floats, Cs: Sequence[float]
+) -> Iterator[LinearModel]:
+    """A model of these rows for each C, fitted from the one before."""
+    times = np.bincount(rows, minlength=len(population))
+    rows, weights = times.nonzero()[0], frozen(times * weights)
+    normal, bias = np.zeros(population.x.shape[1]), 0.0
+    for C in Cs:
+        problem = pose(population.x, population.y, rows, weights, float(C))
+        normal, bias, _ = fit_logistic(problem, normal, bias, _ACCURACY)
+        yield LinearModel(normal, bias)

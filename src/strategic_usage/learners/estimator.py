@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import logit
 from sklearn import clone, config_context
 from sklearn.ensemble import StackingClassifier, VotingClassifier
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_selection import RFECV
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
@@ -26,19 +27,135 @@ from strategic_usage.learners.models import LEAST_PROBABILITY, EstimatorModel, h
 from strategic_usage.solvers.threads import alone
 
 _WEIGHT = "sample_weight"
+_AMPLE = 50  # Records of a class that are enough for any split into folds.
+_WARNINGS = threading.Lock()  # Warning filters belong to the whole process.
 
 
-def check_classifier(classifier: Any) -> None:
-    """Raise an `InputError` unless it can be cloned, fitted with weights, and asked for scores."""
-    _, final = _last_step(classifier)
-    if not _is_estimator(final) or not _classifies(final):
-        raise InputError(f"{final!r} is not an instance of a classifier, such as LogisticRegression().")
-    if (deaf := _deaf_to_weights(final)) is not None:
-        raise InputError(f"{type(deaf).__name__} takes no sample weights, which a service's memory needs.")
+@dataclass(frozen=True)
+class Estimator(Learner):
+    """Refits a clone of `classifier` on the remembered rows, with the memory as sample weights.
+
+    The classifier sees good users as class 1 and bad ones as class 0, and an inferred decline as a row of
+    each, which share its weight. Every `random_state` in it is set from the run's seed.
+
+    The stakes set the cut-off of a model with probabilities, and weigh the classes of any other. A threshold
+    given to `FixedThresholdClassifier`, or found by `TunedThresholdClassifierCV`, is the cut-off instead.
+
+    With one class remembered, or too few of one to fit, the service keeps its model. With fewer records than
+    `n_neighbors`, they are all the neighbours.
+
+    Args:
+        classifier: A classifier, or a pipeline, search or ensemble of them. One that takes no sample
+            weights, such as nearest neighbours, needs equal weights or `weighted=False`.
+        scaled: False passes the memory's weights as they are, where they would add up to its effective
+            number of records. Their scale then changes the regularisation.
+        weighted: False ignores the weights, so that each remembered row counts once.
+
+    >>> import strategic_usage as su
+    >>> from sklearn.svm import LinearSVC
+    >>> market = su.Market(su.noisy(200), [su.Service(Estimator(LinearSVC()))])
+    >>> next(su.play(market)).models[0].classifier.coef_.shape
+    (1, 4)
+    """
+
+    classifier: Any
+    scaled: bool = True
+    weighted: bool = True
+
+    def __post_init__(self) -> None:
+        check_type("`scaled`", self.scaled, bool)
+        check_type("`weighted`", self.weighted, bool)
+
+    @property
+    def probabilistic(self) -> bool:
+        """True if it has probabilities and no threshold of its own, and `fit` is not a subclass's."""
+        plain = type(self).fit is Estimator.fit and not _sets_threshold(_last_step(self.classifier)[1])
+        return plain and hasattr(self.classifier, "predict_proba")
+
+    @property
+    def soft_labels(self) -> bool:
+        return self.probabilistic and self.weighted and _deaf_to_weights(self.classifier) is None
+
+    def check(self, population: Population, start: Model | None) -> None:
+        _, final = _last_step(self.classifier)
+        if not _is_estimator(final) or not _classifies(final):
+            raise InputError(f"{final!r} is not an instance of a classifier, such as LogisticRegression().")
+
+    def fit(self, held: Held, last: Fit | None, context: Context) -> Fit:
+        rows = held.seen.nonzero()[0]
+        if not has_both_classes(context.y, rows):
+            return kept(last)
+        x, labels, weights = self._table(rows, held, context)
+        classifier = _fresh(self.classifier, context.seed, len(x))
+        deaf = _deaf_to_weights(classifier)
+        # At the start, weights only make up for a sample that has as many of each class.
+        if deaf is not None and last is not None and np.ptp(weights) > 1e-9 * weights.max():
+            raise InputError(
+                f"The weights differ, and {type(deaf).__name__} takes no sample weights. Ignore the memory's "
+                "with `Estimator(..., weighted=False)`; without probabilities, gain and cost must be equal."
+            )
+        with _WARNINGS, warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", ConvergenceWarning)
+            try:
+                if deaf is None and (self.weighted or np.ptp(weights)):
+                    _fit_weighted(classifier, x, labels, weights)
+                else:
+                    classifier.fit(x, labels)
+            except ValueError as error:
+                # scikit-learn's error for an invalid setting is a TypeError too.
+                if isinstance(error, TypeError) or np.bincount(labels).min() >= _AMPLE:
+                    raise
+                if last is None:
+                    raise InputError(f"The classifier needs more users to start from ({error}).") from None
+                classifier, cause = None, error
+        if classifier is None:
+            assert last is not None
+            if _first_time("kept", last, context):
+                warnings.warn(f"With few records of a class, a model was kept: {cause}", stacklevel=2)
+            return last
+        others = [
+            warning.message for warning in caught if not issubclass(warning.category, ConvergenceWarning)
+        ]
+        for message in others:
+            if _first_time(str(message), last, context):
+                warnings.warn(message, stacklevel=2)
+        model = EstimatorModel(classifier, *_cut_off(classifier, context.stakes.log_odds))
+        return Fit(
+            model, warm=frozenset(_told(last, context)), converged=len(others) == len(caught), x=context.x
+        )
+
+    def _table(self, rows: Indices, held: Held, context: Context) -> tuple[Floats, Indices, Floats]:
+        """The features, labels and weights to train on. A soft label makes two rows, side by side."""
+        y = context.y[rows]
+        shares = np.column_stack([1 - y, 1 + y]) / 2
+        places, labels = shares.nonzero()
+        rows, weights = rows[places], shares[places, labels]
+        if self.weighted:
+            assert held.weights is not None
+            weights *= held.weights[rows]
+        if not hasattr(self.classifier, "predict_proba"):
+            gain, cost = context.stakes.gain, context.stakes.cost
+            weights *= np.where(labels, gain, cost) / ((gain + cost) / 2)
+        return context.x[rows], labels, weights
 
 
-def fresh(classifier: Any, seed: int) -> Any:
-    """An unfitted copy whose models and splitters all have this seed, and in a worker, one thread each."""
+def _told(last: Fit | None, context: Context) -> set[str]:
+    """The warnings that this run has given. Fits pass them on, as the cache does not last."""
+    told: set[str] = context.cache.setdefault("warnings told", set())
+    told.update(last.warm if last and isinstance(last.warm, frozenset) else ())
+    return told
+
+
+def _first_time(warning: str, last: Fit | None, context: Context) -> bool:
+    """Note a warning, and say whether it is new."""
+    told = _told(last, context)
+    new = warning not in told
+    told.add(warning)
+    return new
+
+
+def _fresh(classifier: Any, seed: int, rows: int) -> Any:
+    """An unfitted copy for so many rows, seeded throughout, and in a worker with one thread."""
     copy = clone(classifier)
     for piece in _pieces(copy):
         if not _is_estimator(piece):
@@ -47,6 +164,8 @@ def fresh(classifier: Any, seed: int) -> Any:
         settings = piece.get_params(deep=False)
         if "random_state" in settings:
             piece.set_params(random_state=seed)
+        if (settings.get("n_neighbors") or 0) > rows:
+            piece.set_params(n_neighbors=rows)
         # To scikit-learn, None means one thread; to LightGBM and XGBoost, every core.
         default_is_one = type(piece).__module__.startswith("sklearn.")
         if alone() and "n_jobs" in settings and not (settings["n_jobs"] is None and default_is_one):
@@ -56,7 +175,7 @@ def fresh(classifier: Any, seed: int) -> Any:
     return copy
 
 
-def fit_weighted(classifier: Any, x: Floats, labels: Indices, weights: Floats) -> None:
+def _fit_weighted(classifier: Any, x: Floats, labels: Indices, weights: Floats) -> None:
     """Fit a fresh copy. Its predictors and scorers get the weights; a transformer does only if it asks."""
     prefix, final = _last_step(classifier)
     direct = all(has_fit_parameter(piece, _WEIGHT) for piece in _pieces(final) if _is_wrapper(piece))
@@ -71,27 +190,28 @@ def fit_weighted(classifier: Any, x: Floats, labels: Indices, weights: Floats) -
         classifier.fit(x, labels, **{_WEIGHT: weights})
 
 
-def cut_off(classifier: Any, log_odds: float) -> tuple[float, bool]:
+def _sets_threshold(final: Any) -> bool:
+    fixed = isinstance(final, FixedThresholdClassifier) and final.threshold != "auto"
+    return fixed or isinstance(final, TunedThresholdClassifierCV)
+
+
+def _cut_off(classifier: Any, log_odds: float) -> tuple[float, bool]:
     """Where a fitted classifier approves, and whether that is on its log-odds or its decision function.
 
     The stakes' `log_odds` apply to probabilities, unless the classifier is there to set a threshold.
     """
     _, final = _last_step(classifier)
     by_odds = hasattr(classifier, "predict_proba")
-    if isinstance(final, TunedThresholdClassifierCV):
-        threshold = final.best_threshold_
-    elif isinstance(final, FixedThresholdClassifier) and final.threshold != "auto":
-        threshold = final.threshold
-    else:
+    if not _sets_threshold(final):
         return log_odds if by_odds else 0.0, by_odds
-    by_odds = by_odds and final.response_method != "decision_function"
-    score = float(
-        logit(min(max(threshold, LEAST_PROBABILITY), 1 - LEAST_PROBABILITY)) if by_odds else threshold
-    )
-    return -score if getattr(final, "pos_label", None) == 0 else score, by_odds
+    score = final.best_threshold_ if isinstance(final, TunedThresholdClassifierCV) else final.threshold
+    if by_odds := by_odds and final.response_method != "decision_function":
+        score = logit(np.clip(score, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY))
+    return float(-score if getattr(final, "pos_label", None) == 0 else score), by_odds
 
 
 def _request_weights(piece: Any) -> None:
+    """Route the weights to an estimator's `fit` and to its scorers."""
     if has_fit_parameter(piece, _WEIGHT) and hasattr(piece, "set_fit_request"):
         piece.set_fit_request(
             sample_weight=not hasattr(piece, "transform") or _is_transformer_that_asks(piece)
@@ -155,15 +275,8 @@ def _pieces(estimator: Any) -> Iterator[Any]:
 
 def _members(estimator: Any) -> list[Any]:
     """The models that it wraps. Those that a search only offers for some step, such as scalers, are not."""
-    return list(
-        _among(
-            [
-                value
-                for name, value in estimator.get_params(deep=False).items()
-                if not name.startswith("param_")
-            ]
-        )
-    )
+    settings = estimator.get_params(deep=False)
+    return list(_among([value for name, value in settings.items() if not name.startswith("param_")]))
 
 
 def _among(value: Any) -> Iterator[Any]:
@@ -181,90 +294,3 @@ def _last_step(classifier: Any) -> tuple[str, Any]:
         name, classifier = classifier.steps[-1]
         prefix += f"{name}__"
     return prefix, classifier
-
-
-_AMPLE = 50  # Records of a class that are enough for any split into folds.
-_WARNINGS = threading.Lock()  # Warning filters belong to the whole process.
-
-
-@dataclass(frozen=True)
-class Estimator(Learner):
-    """Refits a clone of `classifier` on the remembered rows, with the memory as sample weights.
-
-    The classifier sees good users as class 1 and bad ones as class 0. Every `random_state` in it is set from
-    the run's seed. The stakes set the cut-off of a model with probabilities, and weigh the classes of any
-    other. A threshold given to `FixedThresholdClassifier`, or found by `TunedThresholdClassifierCV`, is the
-    cut-off instead. With one class remembered, or too few of one to fit, the service keeps its model.
-
-    Args:
-        classifier: A classifier, or a pipeline, search or ensemble of them, that takes sample weights.
-        scaled: False passes the memory's weights as they are, where they would add up to its effective
-            number of records. Their scale then changes the regularisation.
-
-    >>> import strategic_usage as su
-    >>> from sklearn.svm import LinearSVC
-    >>> market = su.Market(su.noisy(200), [su.Service(Estimator(LinearSVC()))])
-    >>> next(su.play(market)).models[0].classifier.coef_.shape
-    (1, 4)
-    """
-
-    classifier: Any
-    scaled: bool = True
-
-    def __post_init__(self) -> None:
-        check_type("`scaled`", self.scaled, bool)
-
-    def check(self, population: Population, start: Model | None) -> None:
-
-        check_classifier(self.classifier)
-
-    def fit(self, held: Held, last: Fit | None, context: Context) -> Fit:
-        from sklearn.exceptions import ConvergenceWarning
-
-        rows = held.seen.nonzero()[0]
-        if not has_both_classes(context.y, rows):
-            return kept(last)
-        with _WARNINGS, warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", ConvergenceWarning)
-            try:
-                classifier = self._fitted(rows, held, context)
-            except ValueError as error:
-                if not self._needs_more_records(rows, held, context):
-                    raise
-                if last is None:
-                    raise InputError(f"The classifier needs more users to start from ({error}).") from None
-                return last
-        others = [warning for warning in caught if not issubclass(warning.category, ConvergenceWarning)]
-        told = context.cache.setdefault("warnings told", set())
-        told.update(last.warm if last and isinstance(last.warm, frozenset) else ())  # It outlasts the cache.
-        for warning in others:
-            if str(warning.message) not in told:
-                told.add(str(warning.message))
-                warnings.warn(warning.message, stacklevel=2)
-        model = EstimatorModel(classifier, *cut_off(classifier, context.stakes.log_odds))
-        return Fit(model, warm=frozenset(told), converged=len(others) == len(caught), x=context.x)
-
-    def _fitted(self, rows: Indices, held: Held, context: Context) -> Any:
-
-        assert held.weights is not None
-        classifier, good, weights = (
-            fresh(self.classifier, context.seed),
-            context.y[rows] > 0,
-            held.weights[rows],
-        )
-        if not hasattr(classifier, "predict_proba"):
-            gain, cost = context.stakes.gain, context.stakes.cost
-            weights *= np.where(good, gain, cost) / ((gain + cost) / 2)
-        fit_weighted(classifier, context.x[rows], good.astype(np.int64), weights)
-        return classifier
-
-    def _needs_more_records(self, rows: Indices, held: Held, context: Context) -> bool:
-        """After a failed fit: whether it works once the records of a scarce class are repeated."""
-        classes = rows[context.y[rows] > 0], rows[context.y[rows] < 0]
-        if min(map(len, classes)) >= _AMPLE:
-            return False
-        try:
-            self._fitted(np.concatenate([np.resize(c, max(len(c), _AMPLE)) for c in classes]), held, context)
-        except ValueError:
-            return False
-        return True

@@ -10,13 +10,10 @@ from strategic_usage.core.limits import check_memory
 from strategic_usage.core.parts import Context, Fit, Held, Learner, Model
 from strategic_usage.core.population import Population
 from strategic_usage.learners.models import LinearModel, has_both_classes, kept
-from strategic_usage.solvers.logistic import NO_SKETCH, Singles, Sketch, fit_logistic, pose
+from strategic_usage.solvers.logistic import fit_logistic, pose
 
 _SCORE_ERROR = 7e-7
 _NEAR, _FAR = 10.0, 1000.0  # The range of the farthest user's distance over which accuracy follows it.
-# Rows that take less are read from the processor's cache. Records that change must repay the upkeep too.
-_SKETCHED_BYTES, _SKETCHED_BYTES_ON_FILE = 2**20, 2**24
-_MOST_SKETCHED_BYTES = 2**30  # A copy of larger features is a burden.
 _HESSIAN_COPIES = 5
 
 
@@ -49,6 +46,8 @@ class Logistic(Learner):
         """Nothing is promised for a subclass's own `fit`."""
         return type(self).fit is Logistic.fit
 
+    probabilistic = soft_labels = self_contained
+
     def check(self, population: Population, start: Model | None) -> None:
         features = population.x.shape[1]
         check_memory(f"A logistic fit on {features:,} features", _HESSIAN_COPIES * 8 * features**2)
@@ -58,7 +57,7 @@ class Logistic(Learner):
         if not has_both_classes(context.y, rows):
             return kept(last)
         assert held.weights is not None
-        problem = pose(context.x, _sketch(context, len(rows)), context.y, rows, held.weights, float(self.C))
+        problem = pose(context.x, context.y, rows, held.weights, float(self.C))
         warm = last.warm if last and isinstance(last.warm, LinearModel) else None
         start = (warm.weights, warm.bias) if warm else (np.zeros(context.x.shape[1]), 0.0)
         # An error in w grows with a user's distance from 0, and the farthest score must be right too.
@@ -76,14 +75,3 @@ def _is_same(model: Model, weights: Floats, bias: float) -> bool:
     if not isinstance(model, LinearModel) or model.feature_map is not None:
         return False
     return model.bias == bias and np.array_equal(model.weights, weights)
-
-
-def _sketch(context: Context, rows: int) -> Singles:
-    """One for all the run's fits. The archive keeps it up to date as records are filed."""
-    x, population = context.x, context.population
-    least = _SKETCHED_BYTES if x is population.x else _SKETCHED_BYTES_ON_FILE
-    if rows * x[0].nbytes < least or x.nbytes > _MOST_SKETCHED_BYTES or population.radius > _FAR:
-        return NO_SKETCH
-    if "sketch" not in context.cache:
-        context.cache["sketch"] = Sketch.of(x)
-    return context.cache["sketch"].values

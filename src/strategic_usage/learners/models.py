@@ -158,8 +158,9 @@ class EstimatorModel:
 
 @jit
 def has_both_classes(y: Floats, rows: Indices) -> bool:
+    """Whether these rows hold something good and something bad. A soft label is both."""
     for row in rows:  # noqa: SIM110 (Numba does not compile generators in `any`)
-        if y[row] != y[rows[0]]:
+        if y[row] != y[rows[0]] or abs(y[row]) < 1:
             return True
     return False
 

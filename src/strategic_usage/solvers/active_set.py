@@ -16,8 +16,8 @@ import numpy as np
 
 from strategic_usage.solvers.cholesky import append, delete, dot, solve_backward, solve_forward
 from strategic_usage.solvers.gathering import fetch_ahead
-from strategic_usage.solvers.jit import ZERO, jit, jit_inlined, jit_inner, span
-from strategic_usage.solvers.kernels import LINEAR, RBF, Floats, Formula, Indices, similarities
+from strategic_usage.solvers.jit import ZERO, Floats, Indices, jit, jit_inner, span
+from strategic_usage.solvers.kernels import LINEAR, RBF, Formula, similarities
 
 VIOLATION = 1e-10
 """A margin this little below 1 counts as met."""
@@ -32,8 +32,8 @@ class Geometry(NamedTuple):
     largest_norm: float  # Of ‖w‖² × shift; the search gives up there.
 
 
-class Rows(NamedTuple):
-    """Constraints: sign·(expansion at the point − target) ≥ 0."""
+class Constraints(NamedTuple):
+    """For each row: sign·(expansion at the point − target) ≥ 0."""
 
     ids: Indices
     signs: Floats
@@ -44,7 +44,7 @@ class Rows(NamedTuple):
 class ActiveSet(NamedTuple):
     """Room for active rows; callers pass how many are in use."""
 
-    rows: Rows
+    rows: Constraints
     beta: Floats
     factor: Floats
     ones: Floats  # R⁻ᵀ·1
@@ -57,14 +57,14 @@ class ActiveSet(NamedTuple):
 
 def empty_set(features: int, room: int) -> ActiveSet:
     new = np.empty
-    rows = Rows(new(room, np.int64), new(room), new(room), new((features, room)))
+    rows = Constraints(new(room, np.int64), new(room), new(room), new((features, room)))
     vectors = new(room), new(room), new(room), new(room)
     return ActiveSet(rows, new(room), new((room, room)), *vectors, np.arange(room), new((features, 1)))
 
 
-def gather(x: Floats, y: Floats, offset: Floats, origin: Floats, ids: Indices) -> Rows:
+def gather(x: Floats, y: Floats, offset: Floats, origin: Floats, ids: Indices) -> Constraints:
     """The constraints of some rows of the table. An empty `offset` is 0."""
-    rows = Rows(ids, np.empty(len(ids)), np.empty(len(ids)), np.empty((x.shape[1], len(ids))))
+    rows = Constraints(ids, np.empty(len(ids)), np.empty(len(ids)), np.empty((x.shape[1], len(ids))))
     _gather(x, y, offset, origin, *rows)
     return rows
 
@@ -89,8 +89,8 @@ def _gather(
             points[feature, i] = x[row, feature] - origin[feature]
 
 
-@jit_inlined
-def admit(geometry: Geometry, active: ActiveSet, count: int, rows: Rows, p: int, beta: float) -> bool:
+@jit_inner
+def admit(geometry: Geometry, active: ActiveSet, count: int, rows: Constraints, p: int, beta: float) -> bool:
     """Put row p in place `count`. Returns whether it is independent of those before it."""
     own, column = active.rows, active.work
     own.ids[count], own.signs[count], own.targets[count] = rows.ids[p], rows.signs[p], rows.targets[p]
@@ -108,14 +108,14 @@ def admit(geometry: Geometry, active: ActiveSet, count: int, rows: Rows, p: int,
 
 
 @jit
-def admit_all(geometry: Geometry, active: ActiveSet, count: int, rows: Rows) -> int:
+def admit_all(geometry: Geometry, active: ActiveSet, count: int, rows: Constraints) -> int:
     """Warm start: take in the independent ones of `rows`, and return the new count."""
     for p in range(len(rows.ids)):
         count += admit(geometry, active, count, rows, p, 0.0)
     return count
 
 
-@jit_inlined
+@jit_inner
 def _drop(active: ActiveSet, count: int, gone: int) -> None:
     own, one = active.rows, np.uint64(1)
     delete(active.factor, count, gone, active.ones, active.goals)
@@ -159,8 +159,10 @@ def advance(geometry: Geometry, active: ActiveSet, count: int) -> tuple[bool, fl
     return blocker < 0, bias
 
 
-@jit_inlined
-def shortfall(formula: Formula, active: ActiveSet, count: int, bias: float, rows: Rows, p: int) -> float:
+@jit_inner
+def shortfall(
+    formula: Formula, active: ActiveSet, count: int, bias: float, rows: Constraints, p: int
+) -> float:
     """Row p's target less its score."""
     similarities(formula, rows.points, p, active.rows.points, count, active.work)
     return rows.targets[p] - dot(active.work, active.beta, count) - bias
@@ -172,7 +174,7 @@ def _add_to_normal(active: ActiveSet, count: int, beta: Floats) -> None:
         active.normal[feature, 0] += dot(active.rows.points[feature], beta, count)
 
 
-@jit_inlined
+@jit_inner
 def polish(geometry: Geometry, active: ActiveSet, count: int, bias: float) -> tuple[float, float]:
     """Iterative refinement. Returns b, and the error left in the active rows' margins.
 
@@ -230,7 +232,9 @@ class _Search(NamedTuple):
 
 
 @jit
-def solve(geometry: Geometry, active: ActiveSet, count: int, rows: Rows) -> tuple[int, int, float, float]:
+def solve(
+    geometry: Geometry, active: ActiveSet, count: int, rows: Constraints
+) -> tuple[int, int, float, float]:
     """Meet the constraints of `rows`. Returns a status, the count, b and the active rows' error."""
     room, size = len(active.beta), len(rows.ids)
     known = np.empty((0 if geometry.formula[0] == LINEAR else room, size))
@@ -238,9 +242,9 @@ def solve(geometry: Geometry, active: ActiveSet, count: int, rows: Rows) -> tupl
     return _iterate(geometry, active, count, rows, search)
 
 
-@jit_inlined
+@jit_inner
 def _iterate(
-    geometry: Geometry, active: ActiveSet, count: int, rows: Rows, search: _Search
+    geometry: Geometry, active: ActiveSet, count: int, rows: Constraints, search: _Search
 ) -> tuple[int, int, float, float]:
     arrived, bias = False, 0.0
     while not arrived:  # A warm start may hold rows with negative multipliers.
@@ -283,9 +287,9 @@ def _iterate(
                 break
 
 
-@jit_inlined
+@jit_inner
 def _search(
-    formula: Formula, active: ActiveSet, count: int, bias: float, rows: Rows, search: _Search
+    formula: Formula, active: ActiveSet, count: int, bias: float, rows: Constraints, search: _Search
 ) -> None:
     """Work out every row's violation."""
     out, known = search.violations, search.known
@@ -325,8 +329,10 @@ def _worst(violations: Floats, least: float, most: int, found: Indices) -> int:
     return count
 
 
-@jit_inlined
-def _step(geometry: Geometry, active: ActiveSet, count: int, rows: Rows, p: int) -> tuple[int, float, bool]:
+@jit_inner
+def _step(
+    geometry: Geometry, active: ActiveSet, count: int, rows: Constraints, p: int
+) -> tuple[int, float, bool]:
     """Admit a violated row and move to the new optimum. Returns the count, b, and whether there is one."""
     count, independent, listed, beta = count + 1, False, True, 0.0
     while True:

@@ -5,8 +5,7 @@ See Gill, Golub, Murray and Saunders (1974), "Methods for modifying matrix facto
 
 import numpy as np
 
-from strategic_usage.solvers.jit import jit_inner, span
-from strategic_usage.solvers.kernels import Floats
+from strategic_usage.solvers.jit import Floats, jit_inner, span
 
 _ROUNDING = 4e-16
 

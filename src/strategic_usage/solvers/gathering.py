@@ -1,20 +1,22 @@
-"""Reading chosen rows of a matrix. The processor fetches ahead only when there are no gaps."""
+"""Getting at memory quickly: reading and scoring chosen rows of a matrix, and reusing freed blocks."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba.core import cgutils, config, types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from strategic_usage.solvers.jit import jit, jit_inner, span
-from strategic_usage.solvers.kernels import Floats, Indices
-from strategic_usage.solvers.threads import each
+from strategic_usage.solvers.jit import Floats, Indices, jit, jit_inner, span
+from strategic_usage.solvers.threads import in_parts
 
+_COMPILED = not config.DISABLE_JIT  # type: ignore[attr-defined]
 _AHEAD = 24
 _CACHE_LINE = 64  # Bytes.
 _PART_CELLS = 2**20  # Threads share out parts of this size.
+_LARGEST_KEPT = 31 * 2**20  # Bytes: just under glibc's limit.
 _ALL = np.empty(0, np.int64)
 
 
@@ -39,9 +41,12 @@ def _prefetch_row(typing: Any, matrix: Any, row: Any) -> Any:
 
 @jit_inner
 def fetch_ahead(x: NDArray[Any], rows: Indices, i: int) -> None:
-    """Call before using `x[rows[i]]`, to have a later row ready in its turn."""
-    later = rows[np.uint64(min(i + _AHEAD, len(rows) - 1))]
-    _prefetch_row(x, later)
+    """Start loading a row that comes a little after `x[rows[i]]`, to have it ready in its turn.
+
+    By itself, the processor fetches ahead only where there are no gaps.
+    """
+    if _COMPILED:
+        _prefetch_row(x, rows[np.uint64(min(i + _AHEAD, len(rows) - 1))])
 
 
 def packed(x: Floats, rows: Indices) -> Floats:
@@ -69,18 +74,17 @@ def linear_scores(x: Floats, weights: Floats, bias: float, rows: Indices | None 
     scores = np.empty(len(x if rows is None else rows))
     weights, size = np.array(weights), 1 + _PART_CELLS // (x.shape[1] + 1)
 
-    def score_from(first: int) -> None:
-        part = slice(first, first + size)
+    def score(part: slice) -> None:
         table, picked = (x[part], _ALL) if rows is None else (x, rows[part])
         _linear_scores(table, weights, bias, picked, scores[part])
 
-    each(score_from, range(0, len(scores), size))
+    in_parts(score, len(scores), size)
     return scores
 
 
 @jit
 def _linear_scores(x: Floats, weights: Floats, bias: float, rows: Indices, out: Floats) -> None:
-    """A row from each quarter at a time: four streams from memory are faster than one."""
+    """Score a row from each quarter at a time: four streams from memory are faster than one."""
     quarter, last = (len(out) + 3) // 4, len(out) - 1
     for i in range(quarter):
         places = i, min(i + quarter, last), min(i + 2 * quarter, last), min(i + 3 * quarter, last)
@@ -96,3 +100,14 @@ def _linear_scores(x: Floats, weights: Floats, bias: float, rows: Indices, out: 
             c += x[third, k] * weights[k]
             d += x[fourth, k] * weights[k]
         out[places[0]], out[places[1]], out[places[2]], out[places[3]] = a, b, c, d
+
+
+@cache
+def keep_freed_memory() -> None:
+    """Have the allocator keep freed blocks, as each round makes arrays of the sizes that the last dropped.
+
+    Taking them back from the system, page by page, can be a fifth of a run. Once glibc has freed a block, it
+    keeps blocks up to that size: see M_MMAP_THRESHOLD in mallopt(3). This one is never written to, so it
+    takes no memory, and other allocators ignore it.
+    """
+    np.empty(_LARGEST_KEPT, np.uint8)

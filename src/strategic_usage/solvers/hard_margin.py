@@ -1,11 +1,11 @@
 """The least-norm separator of many rows, by constraint generation.
 
-By Gordan's theorem those are rows whose classes' convex hulls meet. Lawson and Hanson's non-negative least
-squares finds them.
-
 Few rows end up with margin 1. So solve on a shortlist of those nearest the margin, score all the
 rows, and repeat until none is violated. A shortlist that is itself long is solved in the same way.
 This is the chunking of Boser, Guyon and Vapnik (1992), "A training algorithm for optimal margin classifiers".
+
+If there is no separator, then by Gordan's theorem the classes' convex hulls meet. Lawson and Hanson's
+non-negative least squares finds rows that show it.
 """
 
 from collections.abc import Callable
@@ -16,66 +16,11 @@ from math import comb
 import numpy as np
 
 from strategic_usage.solvers import active_set
-from strategic_usage.solvers.active_set import VIOLATION, Geometry, Rows
+from strategic_usage.solvers.active_set import VIOLATION, Constraints, Geometry
 from strategic_usage.solvers.gathering import linear_scores
-from strategic_usage.solvers.kernels import LINEAR, POLYNOMIAL, RBF, Floats, Formula, Indices, expansion
+from strategic_usage.solvers.jit import Floats, Indices
+from strategic_usage.solvers.kernels import LINEAR, POLYNOMIAL, RBF, Formula, expansion
 from strategic_usage.solvers.threads import check_interrupt
-
-_MOST_MONOMIALS = 2000
-_MOST_CELLS = 1_000_000
-
-
-def contradictions(x: Floats, y: Floats, rows: Indices) -> Indices:
-    """Two equal rows with opposite labels, or none."""
-    points = x[rows] + 0.0  # Adding 0 makes −0.0 equal to 0.0 byte for byte.
-    _, kinds = np.unique(points.view(f"V{points.strides[0]}").ravel(), return_inverse=True)
-    good = y[rows] > 0
-    shared, among_good, among_bad = np.intersect1d(kinds[good], kinds[~good], return_indices=True)
-    return np.sort([rows[good][among_good[0]], rows[~good][among_bad[0]]]) if len(shared) else rows[:0]
-
-
-def conflicting_rows(formula: Formula, x: Floats, y: Floats, rows: Indices, suspects: Indices) -> Indices:
-    """Rows whose good and bad convex hulls meet in the kernel's feature space, or none.
-
-    The test works on coordinates, which resolve gaps far finer than a Gram matrix does.
-    """
-    kind, _, _, degree = formula
-    width = comb(x.shape[1] + degree, degree) if kind == POLYNOMIAL else x.shape[1] + 1
-    if kind == RBF or (kind == POLYNOMIAL and width > _MOST_MONOMIALS):
-        return contradictions(x, y, rows)  # An RBF kernel separates any distinct rows.
-    for tried in (np.unique(suspects), np.union1d(suspects, rows[:: 1 + len(rows) * width // _MOST_CELLS])):
-        if len(found := _meeting_hulls(_coordinates(formula, x[tried]), y[tried])):
-            return tried[found]
-    return rows[:0]
-
-
-def _coordinates(formula: Formula, x: Floats) -> Floats:
-    kind, _, constant, degree = formula
-    if kind != POLYNOMIAL:
-        return x
-    if constant:
-        x = np.column_stack([_standardised(x), np.ones(len(x))])
-    terms = combinations_with_replacement(range(x.shape[1]), degree)
-    return np.column_stack([x[:, term].prod(axis=1) for term in terms])
-
-
-def _standardised(x: Floats) -> Floats:
-    x = x - x[0]  # First, so that a constant column is exactly 0.
-    spread = x.std(axis=0)
-    return (x - x.mean(axis=0)) / np.where(spread > 0, spread, 1)
-
-
-def _meeting_hulls(points: Floats, y: Floats) -> Indices:
-    """Look for λ ≥ 0 with Σλ = 1, Σλy = 0 and Σλy·point = 0."""
-    from scipy.optimize import nnls
-
-    system = np.vstack([_standardised(points).T * y, y, np.ones(len(y))])
-    goal = np.zeros(len(system))
-    goal[-1] = 1
-    shares, _ = nnls(system, goal, maxiter=100 * len(y))
-    met = np.abs(system @ shares - goal).max() < 1e-13
-    return np.flatnonzero(shares > 1e-12 if met else [])
-
 
 MOST_SUPPORT = 5000
 """The factor has this many rows and columns at most, and every step reads all of it."""
@@ -96,9 +41,12 @@ _ADMITTED_AT_ONCE = 128  # Between returns to Python, where Ctrl-C is noticed.
 _LARGE_SUPPORT = 500
 _TYPICAL_ROWS = 64
 _SAMPLED_FOR_CUT = 200
+_MOST_MONOMIALS, _MOST_CELLS = 2000, 1_000_000  # Of the table in which a conflict is looked for.
 
 
 class Inseparable(Exception):
+    """No model separates these rows."""
+
     def __init__(self, rows: Indices) -> None:
         self.rows = rows
 
@@ -108,7 +56,7 @@ class Unverified(Exception):
 
 
 class SupportTooLarge(Exception):
-    pass
+    """The model would need more than `MOST_SUPPORT` rows."""
 
 
 @dataclass(slots=True)
@@ -141,7 +89,7 @@ def separate(
     `warm` are rows likely to be active, and `guide` the scores of a model likely to be near.
     Every margin is verified to `accuracy`, from the very scores that are returned.
     """
-    search = _Search(formula, x, y, rows, free_bias, offset, accuracy)
+    search = _Generation(formula, x, y, rows, free_bias, offset, accuracy)
     search.admit(warm)
     if search.is_short(rows):
         search.solve_directly(rows)
@@ -154,7 +102,9 @@ def separate(
     return search.separator, search.scores
 
 
-class _Search:
+class _Generation:
+    """One run of constraint generation, with the active set that it has so far."""
+
     separator: Separator
     scores: Floats
     error: float
@@ -247,7 +197,7 @@ class _Search:
             scores += self.offset if rows is None else self.offset[rows]
         return scores
 
-    def _gather(self, rows: Indices) -> Rows:
+    def _gather(self, rows: Indices) -> Constraints:
         return active_set.gather(self.x, self.y, self.offset, self.origin, rows)
 
     def solve_directly(self, rows: Indices) -> None:
@@ -290,3 +240,55 @@ def _shortlist(margins: Floats, size: int) -> Indices:
     if len(picked) > _SLACK * size:
         picked = picked[:: 1 + len(picked) // size]
     return np.append(picked, margins.argmin())
+
+
+def contradictions(x: Floats, y: Floats, rows: Indices) -> Indices:
+    """Two equal rows with opposite labels, or none."""
+    points = x[rows] + 0.0  # Adding 0 makes −0.0 equal to 0.0 byte for byte.
+    _, kinds = np.unique(points.view(f"V{points.strides[0]}").ravel(), return_inverse=True)
+    good = y[rows] > 0
+    shared, among_good, among_bad = np.intersect1d(kinds[good], kinds[~good], return_indices=True)
+    return np.sort([rows[good][among_good[0]], rows[~good][among_bad[0]]]) if len(shared) else rows[:0]
+
+
+def conflicting_rows(formula: Formula, x: Floats, y: Floats, rows: Indices, suspects: Indices) -> Indices:
+    """Rows whose good and bad convex hulls meet in the kernel's feature space, or none.
+
+    The test works on coordinates, which resolve gaps far finer than a Gram matrix does.
+    """
+    kind, _, _, degree = formula
+    width = comb(x.shape[1] + degree, degree) if kind == POLYNOMIAL else x.shape[1] + 1
+    if kind == RBF or (kind == POLYNOMIAL and width > _MOST_MONOMIALS):
+        return contradictions(x, y, rows)  # An RBF kernel separates any distinct rows.
+    for tried in (np.unique(suspects), np.union1d(suspects, rows[:: 1 + len(rows) * width // _MOST_CELLS])):
+        if len(found := _meeting_hulls(_coordinates(formula, x[tried]), y[tried])):
+            return tried[found]
+    return rows[:0]
+
+
+def _coordinates(formula: Formula, x: Floats) -> Floats:
+    kind, _, constant, degree = formula
+    if kind != POLYNOMIAL:
+        return x
+    if constant:
+        x = np.column_stack([_standardised(x), np.ones(len(x))])
+    terms = combinations_with_replacement(range(x.shape[1]), degree)
+    return np.column_stack([x[:, term].prod(axis=1) for term in terms])
+
+
+def _standardised(x: Floats) -> Floats:
+    x = x - x[0]  # First, so that a constant column is exactly 0.
+    spread = x.std(axis=0)
+    return (x - x.mean(axis=0)) / np.where(spread > 0, spread, 1)
+
+
+def _meeting_hulls(points: Floats, y: Floats) -> Indices:
+    """Look for λ ≥ 0 with Σλ = 1, Σλy = 0 and Σλy·point = 0."""
+    from scipy.optimize import nnls
+
+    system = np.vstack([_standardised(points).T * y, y, np.ones(len(y))])
+    goal = np.zeros(len(system))
+    goal[-1] = 1
+    shares, _ = nnls(system, goal, maxiter=100 * len(y))
+    met = np.abs(system @ shares - goal).max() < 1e-13
+    return np.flatnonzero(shares > 1e-12 if met else [])

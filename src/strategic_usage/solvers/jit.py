@@ -1,16 +1,22 @@
-"""How loops are compiled: serial, without the GIL, and cached wherever a folder is writable."""
+"""Compiling loops with Numba: serial, without the GIL, and cached wherever a folder is writable."""
 
+import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
+from functools import cache
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.int64]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -29,35 +35,48 @@ def jit(function: _Function) -> _Function:
     function.__qualname__ += f"_{_fingerprint(function)}"
     compiled = numba.njit(function, nogil=True, fastmath=_ANY_ORDER, **_OPTIONS)
     with suppress(RuntimeError):  # Raised for a read-only install with no home.
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     return cast(_Function, compiled)
 
 
 def jit_inner(function: _Function) -> _Function:
-    """For a function that only compiled code calls. It compiles sooner, as it needs no door from Python.
+    """Compile a helper that only compiled code calls.
 
     It is always inlined. Otherwise fresh and cached code may call copies of it that round differently.
     """
     return register_jitable(fastmath=_ANY_ORDER, forceinline=True, **_OPTIONS)(function)
 
 
-def jit_inlined(function: _Function) -> _Function:
-    """For a helper with one caller and large callees, which would be optimised once more for its sake."""
-    return cast(_Function, numba.njit(function, inline="always"))
-
-
 def jit_in_order(function: _Function) -> _Function:
-    """As `jit_inner`, for arithmetic whose accuracy depends on its order."""
+    """Compile a helper as `jit_inner` does, but keep its arithmetic in the order written."""
     return register_jitable(fastmath=_IN_ORDER, forceinline=True, **_OPTIONS)(function)
 
 
-def jit_shared(function: _Function) -> _Function:
-    """For a large helper with many callers, which is not copied into each. Its arithmetic stays in order."""
-    return register_jitable(fastmath=_IN_ORDER, **_OPTIONS)(function)
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """Numba's cache, except that a damaged file or a full disk only costs the time to compile."""
+
+    def load_overload(self, *signature: Any) -> Any:
+        try:
+            return super().load_overload(*signature)
+        except Exception:  # Unpickling a damaged file can raise anything.
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, *compiled: Any) -> None:
+        try:
+            super().save_overload(*compiled)
+        except Exception as error:
+            cause = getattr(error, "strerror", None) or "a file there is damaged"
+            advice = "Clear that folder, or set NUMBA_CACHE_DIR to another."
+            _warn_once(f"Compiled code cannot be kept in {self.cache_path}: {cause}. {advice}")
+
+
+_warn_once = cache(warnings.warn)
 
 
 def _fingerprint(function: Callable[..., Any]) -> str:
-    """Of what compiled code takes in from other files: the solvers, and the numbers that it names."""
+    """A hash of what compiled code takes in from other files: the solvers, and the numbers that it names."""
     named = (function.__globals__.get(name) for name in function.__code__.co_names)
     digest = _SOLVERS.copy()
     digest.update(repr([value for value in named if isinstance(value, int | float)]).encode())

@@ -1,7 +1,5 @@
 """Kernel values and kernel expansions, a block of points at a time.
 
-See Muller, Elementary Functions, 3rd edition (2016), for the range reduction and for Estrin's scheme.
-
 Points are stored as columns, so that the innermost loop runs over points and vectorises however
 few the features are. A value then costs about as much to compute as to fetch from main memory.
 """
@@ -10,10 +8,9 @@ import math
 from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from strategic_usage.solvers.jit import jit, jit_in_order, jit_shared, span
-from strategic_usage.solvers.threads import check_interrupt, each
+from strategic_usage.solvers.jit import Floats, Indices, jit, jit_in_order, span
+from strategic_usage.solvers.threads import check_interrupt, in_parts
 
 _LOG2_E = math.log2(math.e)
 _UNDERFLOW = 1021.0
@@ -38,7 +35,11 @@ _SERIES = (
 
 @jit_in_order
 def exp_negative(z: float, rate: float = 1.0) -> float:
-    """e^(−z) for z ≥ 0, as 2^n·2^r with a whole n. It is as accurate as the last digit of z allows."""
+    """e^(−z) for z ≥ 0, as 2^n·2^r with a whole n. It is as accurate as the last digit of z allows.
+
+    Unlike the library's, it vectorises. See Muller, Elementary Functions, 3rd edition (2016), for the range
+    reduction and for Estrin's scheme.
+    """
     halvings = z * (rate * _LOG2_E)
     rounded = _ROUNDER - halvings
     r = (_ROUNDER - rounded) - halvings
@@ -52,9 +53,6 @@ def exp_negative(z: float, rate: float = 1.0) -> float:
     bits = np.float64(power).view(np.int64) + (np.float64(rounded).view(np.int64) << _FRACTION_BITS)
     return np.int64(bits).view(np.float64) if halvings < _UNDERFLOW else 0.0
 
-
-Floats: TypeAlias = NDArray[np.float64]
-Indices: TypeAlias = NDArray[np.int64]
 
 Formula: TypeAlias = tuple[int, float, float, int]
 """A kernel as compiled code takes it: kind, γ, constant and degree."""
@@ -71,7 +69,7 @@ def _term(kind: int, a: float, b: float) -> float:
     return (a - b) * (a - b) if kind == RBF else a * b
 
 
-@jit_shared
+@jit_in_order
 def similarities(formula: Formula, points: Floats, p: int, others: Floats, count: int, out: Floats) -> None:
     """out[i] = K(points[:, p], others[:, i]) for i < count."""
     kind, gamma, constant, degree = formula
@@ -127,12 +125,11 @@ def expansion(
     work_a_block = _BLOCK * (len(coefficients) + 1) * (x.shape[1] + _WORK_PER_VALUE)
     size = _BLOCK * (1 + _WORK_PER_PART // work_a_block)
 
-    def score_from(first: int) -> None:
+    def score(part: slice) -> None:
         check_interrupt()
-        part = slice(first, first + size)
         points = x[part] if rows is None else x.take(rows[part], axis=0)
         points.setflags(write=False)  # Numba would compile once more for an array that is writable.
         _expand_rows(formula, centres, coefficients, bias, points, scores[part])
 
-    each(score_from, range(0, len(scores), size))
+    in_parts(score, len(scores), size)
     return scores

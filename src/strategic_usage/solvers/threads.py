@@ -12,41 +12,50 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 
 def one_blas_thread() -> AbstractContextManager[None]:
-    """The limit may be the whole process's, so it stays until the last thread that needs it has left."""
+    """Within this block BLAS uses one thread, as its rounding depends on their number."""
     process = os.getpid()
     return _limits.get(process) or _limits.setdefault(process, _Limit())
 
 
 class _Limit:
+    """The limit may be the whole process's, so it stays until the last thread that needs it has left."""
+
     def __init__(self) -> None:
         from threadpoolctl import ThreadpoolController
 
-        self._blas = ThreadpoolController().select(user_api="blas")
-        self._lock, self._holders, self._to_undo = Lock(), 0, list[Any]()
+        self._blas = ThreadpoolController().select(user_api="blas").lib_controllers
+        self._lock, self._holders, self._to_undo = Lock(), 0, list[tuple[Any, int]]()
 
     def __enter__(self) -> None:
         with self._lock:
-            if any(library.num_threads != 1 for library in self._blas.lib_controllers):
-                self._to_undo.append(self._blas.limit(limits=1))
+            for library in self._blas:
+                if (threads := library.num_threads) != 1:
+                    self._to_undo.append((library, threads))
+                    _set_threads(library, 1)
             self._holders += 1
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._holders -= 1
             while self._to_undo and not self._holders:
-                self._to_undo.pop().restore_original_limits()
+                _set_threads(*self._to_undo.pop())
+
+
+def _set_threads(library: Any, threads: int) -> None:
+    # From threadpoolctl 3.8, OpenBLAS's public setter ignores every thread but the first to have called it.
+    getattr(library, "_real_set_num_threads", library.set_num_threads)(threads)
 
 
 _limits: dict[int, _Limit] = {}  # By process, as a fork leaves the holders behind.
 
 
-abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
+_abandoned: ContextVar[Event | None] = ContextVar("_abandoned", default=None)
 """Is set once nobody waits for this thread's work."""
 
 
 def check_interrupt() -> None:
-    """Call between long stretches of compiled code."""
-    if (event := abandoned.get()) and event.is_set():
+    """Stop a helper whose work nobody waits for. Call it between long stretches of compiled code."""
+    if (event := _abandoned.get()) and event.is_set():
         raise KeyboardInterrupt
 
 
@@ -58,7 +67,7 @@ _alone = ContextVar("alone", default=False)
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """For workers that already have a core each."""
+    """Within this block no work is spread, as suits a worker that has one core."""
     token = _alone.set(True)
     try:
         yield
@@ -67,7 +76,7 @@ def one_thread() -> Iterator[None]:
 
 
 def alone() -> bool:
-    """Whether this is such a worker."""
+    """Whether this code runs within `one_thread`."""
     return _alone.get()
 
 
@@ -85,6 +94,13 @@ def each(work: Callable[[_Item], _Answer], items: Sequence[_Item], *, threads: b
     return [work(item) for item in items]
 
 
+def in_parts(work: Callable[[slice], _Answer], rows: int, size: int) -> list[_Answer]:
+    """`work` for each run of `size` rows, in order. The cuts do not depend on the number of cores."""
+    if rows <= size:
+        return [work(slice(0, rows))]
+    return each(work, [slice(start, start + size) for start in range(0, rows, size)])
+
+
 class _Crew(NamedTuple):
     cores: int
     pool: ThreadPoolExecutor
@@ -93,7 +109,7 @@ class _Crew(NamedTuple):
 
 @cache
 def _crew(process: int) -> _Crew:
-    """One for each process, as threads do not survive a fork. OMP_NUM_THREADS limits it, as it does BLAS."""
+    """This process's threads, as none survive a fork. OMP_NUM_THREADS limits them, as it does BLAS."""
     from joblib import cpu_count
 
     limit = os.environ.get("OMP_NUM_THREADS", "")
@@ -109,7 +125,7 @@ class _Job(Generic[_Item, _Answer]):
         self.over = Event()
 
     def run(self, helpers: int) -> list[_Answer]:
-        """An error is that of the first item to have one, as it would be without threads."""
+        """Do the work. An error is that of the first item to have one, as it would be without threads."""
         busy, me = self.crew.busy, get_ident()
         nested = me in busy
         try:
@@ -128,7 +144,7 @@ class _Job(Generic[_Item, _Answer]):
         return self.answers
 
     def _help(self) -> None:
-        abandoned.set(self.over)
+        _abandoned.set(self.over)
         self.crew.busy.add(get_ident())
         try:
             self._take_turns()

@@ -10,17 +10,18 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from strategic_usage.solvers.jit import jit, jit_inner, span
-from strategic_usage.solvers.kernels import Floats, Indices, exp_negative
+from strategic_usage.solvers.jit import Floats, Indices, jit, jit_inner, span
+from strategic_usage.solvers.logistic import curvature, slope
+from strategic_usage.solvers.threads import check_interrupt, in_parts
 
 Sums: TypeAlias = NDArray[np.complex128]
 """Of the loss's slopes, as the real part, and of its curvatures, as the imaginary part."""
 
-_BINS = 64  # At most, for a feature; about half as many if its values are all distinct.
-_BINNED_ROWS = 4096  # The sample that sets the bins' edges.
+_BINS = 255  # At most, for a feature.
+_PART_CELLS, _PART_FEATURES = 2**18, 8  # Features are binned a few at a time: at least a cache line of them.
 _LEARNING_RATE = 0.1
 _RIDGE = 1.0
-_LEAST_CURVATURE = 2.0  # Of a leaf. A record of weight 1 has at most 1/4.
+_LEAST_CURVATURE = 2.0 - 1e-9  # Of a leaf. A record of weight 1 has at most 1/4.
 _CLEARLY = 1e-9  # By how much a split must beat an earlier one, so that rounding breaks no tie.
 
 
@@ -49,21 +50,23 @@ class _Table(NamedTuple):
     starts: Indices  # Where each row begins in `uncommon`, and lastly where they end.
 
 
-def fit_forest(x: Floats, rows: Indices, signs: Floats, weights: Floats, trees: int, depth: int) -> Forest:
-    """Boost on `x[rows]`, whose `signs` must hold both classes."""
-    bins = _Bins(*_cut(np.sort(x[rows[:: 1 + len(rows) // _BINNED_ROWS]].T.copy())))
-    table = _Table(*_binned(x, rows, bins))
-    bias = float(np.log(weights[signs > 0].sum()) - np.log(weights[signs < 0].sum()))
+def fit_forest(x: Floats, rows: Indices, y: Floats, weights: Floats, trees: int, depth: int) -> Forest:
+    """Boost on `x[rows]`, given their labels from −1 to 1, which must hold both classes, and weights."""
+    bins, table = _binned(x, rows, weights)
+    good, bad = weights * (1 + y) / 2, weights * (1 - y) / 2
+    bias = float(np.log(good.sum()) - np.log(bad.sum()))
     inner = trees, 2**depth - 1
     forest = Forest(np.zeros(inner, np.int64), np.full(inner, np.inf), np.zeros((trees, 2**depth)), bias)
     scores, histograms = np.full(len(rows), bias), np.empty((inner[1], len(bins.edges)), np.complex128)
     for tree in range(trees):
-        _grow(bins, table, signs, weights, scores, histograms, forest, tree)
+        check_interrupt()
+        _grow(bins, table, good, bad, scores, histograms, forest, tree)
     return forest
 
 
 @jit
 def forest_scores(forest: Forest, x: Floats) -> Floats:
+    """The score of each row of `x`."""
     features, thresholds, leaves, bias = forest
     scores, nodes = np.empty(len(x)), np.empty(len(leaves), np.uint64)
     for i in span(0, len(x)):
@@ -83,53 +86,76 @@ def forest_scores(forest: Forest, x: Floats) -> Floats:
     return scores
 
 
-@jit
-def _cut(columns: Floats) -> tuple[Floats, Indices, Indices]:
-    """Cut each sorted column between its values, into bins of about equal counts."""
-    features, count = columns.shape
-    edges, first, commonest = (
-        np.empty(features * _BINS),
-        np.zeros(features + 1, np.int64),
-        np.empty(features, np.int64),
-    )
-    quota, made = 1 + 2 * count // _BINS, 0
-    for feature in range(features):
-        values, last, fullest = columns[feature], 0, 0
-        for i in range(1, count + 1):
-            if i < count:
-                common_value_follows = i + quota <= count and values[i] == values[i + quota - 1]
-                due = (i - last >= quota or common_value_follows) and made - first[feature] < _BINS - 1
-                if not due or values[i] == values[i - 1]:
-                    continue
-            edges[made] = (values[i - 1] + values[i]) / 2 if i < count else np.inf
-            if i - last > fullest:
-                commonest[feature], fullest = made, i - last
-            made, last = made + 1, i
-        first[feature + 1] = made
-    return edges[:made], first, commonest
+def _binned(x: Floats, rows: Indices, weights: Floats) -> tuple[_Bins, _Table]:
+    """Cut each feature into bins. Neither the rows' order, nor writing a weight out as copies, moves them."""
+    places, weights = np.empty((x.shape[1], len(rows)), np.uint8), np.array(weights)
+
+    def cut(part: slice) -> list[tuple[Floats, int]]:
+        columns = x[rows, part].T.copy()
+        return [
+            _cut(*column, weights) for column in zip(columns, np.sort(columns), places[part], strict=True)
+        ]
+
+    parts = in_parts(cut, x.shape[1], max(_PART_CELLS // len(rows), _PART_FEATURES))
+    edges, fullest = zip(*(column for part in parts for column in part), strict=True)
+    first = np.cumsum([0, *map(len, edges)])
+    bins = _Bins(np.concatenate(edges), first, first[:-1] + fullest)
+    return bins, _Table(places, *_uncommon(places, bins))
 
 
 @jit
-def _binned(x: Floats, rows: Indices, bins: _Bins) -> tuple[NDArray[np.uint8], NDArray[np.uint32], Indices]:
-    places = np.empty((x.shape[1], len(rows)), np.uint8)
-    uncommon, starts, listed = np.empty(places.size, np.uint32), np.zeros(len(rows) + 1, np.int64), 0
-    for i in range(len(rows)):
-        for feature in range(x.shape[1]):
-            value, first, above = x[rows[i], feature], bins.first[feature], 0
-            for edge in span(first, bins.first[feature + 1] - 1):
-                above += value > bins.edges[edge]
-            places[feature, i], uncommon[listed] = above, first + above
-            listed += first + above != bins.commonest[feature]
-        starts[i + 1] = listed
-    return places, uncommon, starts
+def _cut(column: Floats, values: Floats, places: NDArray[np.uint8], weights: Floats) -> tuple[Floats, int]:
+    """Put each row's bin in `places`, and return the bins' edges and the heaviest one.
+
+    `values` is the column, sorted. Each value gets a bin if it can; otherwise bins have about equal weights.
+    """
+    count = 1
+    for i in range(1, len(values)):
+        values[count] = values[i]
+        count += values[i] != values[count - 1]
+    ranks, masses, total = np.zeros(len(column), np.uint64), np.zeros(count), 0.0
+    width = count
+    while width > 1:  # A binary search for all the rows at once, so that none waits for another.
+        half = np.uint64(width // 2)
+        for i in span(0, len(column)):
+            ranks[i] += half * np.uint64(values[ranks[i] + half] <= column[i])
+        width -= width // 2
+    for i in span(0, len(column)):
+        masses[ranks[i]] += weights[i]
+        total += weights[i]
+
+    edges, bin_of = np.empty(min(count, _BINS)), np.empty(count, np.uint8)
+    made, heaviest, below, last = 0, 0, 0.0, 0
+    for k in range(count):
+        quantile = min(int(_BINS * (below + masses[k] / 2) / total + _CLEARLY), _BINS - 1)
+        if k and (quantile > last or count <= _BINS):
+            edges[made], made = (values[k - 1] + values[k]) / 2, made + 1
+        bin_of[k], below, last = made, below + masses[k], quantile
+        heaviest = k if masses[k] > masses[heaviest] else heaviest
+    edges[made] = np.inf
+    for i in span(0, len(column)):
+        places[i] = bin_of[ranks[i]]
+    return edges[: made + 1], int(bin_of[heaviest])
+
+
+@jit
+def _uncommon(places: NDArray[np.uint8], bins: _Bins) -> tuple[NDArray[np.uint32], Indices]:
+    features, rows = places.shape
+    uncommon, starts, listed = np.empty(places.size, np.uint32), np.zeros(rows + 1, np.int64), 0
+    for i in span(0, rows):
+        for feature in span(0, features):
+            uncommon[listed] = place = bins.first[feature] + places[feature, i]
+            listed += place != bins.commonest[feature]
+        starts[i + np.uint64(1)] = listed
+    return uncommon, starts
 
 
 @jit
 def _grow(
     bins: _Bins,
     table: _Table,
-    signs: Floats,
-    weights: Floats,
+    good: Floats,
+    bad: Floats,
     scores: Floats,
     histograms: Sums,
     forest: Forest,
@@ -139,9 +165,7 @@ def _grow(
     count, inner = len(scores), len(histograms)
     terms, sums = np.empty(count, np.complex128), np.zeros(2 * inner + 1, np.complex128)
     for i in span(0, count):
-        odds = exp_negative(abs(scores[i]))
-        slope = -signs[i] * (odds if signs[i] * scores[i] > 0 else 1.0) / (1 + odds)
-        terms[i] = complex(weights[i] * slope, weights[i] * odds / ((1 + odds) * (1 + odds)))
+        terms[i] = complex(slope(good[i], bad[i], scores[i]), curvature(good[i] + bad[i], scores[i]))
     sums[0] = terms.sum()
 
     nodes, counted = np.zeros(count, np.uint64), np.arange(count)
