@@ -66,6 +66,11 @@ SAVED = {
     "empty rows": text().replace("\n7,", "\n\n,,,,\n  \n7,"),
     "footer": text() + "Total,,,123456.5,21\n\nSource: the bank\n",
     "trailing separators": text().replace("\n", ",\n"),
+    "spaces, and decimal commas": text(
+        " ", number=lambda x: f"{x:.2f}".replace(".", ","), word='"{}"'.format
+    ),
+    "titles that split like the rows": "Loan export\nJanuary 2024\n"
+    + text(date="%Y-%m-%d 00:00", word=lambda city: city.replace(" ", "-")),
     "row names of R": text().removeprefix("id,"),
 }
 

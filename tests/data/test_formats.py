@@ -18,7 +18,6 @@ import xlsxwriter
 
 from strategic_usage.core import limits
 from strategic_usage.core.errors import InputError
-from strategic_usage.data import unpacking as packed
 from strategic_usage.data.columns import read_contents
 from strategic_usage.data.sources import open_table
 
@@ -106,7 +105,7 @@ def test_compressed_and_cut_short(saved, pack):
     "pack", [*PACKERS.values(), lambda data: zipped({"xl/workbook.xml": data})], ids=[*PACKERS, "xlsx"]
 )
 def test_a_bomb_is_refused(saved, monkeypatch, pack):
-    monkeypatch.setattr(packed, "ALWAYS_UNPACKED", 100_000)
+    monkeypatch.setattr(limits, "ALWAYS_UNPACKED", 100_000)
     with pytest.raises(InputError, match="over 200 times its size"):
         table_of(saved(pack(b"0" * 500_000)))
 

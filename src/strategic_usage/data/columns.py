@@ -14,6 +14,22 @@ from strategic_usage.core.errors import InputError
 from strategic_usage.data import parsing
 from strategic_usage.data.table import Column, Table
 
+Kind = Literal["number", "date"]
+CONVENTIONS: dict[Kind, tuple[str, str]] = {"number": (".", ","), "date": ("day-first", "month-first")}
+_AMBIGUOUS = {
+    "number": "may have a decimal mark or a thousands mark, so give --decimal . or --decimal ,",
+    "date": "may have the day or the month first, so give --dates day-first or --dates month-first",
+}
+
+_NO_DATE = [0.0, 999912.0, 999999.0, 99991231.0, 99999999.0]  # Gaps among dates that are written as numbers.
+_MOST_DAYS = 300_000  # From 1970. Databases write the year 9999, or 1, where there is no date.
+_FEW_MONTHS = 6
+_FEW_CODES = 12
+_FEW_PADDED = 30
+_ROWS_FOR_EACH_CODE = 3
+_SAMPLE = 200
+_MOST_FLAGS = 5
+
 _IDENTIFIER = re.compile(
     r"(^|[\W_])(id|uuid|guid)($|[\W_])|[\W_](no|nr|num|number|key|ref)\.?$"
     r"|^(index|idx|key|no\.?|nr|#|row|rownames|unnamed: \d+|__index_level_\d+__)$"
@@ -29,12 +45,8 @@ _CODE = re.compile(
 
 
 def names_an_identifier(column: Column) -> bool:
-    """Not so `days_since_id_change` or `id_score`."""
-    return _matches(_IDENTIFIER, column) and (names_a_code(column) or not _matches(_QUANTITY, column))
-
-
-def names_a_code(column: Column) -> bool:
-    return _matches(_CODE, column)
+    """Whether the name is like `customer_id`, and not like `days_since_id_change` or `id_score`."""
+    return _matches(_IDENTIFIER, column) and (_matches(_CODE, column) or not _matches(_QUANTITY, column))
 
 
 def _matches(pattern: re.Pattern[str], column: Column) -> bool:
@@ -104,22 +116,6 @@ class Text:
         return int(self.counts.filter(spellings).sum())
 
 
-Kind = Literal["number", "date"]
-CONVENTIONS: dict[Kind, tuple[str, str]] = {"number": (".", ","), "date": ("day-first", "month-first")}
-
-NO_DATE = [0.0, 999912.0, 999999.0, 99991231.0, 99999999.0]
-"""What stands for a gap among dates that are written as numbers."""
-
-_FEW_MONTHS = 6
-_FEW_CODES = 12
-_SAMPLE = 200
-_MOST_FLAGS = 5
-_AMBIGUOUS = {
-    "number": "may have a decimal mark or a thousands mark, so give --decimal . or --decimal ,",
-    "date": "may have the day or the month first, so give --dates day-first or --dates month-first",
-}
-
-
 @dataclass(frozen=True, eq=False)
 class Readings:
     """A column of text, parsed by each of the two conventions for its kind."""
@@ -157,7 +153,7 @@ class Readings:
         return values > 0 and (not words or (values >= words and not scale_with_words and not codes))
 
     def values(self, convention: str | None) -> pl.Series:
-        """A number for each spelling. Without a convention, both must agree."""
+        """Give each spelling its number, or refuse the column. Without a convention, both must agree."""
         text, (first, second) = self.text, self.by_convention.values()
         values = self.by_convention[convention] if convention else first
         if (stray := text.present & ~self.readable).any():
@@ -177,11 +173,12 @@ def is_typed(column: Column) -> bool:
 
 
 def typed_kind(column: Column) -> Kind:
-    """Lengths of time and times of day are numbers."""
+    """Whether typed cells are dates or numbers. Lengths of time and times of day are numbers."""
     return "date" if column.cells.dtype in (pl.Date, pl.Datetime) else "number"
 
 
 def typed_values(column: Column) -> pl.Series:
+    """Typed cells as numbers, with times in days."""
     cells = column.cells
     if typed_kind(column) == "date":
         return cells.dt.epoch("us") / 86_400e6
@@ -193,25 +190,15 @@ def typed_values(column: Column) -> pl.Series:
 def compact_dates(values: pl.Series) -> pl.Series | None:
     """Numbers such as 20230105, or 202301, as days since 1970 began, if every one of them is a date."""
     top = values.head(20)
-    if not (top.is_in(NO_DATE) | top.is_between(190001, 209912) | top.is_between(19000101, 20991231)).all():
+    if not (top.is_in(_NO_DATE) | top.is_between(190001, 209912) | top.is_between(19000101, 20991231)).all():
         return None
-    values = values.set(values.is_in(NO_DATE).fill_null(False), None)
+    values = values.set(values.is_in(_NO_DATE).fill_null(False), None)
     if values.is_between(190001, 209912).all() and values.drop_nulls().n_unique() > _FEW_MONTHS:
         values = 100 * values + 1
     if not (values.count() and values.is_between(19000101, 20991231).all() and (values % 1 == 0).all()):
         return None
     days = values.cast(pl.Int64).cast(pl.String).str.to_date("%Y%m%d", strict=False).cast(pl.Float64)
     return days if days.count() == values.count() else None
-
-
-def finite(column: Column, values: pl.Series) -> pl.Series:
-    """`values` with NaN as missing. Infinity is an error."""
-    if math.isfinite(values.sum()):
-        return values
-    if (infinite := values.is_infinite()).any():
-        flags = missing_flags(column.cells.filter(infinite))
-        raise column.fault(infinite, f"is not a finite number: if it stands for a gap, give {flags}")
-    return values.fill_nan(None)
 
 
 def is_constant(values: pl.Series) -> bool:
@@ -241,12 +228,6 @@ def recognise(text: Text) -> Readings | None:
     return None
 
 
-def agreed(conventions: Iterable[str | None]) -> str | None:
-    """The convention, if all that show one show the same."""
-    shown = set(conventions) - {None}
-    return shown.pop() if len(shown) == 1 else None
-
-
 def _parse(text: pl.Series, kind: Kind) -> dict[str, pl.Series]:
     parse = parsing.numbers if kind == "number" else parsing.days
     text = parsing.without_unit(text) if kind == "number" else text
@@ -265,7 +246,7 @@ def _check_one_unit(text: Text, nonzero: pl.Series) -> None:
 
 
 def _is_one_word_numbered(spellings: pl.Series) -> bool:
-    """As in Gen 10 and Gen 11, which are no Italian Januaries."""
+    """Whether all are one word and a number, as Gen 10 and Gen 11, which are no Italian Januaries."""
     words = spellings.str.extract(r"^(\p{L}+)\W?\d\d$")
     return not words.has_nulls() and words.n_unique() == 1
 
@@ -280,11 +261,6 @@ def _refusal(text: Text, spellings: pl.Series, problem: str) -> InputError:
     )
 
 
-_ROWS_FOR_EACH_CODE = 3
-_FEW_CODES_CONTENTS = 30
-_MOST_DAYS = 300_000  # From 1970. Databases write the year 9999, or 1, where there is no date.
-
-
 @dataclass(frozen=True)
 class Format:
     """How a column's numbers or dates are written, so that new rows are read alike."""
@@ -295,18 +271,24 @@ class Format:
     placeholders: tuple[float, ...] = ()  # Days that stand for a gap.
 
     def read(self, column: Column) -> "Measures":
+        """Read a column that is known to be of this kind."""
         if is_typed(column) and typed_kind(column) == self.kind:
             return self.measures(column, typed_values(column))
         cells = column.cells.cast(pl.String).str.strip_suffix(".0") if is_typed(column) else column.cells
         if self.kind == "date":
             cells = cells.cast(pl.String)
-            cells = cells.set(cells.cast(pl.Float64, strict=False).is_in(NO_DATE).fill_null(False), None)
+            cells = cells.set(cells.cast(pl.Float64, strict=False).is_in(_NO_DATE).fill_null(False), None)
         found = Readings.of(Text(replace(column, cells=cells)), self.kind)
         convention = found.proven or self.convention or _customary(found, None)
         return _parsed(found, replace(self, convention=convention))
 
     def measures(self, column: Column, values: pl.Series) -> "Measures":
-        values = finite(column, values)
+        """Make gaps of NaN and of placeholders among dates, and refuse infinity."""
+        if not math.isfinite(values.sum()):
+            if (infinite := values.is_infinite()).any():
+                flags = missing_flags(column.cells.filter(infinite))
+                raise column.fault(infinite, f"is not a finite number: if it stands for a gap, give {flags}")
+            values = values.fill_nan(None)
         if self.kind == "date":
             no_date = (values.abs() > _MOST_DAYS) | values.floor().is_in(list(self.placeholders))
             values = values.set(no_date.fill_null(False), None)
@@ -333,16 +315,17 @@ def read_contents(
     decimal: str | None,
     categories: Collection[int] = (),
 ) -> dict[int, Content]:
-    """A convention comes from the column itself, else the caller, else the other columns."""
+    """Read columns as numbers, dates or categories.
+
+    A convention, such as the decimal mark, comes from the column itself, else the caller, else the others.
+    """
     columns = {index: table.column(index) for index in indices}
     texts = {k: Text(column) for k, column in columns.items() if k in categories or not is_typed(column)}
     readings = {k: found for k, text in texts.items() if k not in categories and (found := recognise(text))}
-    shown = [(found.kind, found.proven) for found in readings.values()]
-    shown.append(("number", table.decimal))
-    usual = {
-        kind: given or agreed(convention for of, convention in shown if of == kind)
-        for kind, given in [("number", decimal), ("date", dates)]
-    }
+    usual = {"number": decimal, "date": dates}
+    for kind, typed in [("number", table.decimal), ("date", None)]:
+        shown = {typed, *(found.proven for found in readings.values() if found.kind == kind)} - {None}
+        usual[kind] = usual[kind] or (shown.pop() if len(shown) == 1 else None)
 
     def read(index: int) -> Content:
         column = columns[index]
@@ -373,24 +356,24 @@ def _parsed(found: Readings, format: Format) -> Measures:
 
 
 def _reconsidered(measures: Measures) -> Content:
-    """Whole numbers may be dates, such as 20230105 or 202301, or codes."""
+    """Take whole numbers for dates, such as 20230105 or 202301, or for codes, if they look like them."""
     column, values = measures.column, measures.values
     if measures.format.kind == "date":
         return measures
     if (days := compact_dates(values)) is not None:
         return Measures(column, Format("date"), days)
-    if names_a_code(column) and (values == values.floor()).all() and _repeat(values.drop_nulls()):
+    if _matches(_CODE, column) and (values == values.floor()).all() and _repeat(values.drop_nulls()):
         return Text(column)
     return measures
 
 
 def _has_padded_codes(text: Text) -> bool:
-    """Digits of one width that repeat, some with a zero in front. Many, mostly so, are padded quantities."""
+    """Whether the cells are codes such as 06378. Many values, mostly after a zero, are padded quantities."""
     spellings = text.tidy.filter(text.present)
     padded = text.rows(text.tidy.str.contains(r"^0\d"))
     return (
         padded > 0
-        and (len(spellings) <= _FEW_CODES_CONTENTS or 2 * padded < text.rows(text.present))
+        and (len(spellings) <= _FEW_PADDED or 2 * padded < text.rows(text.present))
         and spellings.str.contains(r"^\d+$").all()
         and spellings.str.len_chars().n_unique() == 1
         and _repeat(text.column.cells.drop_nulls())
@@ -398,10 +381,10 @@ def _has_padded_codes(text: Text) -> bool:
 
 
 def _has_mixed_codes(found: Readings) -> bool:
-    """Under a name like `zip`, a cell such as K1A 0B1 among the digits is one more code, and no mistake."""
+    """Whether words among the numbers are more codes, as K1A 0B1 is under a name like `zip`."""
     text = found.text
     has_words = (text.present & ~found.readable).any()
-    return found.kind == "number" and has_words and names_a_code(text.column)
+    return found.kind == "number" and has_words and _matches(_CODE, text.column)
 
 
 def _repeat(values: pl.Series) -> bool:
@@ -409,7 +392,7 @@ def _repeat(values: pl.Series) -> bool:
 
 
 def _customary(found: Readings, separator: str | None) -> str | None:
-    """Files with decimal commas use these separators; elsewhere 1.234 means what it does in Python."""
+    """Assume a decimal point, unless the file or the column looks as if it could have decimal commas."""
     if found.kind == "date" or separator in (";", "\t", "|"):
         return None
     return "." if separator == "," or not found.text.tidy.str.contains(",", literal=True).any() else None

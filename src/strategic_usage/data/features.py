@@ -6,11 +6,11 @@ Nothing here sees a label, and nothing depends on the order of the rows.
 import math
 import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
-from functools import cached_property
 from itertools import accumulate, count, pairwise
-from typing import Any, Protocol, TypeVar, cast
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -45,29 +45,24 @@ class Census:
     customers: Indices | None = None
     weights: Floats | None = None
 
-    @cached_property
-    def users(self) -> Floats | None:
+    def users(self, rows: int) -> pl.Series:
         """How many users each row stands for. Weights that are shares are scaled to one user a row."""
-        return None if self.weights is None else self.weights / min(1.0, self.weights.mean())
-
-    def total(self, rows: Mask) -> float:
-        """The number of users in these rows."""
-        return float(np.count_nonzero(rows) if self.users is None else self.users[rows].sum())
+        weights = np.ones(rows) if self.weights is None else self.weights / min(1.0, self.weights.mean())
+        return pl.Series(weights)
 
     def by_word(self, text: Text) -> Mapping[str, float]:
         """The number of users in each category, in sorted order."""
-        if self.users is None:
+        if self.weights is None:
             return text.sizes(text.words)
-        rows = pl.DataFrame({"word": text.spread(text.words), "users": self.users})
+        rows = pl.DataFrame({"word": text.spread(text.words), "users": self.users(len(self.weights))})
         return dict(rows.group_by("word").sum().sort("word").rows())
 
-    def in_order(self, numbers: Floats) -> tuple[Floats, Floats]:
-        """Sort the numbers that are not NaN, and count the users before each of them and in all."""
-        filled = len(numbers) - np.count_nonzero(np.isnan(numbers))  # NaN is sorted last.
-        if self.users is None:
-            return np.sort(numbers)[:filled], np.arange(filled + 1.0)
-        order = np.argsort(numbers)[:filled]
-        return numbers[order], np.r_[0.0, self.users[order].cumsum()]
+    def in_order(self, values: pl.Series) -> tuple[Floats, Floats]:
+        """Sort the values, gaps last, and count the users before each row and in all."""
+        if self.weights is None:
+            return np.sort(values.to_numpy()), np.arange(len(values) + 1.0)
+        order = np.argsort(values.to_numpy())
+        return values[order].to_numpy(), np.r_[0.0, self.users(len(values))[order].cum_sum()]
 
     def names(self, shown: Mapping[_Value, str], values: pl.Series) -> list[str]:
         """Name some of a column's `values`: as `shown`, or as "(rare 1)" if too few customers hold one.
@@ -115,21 +110,22 @@ class RankedNumber:
 
     @classmethod
     def fit(cls, measures: Measures, census: Census) -> "RankedNumber":
-        name, numbers = measures.column.name, measures.values.to_numpy()
-        ordered, before = census.in_order(numbers)
-        filled, gaps = before[-1], census.total(np.isnan(numbers))
+        name, present = measures.column.name, measures.values.count()
+        ordered, before = census.in_order(measures.values)
+        users, filled = before[-1], before[present]
+        ordered, before = ordered[:present], before[: present + 1]
         knots = _knots(ordered, before) + 0.0  # Adding 0 turns -0 into 0.
         below, up_to = _users_around(knots, ordered, before)
         ranks, sizes = ((below + up_to) / filled - 1) * _HALF_RANGE, up_to - below
 
         # Of k distinct values, k - 1 features say all that there is.
         curves = min(2, len(knots) - 1)
-        is_common = sizes >= max(FEWEST_DESCRIBED, _FLAGGED_SHARE * (filled + gaps))
+        is_common = sizes >= max(FEWEST_DESCRIBED, _FLAGGED_SHARE * users)
         last = len(knots) - 1
         codes = [*_set_apart(knots, is_common), *(last - k for k in _set_apart(knots[::-1], is_common[::-1]))]
         common = [k for k in dict.fromkeys([int(sizes.argmax()), last, 0, *codes]) if is_common[k]]
         flagged = knots[sorted(common[: len(knots) - 1 - curves])].tolist()
-        flags_gaps = gaps >= FEWEST_DESCRIBED
+        flags_gaps = users - filled >= FEWEST_DESCRIBED
 
         shown = census.names({value: _shown(value, measures) for value in flagged}, measures.values)
         names = [name, f"{name} is far from the middle"][:curves] + [f"{name}={value}" for value in shown]
@@ -185,7 +181,7 @@ def _knots(ordered: Floats, before: Floats) -> Floats:
     places = np.linspace(0, before[-1] - 1, _QUANTILES).astype(int)
     quantiles = np.union1d(ordered[before.searchsorted(places, "right") - 1], ordered[[0, -1]])
     below, up_to = _users_around(quantiles, ordered, before)
-    common = quantiles[up_to - below > before[-1] / _QUANTILES]
+    common = quantiles[up_to - below + 1 > before[-1] / _QUANTILES]
     beside = np.r_[ordered.searchsorted(common, "left") - 1, ordered.searchsorted(common, "right")]
     return np.union1d(quantiles, ordered.take(beside, mode="clip"))
 
@@ -207,9 +203,7 @@ def _set_apart(knots: Floats, is_common: Mask) -> list[int]:
 
 
 def _shown(value: float, measures: Measures) -> str:
-    if measures.format.kind == "date":
-        return str(date(1970, 1, 1) + timedelta(days=value))
-    return f"{value:.12g}"
+    return str(date(1970, 1, 1) + timedelta(value)) if measures.format.kind == "date" else f"{value:.12g}"
 
 
 @dataclass(frozen=True)
@@ -228,14 +222,11 @@ class StandardNumber:
     @classmethod
     def fit(cls, measures: Measures, census: Census) -> "StandardNumber":
         column, values = measures.column, measures.values
-        if census.users is None:
-            mean, variance = cast(float, values.mean()), cast(float, values.var(ddof=0))
-            missing_share = values.null_count() / len(values)
-        else:
-            shares = pl.Series(census.users / census.users.sum())
-            missing_share = shares.filter(values.is_null()).sum()
-            mean = (shares * values).sum() / (1 - missing_share)
-            variance = (shares * (values - mean) ** 2).sum() / (1 - missing_share)
+        users = census.users(len(values))
+        filled = users.filter(values.is_not_null()).sum()
+        missing_share = users.filter(values.is_null()).sum() / users.sum()
+        mean = (users * values).sum() / filled
+        variance = (users * (values - mean) ** 2).sum() / filled
         if not math.isfinite(variance):
             largest = values.abs() == values.abs().max()
             flags = missing_flags(column.cells.filter(largest))
@@ -279,18 +270,11 @@ class StandardCategories:
         out[:, codes < 0] = 0.0
 
 
-class Features(Protocol):
-    """What a preparation has learnt of one column."""
+Features = RankedNumber | CommonCategories | StandardNumber | StandardCategories
+"""What was learnt of one column: its features' `names`, and a `remark` for the notes.
 
-    @property
-    def names(self) -> tuple[str, ...]: ...
-
-    @property
-    def remark(self) -> str:
-        """What the column's line in the notes should add, if anything."""
-
-    def write(self, values: pl.Series, out: Floats) -> None:
-        """Fill `out`, which is features × rows, from numbers or from the places of categories."""
+`write` fills `out`, which is features × rows, from numbers or from the places of categories.
+"""
 
 
 @dataclass(frozen=True)
@@ -353,8 +337,8 @@ _DEFAULT_NAME = re.compile(r"(column_)?\d+")
 class Encoder:
     """Makes features of a table's columns, and of new rows in the same way.
 
-    Columns are known by their index among `headings`.
-    `applied` is the column with the day of application, and its format, if some feature is an age.
+    Columns are known by their index among `headings`. If some feature is an age, `applied` is the column
+    with the day of application, and its format.
     """
 
     headings: tuple[Heading, ...]
@@ -391,16 +375,18 @@ class Encoder:
         spans = self.spans
         users, width = len(columns[0]), spans[-1].stop
         check_cells(f"{source}: {users:,} rows × {width:,} features", users * width, MOST_FEATURE_CELLS)
-        check_memory(f"{source}, with {width:,} features,", 8 * width * (users + min(users, _BLOCK_ROWS)))
+        check_memory(f"{source}, with {width:,} features,", 8 * width * (users + min(users, 2 * _BLOCK_ROWS)))
         x = np.empty((users, width))
-        # Writing down a column of a row-major array is slow, so turn one block at a time.
-        block = np.empty((width, min(users, _BLOCK_ROWS)))
-        for start in range(0, users, _BLOCK_ROWS):
+
+        def fill(start: int) -> None:
             rows = x[start : start + _BLOCK_ROWS]
+            block = np.empty(rows.shape[::-1])  # Writing down a column of `x` is slow.
             for recipe, values, span in zip(self.recipes.values(), columns, spans, strict=True):
-                out = block[span.start : span.stop, : len(rows)]
-                recipe.features.write(values.slice(start, len(rows)), out)
-            rows[:] = block[:, : len(rows)].T
+                recipe.features.write(values.slice(start, len(rows)), block[span.start : span.stop])
+            rows[:] = block.T
+
+        with ThreadPoolExecutor(2) as threads:
+            list(threads.map(fill, range(0, users, _BLOCK_ROWS)))
         return x
 
     def _locate(self, table: Table, needed: list[int]) -> list[int]:

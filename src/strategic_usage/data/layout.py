@@ -4,18 +4,22 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from strategic_usage.core.arrays import Mask
 from strategic_usage.core.errors import InputError
 from strategic_usage.data.parsing import NO_VALUE
-from strategic_usage.data.table import Heading, Table, fold, numbered
+from strategic_usage.data.table import Heading, Table, fold
 
 HEAD_ROWS = 100
 """How many rows from the top decide the layout."""
 
 _MOST_HEADER_ROWS = 3
+_MOST_FOOTER_ROWS = 10
+_TOTAL = re.compile(r"(grand |sub)?(totals?|totaal|totale|sum|summe|suma|gesamt|average|mean)\b.{0,12}")
 _FIGURE = re.compile(r"[\W_]*\d[\d\W]*(e[-+]?\d+|t[\d\W]+z?)?|[-+]?inf")
 
 Row = Sequence[str]
@@ -23,7 +27,7 @@ Row = Sequence[str]
 
 @dataclass(frozen=True)
 class Layout:
-    """The data starts at index `start` of the sheet's rows, below `titles` rows that are no header."""
+    """Where a sheet's data is: from row index `start` on, below the headers and `titles` other rows."""
 
     headings: tuple[Heading, ...]
     start: int
@@ -31,7 +35,7 @@ class Layout:
 
     def table(self, source: str, body: pl.DataFrame) -> Table:
         skipped = ((self.titles, "row{s} above the table"),) if self.titles else ()
-        return Table(source, self.headings, body, numbered(self.start + 1, body.height), skipped)
+        return Table(source, self.headings, body, self.start + 1 + np.arange(body.height), skipped)
 
 
 def find_layout(source: str, head: Sequence[Row], label: str) -> Layout:
@@ -45,23 +49,18 @@ def find_layout(source: str, head: Sequence[Row], label: str) -> Layout:
     width = widths.most_common(1)[0][0]
     body = _Body([row for row in rows.values() if len(row) == width])
     label = fold(label)
-    naming = [] if is_figure(label) else [index for index, row in rows.items() if body.names(row, label)]
-    first_named = min(naming, default=-1)
+    naming = (index for index, row in rows.items() if not _is_numeral(label) and body.names(row, label))
+    named = next(naming, -1)
 
     headers: list[int] = []
     start = len(head)
     for index, row in rows.items():
-        words, novelties, likenesses = body.compare(row)
-        if index == first_named or (not headers and _counts_columns(row)):
+        if index == named or (not headers and _counts_columns(row)):
             headers.append(index)
-        elif index < first_named or (not headers and body.is_title(row)):
-            if len(row) == width and not body.is_title(row) and not likenesses:
+        elif index < named or (not headers and body.is_title(row)):  # No data yet.
+            if len(row) == width and not body.is_title(row) and not body.compare(row).likenesses:
                 headers.append(index)
-        elif (
-            (words and not likenesses and len(headers) < _MOST_HEADER_ROWS)
-            if headers
-            else (words + novelties > likenesses and (words or not likenesses))
-        ):
+        elif body.is_header(row, len(headers)):
             headers.append(index)
         else:
             start = index
@@ -75,6 +74,12 @@ def find_layout(source: str, head: Sequence[Row], label: str) -> Layout:
     return Layout(headings, start, start - len(headers))
 
 
+class _Comparison(NamedTuple):
+    words: int  # Words above numbers.
+    novelties: int  # Words unlike the categories below.
+    likenesses: int  # Cells that look like data.
+
+
 class _Body:
     """What the rows of the usual width are like, column by column."""
 
@@ -83,22 +88,21 @@ class _Body:
         self.filled = sorted(sum(map(bool, row)) for row in rows)[len(rows) // 2]
         self.tallies = [Counter(c for c in cells if c not in NO_VALUE) for cells in zip(*rows, strict=True)]
         self.numeric = [
-            2 * sum(n for c, n in t.items() if is_figure(c)) >= t.total() > 0 for t in self.tallies
+            2 * sum(n for c, n in t.items() if _is_numeral(c)) >= t.total() > 0 for t in self.tallies
         ]
 
-    def compare(self, row: Row) -> tuple[int, int, int]:
-        """Count words above numbers, words unlike the categories below, and cells that look like data."""
+    def compare(self, row: Row) -> _Comparison:
         words = novelties = likenesses = 0
         for cell, tally, numeric in zip(row, self.tallies, self.numeric, strict=False):
             if cell in NO_VALUE:
                 continue
-            if is_figure(cell) if numeric else tally[cell] > 1:
+            if _is_numeral(cell) if numeric else tally[cell] > 1:
                 likenesses += 1
             elif numeric:
                 words += 1
             elif len(tally) < tally.total():
                 novelties += 1
-        return words, novelties, likenesses
+        return _Comparison(words, novelties, likenesses)
 
     def names(self, row: Row, label: str) -> bool:
         """Whether the row has `label` as a name, rather than as a value or in a title."""
@@ -108,31 +112,33 @@ class _Body:
         recurs = any(tally[label] > 1 for tally in self.tallies)
         return 2 * sum(map(bool, row)) > self.filled and (not recurs or words + novelties >= likenesses)
 
+    def is_header(self, row: Row, headers_above: int) -> bool:
+        words, novelties, likenesses = self.compare(row)
+        if headers_above:
+            return words > 0 and not likenesses and headers_above < _MOST_HEADER_ROWS
+        return words + novelties > likenesses and (words > 0 or not likenesses)
+
     def is_title(self, row: Row) -> bool:
         words, novelties, likenesses = self.compare(row)
         if len(row) != self.width:
-            return (
-                len(row) == 1 or words + novelties > likenesses or not _is_like_data(row[0], self.tallies[0])
-            )
+            starts_like_data = _is_numeral(row[0]) or row[0] in self.tallies[0]
+            return len(row) == 1 or words + novelties > likenesses or not starts_like_data
         sparse = sum(map(bool, row)) <= max(1, self.filled // 2)
         return sparse and (words + novelties > 0 or not likenesses)
 
 
-def _is_like_data(cell: str, tally: Counter[str]) -> bool:
-    return is_figure(cell) or cell in tally
-
-
-def is_figure(cell: str) -> bool:
+def _is_numeral(cell: str) -> bool:
     return _FIGURE.fullmatch(cell) is not None
 
 
 def _counts_columns(row: Row) -> bool:
-    """The header that pandas writes for a frame without names: 0, 1, 2, …"""
+    """Whether this is the header that pandas writes for a frame without names: 0, 1, 2, …"""
     cells = row[1:] if not row[0] else row
     return len(cells) > 3 and list(cells) == [str(k) for k in range(len(cells))]
 
 
 def _aligned(source: str, index: int, header: Row, body: _Body) -> list[str]:
+    """A header's names, one for each column of the data."""
     names = [" ".join(cell.split()) for cell in header]
     if len(names) == body.width - 1 and body.tallies[-1] and len(body.tallies[0]) == body.tallies[0].total():
         return ["", *names]  # R leaves its column of row names out of the header.
@@ -143,52 +149,45 @@ def _aligned(source: str, index: int, header: Row, body: _Body) -> list[str]:
     return names + [""] * (body.width - len(names))
 
 
-_MOST_FOOTER_ROWS = 10
-_TOTAL = re.compile(r"(grand |sub)?(totals?|totaal|totale|sum|summe|suma|gesamt|average|mean)\b.{0,12}")
-
-
 def trimmed(table: Table) -> Table:
-    return _without_unused_columns(_without_empty_rows(_without_footer(table)))
+    """Leave out the footer, empty rows, and the column that a separator at the end of each row makes."""
+    table = table.without(_footer(table.frame), "row{s} of totals or remarks below the table")
+    table = table.without(_empty_rows(table.frame), "empty row{s}")
+    width = table.frame.width
+    while width > 1 and not table.headings[width - 1] and _is_blank(table.frame.to_series(width - 1)).all():
+        width -= 1
+    return replace(table, headings=table.headings[:width], frame=table.frame[:, :width])
 
 
 def _is_blank(cells: pl.Series) -> pl.Series:
     return (cells.str.strip_chars() == "").fill_null(True) if cells.dtype == pl.String else cells.is_null()
 
 
-def _without_empty_rows(table: Table) -> Table:
-    empty = np.ones(table.frame.height, dtype=bool)
-    for cells in table.frame:
+def _empty_rows(frame: pl.DataFrame) -> Mask:
+    empty = np.ones(frame.height, dtype=bool)
+    for cells in frame:
         empty &= _is_blank(cells).to_numpy()
         if not empty.any():
             break
-    return table.without(empty, "empty row{s}")
+    return empty
 
 
-def _without_footer(table: Table) -> Table:
-    """Leave out totals and remarks: last rows that start with a word found nowhere above."""
-    frame = table.frame
+def _footer(frame: pl.DataFrame) -> Mask:
+    """Find totals and remarks: last rows that start with a word found nowhere above."""
     footer = np.zeros(frame.height, dtype=bool)
     for index in range(frame.height - 1, max(frame.height - 1 - _MOST_FOOTER_ROWS, 0), -1):
         if not (cells := _filled(frame.row(index))):
             continue
         column, first = cells[0]
         text = fold(str(first))
-        if not isinstance(first, str) or is_figure(text) or (frame.to_series(column) == first).sum() > 1:
+        if not isinstance(first, str) or _is_numeral(text) or (frame.to_series(column) == first).sum() > 1:
             break
         set_apart = 2 * len(cells) <= frame.width and not _filled(frame.row(index - 1))
         if not (_TOTAL.fullmatch(text) or (len(cells) == 1 and column == 0) or set_apart):
             break
         footer[index] = True
-    return table.without(footer, "row{s} of totals or remarks below the table")
+    return footer
 
 
 def _filled(row: Sequence[object]) -> list[tuple[int, object]]:
     return [(column, cell) for column, cell in enumerate(row) if cell is not None and str(cell).strip()]
-
-
-def _without_unused_columns(table: Table) -> Table:
-    """A separator at the end of each row makes no column."""
-    width = table.frame.width
-    while width > 1 and not table.headings[width - 1] and _is_blank(table.frame.to_series(width - 1)).all():
-        width -= 1
-    return replace(table, headings=table.headings[:width], frame=table.frame[:, :width])

@@ -19,6 +19,9 @@ CURRENCY = r"(?:us|r|a|c|nt|hk)?\p{Sc}|usd|eur|gbp|chf|jpy|cad|aud|inr|kr\.?|zł
 
 TIME_UNIT = r" ?(day|week|month|mth|mo|year|yr)s?$"
 
+_LONGEST_TERM = 40  # Years from the first to the last of a column of due dates.
+_CLEAR_BREAK = 5
+
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _OTHER_MONTHS = {  # In German, French, Spanish, Italian, Dutch and Portuguese.
     "jan": "jän|januar|januari|janv|janvier|janeiro|ene|enero|gen|gennaio",
@@ -90,16 +93,16 @@ def without_unit(text: pl.Series) -> pl.Series:
 def days(text: pl.Series, order: str) -> pl.Series:
     """Tidy text as days since 1970 began. A time is the local one, whatever its zone."""
     text = _with_colons(text)
-    date = pl.first().str.replace(_TIME, "")
+    day = pl.first().str.replace(_TIME, "")
     for quarter in range(4):
         name = f"q{quarter + 1}"
-        date = date.str.replace(
+        day = day.str.replace(
             rf"^(\d{{4}})[- /]?{name}$|^{name}[- /]?(\d{{4}})$", f"${{1}}${{2}} {3 * quarter + 1} 1"
         )
     for month, names in _OTHER_MONTHS.items():
-        date = date.str.replace(rf"\b(?:de )?(?:{names})\b(?: de\b)?", month)
-    date = (
-        date.str.replace(r"^(\d{4})(\d\d)(\d\d)$", "$1 $2 $3")
+        day = day.str.replace(rf"\b(?:de )?(?:{names})\b(?: de\b)?", month)
+    day = (
+        day.str.replace(r"^(\d{4})(\d\d)(\d\d)$", "$1 $2 $3")
         .str.replace(r"^((?:19|20)\d\d)(\d\d)$", "$1 $2 1")
         .str.replace(r"^((?:19|20)\d\d)$", "$1 1 1")
         .str.replace(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ", "")
@@ -107,6 +110,10 @@ def days(text: pl.Series, order: str) -> pl.Series:
         .str.replace(r"(\d)(?:st|nd|rd|th)\b", "$1")
         .str.replace_all(r"[-/., ]+", " ")
         .str.strip_chars()
+        # A month stands for its first day.
+        .str.replace(rf"^((?:19|20)\d\d) (\d\d|{_MONTH})$", "$1 $2 1")
+        .str.replace(rf"^{_MONTH} (\d{{4}}|\d\d)$", "1 $1 $2")
+        .str.replace(r"^(\d\d?) ((?:19|20)\d\d)$", "$2 $1 1")
     )
     day_and_month = "%d %m" if order == "day-first" else "%m %d"
     formats = {
@@ -119,17 +126,11 @@ def days(text: pl.Series, order: str) -> pl.Series:
         rf"{_MONTH} \d\d? \d\d": "%b %d %y",
         rf"\d{{4}} {_MONTH} \d\d?": "%Y %b %d",
     }
-    for month_only, first_day in {
-        rf"^((?:19|20)\d\d) (\d\d|{_MONTH})$": "$1 $2 1",
-        rf"^{_MONTH} (\d{{4}}|\d\d)$": "1 $1 $2",
-        r"^(\d\d?) ((?:19|20)\d\d)$": "$2 $1 1",
-    }.items():
-        date = date.str.replace(month_only, first_day)
     readings = [
         pl.when(pl.first().str.contains(f"^{shape}$")).then(pl.first().str.to_date(form, strict=False))
         for shape, form in formats.items()
     ]
-    return _apply(_apply(text, date), pl.coalesce(readings).cast(pl.Float64)) + _part_of_day(text)
+    return _apply(_apply(text, day), pl.coalesce(readings).cast(pl.Float64)) + _part_of_day(text)
 
 
 def has_short_year(text: pl.Series) -> pl.Series:
@@ -138,7 +139,7 @@ def has_short_year(text: pl.Series) -> pl.Series:
 
 
 def _with_colons(text: pl.Series) -> pl.Series:
-    """Oracle writes a time as 01.30.00.000000 PM."""
+    """Put colons into a time that is written as Oracle does, 01.30.00.000000 PM."""
     return text.str.replace(r" (\d\d?)\.(\d\d)\.(\d\d(?:\.\d+)? ?[ap]m)$", " $1:$2:$3")
 
 
@@ -153,10 +154,6 @@ def _part_of_day(text: pl.Series) -> pl.Series:
 
 def _apply(cells: pl.Series, expression: pl.Expr) -> pl.Series:
     return cells.to_frame().select(expression).to_series()
-
-
-_LONGEST_TERM = 40  # Years from the first to the last of a column of due dates.
-_CLEAR_BREAK = 5
 
 
 def last_year(days: pl.Series) -> int:

@@ -1,156 +1,228 @@
-"""Opening a text file, a workbook, a Parquet file or a frame as a table."""
+"""Opening a frame or a file as a table. A file is known by its first bytes, not by its name."""
 
+import bz2
+import gzip
+import lzma
 import os
-from collections.abc import Sequence
-from pathlib import Path
+import re
+import zipfile
+import zlib
+from collections.abc import Callable
+from io import BytesIO
+from pathlib import Path, PurePosixPath
 from typing import Any
-from unittest.mock import patch
 
 import polars as pl
 import python_calamine as calamine
 
+from strategic_usage.core import limits
 from strategic_usage.core.english import listed
 from strategic_usage.core.errors import InputError
-from strategic_usage.core.limits import check_memory
 from strategic_usage.data.delimited import read_delimited
 from strategic_usage.data.layout import HEAD_ROWS, find_layout, trimmed
 from strategic_usage.data.table import Table, fold, frame_of, from_frame, from_objects, is_frame
-from strategic_usage.data.unpacking import PACKED, File, format_of, unpacked
 
-_MOST_DECIMAL_DIGITS = 38
-
-
-def read_parquet(file: File) -> Table:
-    try:
-        with patch.dict(os.environ, POLARS_IGNORE_TIMEZONE_PARSE_ERROR="1"), file.open() as stream:
-            cells = pl.scan_parquet(stream)
-            schema = cells.collect_schema()
-            _check_types(file, schema)
-            # A small file can hold any number of rows.
-            check_memory(f"Reading {file.name}", 8 * len(schema) * cells.select(pl.len()).collect().item())
-            return from_frame(file.name, cells)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        cause = str(error).partition("\n")[0]
-        raise InputError(
-            f"{file.name} is a damaged Parquet file, or one of an unusual kind: {cause}"
-        ) from None
-
-
-def _check_types(file: File, schema: pl.Schema) -> None:
-    for name, kind in schema.items():
-        if isinstance(kind, pl.Decimal) and kind.precision > _MOST_DECIMAL_DIGITS:
-            raise InputError(
-                f"{file.name}, column {name!r}: decimals of over {_MOST_DECIMAL_DIGITS} digits "
-                "cannot be read, so save it as floating-point numbers."
-            )
-
-
-_BYTES_A_CELL = 56  # A Python number, and its places in a row, a column and the frame.
-_LIST_ROWS = 20  # A sheet of no more rows than this is more likely a list of codes than the data.
-_ENCRYPTED = "EncryptedPackage".encode("utf-16-le")
-
-
-def read_workbook(file: File, label: str, wanted: str | int | None) -> Table:
-    try:
-        with file.open() as stream, calamine.CalamineWorkbook.from_filelike(stream) as book:
-            names = book.sheet_names
-            visible = {s.name for s in book.sheets_metadata if s.visible == calamine.SheetVisibleEnum.Visible}
-            sheets = (
-                _load(book, name)
-                for name in (names if wanted is None else [_sheet_name(file, names, wanted)])
-            )
-            sheet, merges = max(sheets, key=lambda loaded: _promise(loaded[0], visible, label))
-    except calamine.CalamineError as error:
-        if file.data.find(_ENCRYPTED, 0) >= 0:
-            raise InputError(f"{file.name} is locked with a password: save a copy without one.") from None
-        raise InputError(f"{file.name} is not a workbook that can be read: {error}.") from None
-
-    source = f"{file.name} (sheet {sheet.name!r})" if len(names) > 1 else file.name
-    layout = find_layout(source, _head(sheet), label)
-    check_memory(f"Reading {source}", _BYTES_A_CELL * (sheet.total_height + 1) * (sheet.total_width + 1))
-    rows = _rows(sheet)
-    for (top, left), (bottom, _) in merges:
-        if top >= layout.start:
-            _fill_down(rows[top : bottom + 1], left)
-    columns = list(zip(*rows[layout.start :], strict=True))[_first_column(sheet) :]
-    table = layout.table(source, frame_of([_column(cells) for cells in columns]))
-    return trimmed(table) if columns else table
-
-
-def _load(book: calamine.CalamineWorkbook, name: str) -> tuple[calamine.CalamineSheet, list[Any]]:
-    """A sheet, and the first and last cell of each of its merged ranges."""
-    try:
-        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
-        return sheet, sheet.merged_cell_ranges
-    except calamine.MergedCellsNotSupported:  # In OpenDocument.
-        return book.get_sheet_by_name(name, load_merged_cells=False), []
-
-
-def _rows(sheet: calamine.CalamineSheet, count: int | None = None) -> list[list[Any]]:
-    """Cells from A1 on, with "" for those that are empty or hold an error."""
-    return sheet.to_python(skip_empty_area=False, nrows=count)
-
-
-def _column(cells: Sequence[Any]) -> pl.Series:
-    return from_objects([None if cell == "" else cell for cell in cells])
-
-
-def _first_column(sheet: calamine.CalamineSheet) -> int:
-    return sheet.start[1] if sheet.start else 0
-
-
-def _head(sheet: calamine.CalamineSheet) -> list[list[str]]:
-    """The top rows, as a text file would have them."""
-    return [list(map(_shown, row[_first_column(sheet) :])) for row in _rows(sheet, HEAD_ROWS)]
-
-
-def _shown(cell: object) -> str:
-    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
-
-
-def _fill_down(merged: list[list[Any]], column: int) -> None:
-    """A merged cell's value is kept in its first row, and holds for each of its rows that has data."""
-    for row in merged[1:]:
-        if column < len(row) and any(cell != "" for cell in row):
-            row[column] = merged[0][column]
-
-
-def _promise(sheet: calamine.CalamineSheet, visible: set[str], label: str) -> tuple[bool, ...]:
-    """Ranks sheets, so that a cover page or a list of codes is passed over."""
-    has_label = any(fold(label) in map(fold, row) for row in _head(sheet))
-    is_table = sheet.width > 1
-    return is_table, sheet.name in visible, has_label and not label.isdecimal(), sheet.height > _LIST_ROWS
-
-
-def _sheet_name(file: File, names: list[str], wanted: str | int) -> str:
-    choices = {str(k + 1): name for k, name in enumerate(names)} | {fold(name): name for name in names}
-    if fold(str(wanted)) not in choices:
-        raise InputError(f"{file.name} has no sheet {wanted!r}, only {listed(map(repr, names))}.")
-    return choices[fold(str(wanted))]
+_SIGNATURES = {
+    "zip": rb"PK(\x03\x04|\x05\x06)",
+    "gzip": rb"\x1f\x8b",
+    "bzip2": rb"BZh\d(1AY&SY|\x17rE8P)",
+    "xz": rb"\xfd7zXZ\0",
+    "workbook": rb"\xd0\xcf\x11\xe0",
+    "parquet": rb"PAR1(?![\t\r\n -~]{4})",
+    "text": rb"",
+}
+_SAVE = "save it as xlsx or CSV"
+_REFUSED = {
+    f"in a format of Excel from before 1995: open it in Excel and {_SAVE}": (
+        rb"\x09[\x00\x02\x04\x08][\x04\x06\x08\x10]\x00"
+    ),
+    f"a web page or XML, as some exports named .xls are: open it in Excel and {_SAVE}": (
+        rb"(?i)(\xef\xbb\xbf)?\s*(<(\?xml|!doctype|html|table|meta|style|head)[\s>]|mime-version:)"
+    ),
+    f"an SPSS file: {_SAVE}": rb"\$FL[23]@",
+    f"a SAS file: {_SAVE}": rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}",
+    f"a Stata file: {_SAVE}": rb"<stata_dta>|[\x71-\x73][\x01\x02]\x01\x00",
+    "an Arrow or Feather file: save it as Parquet or CSV": rb"ARROW1\0\0",
+    "an SQLite database: save the table as CSV": rb"SQLite format 3\0",
+    "a PDF document: export the table from its source as xlsx or CSV": rb"%PDF-\d",
+    "a tar, 7z, RAR or Zstandard archive: unpack it first": (
+        rb"(?s).{257}ustar( {2})?\0|7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd"
+    ),
+}
+_WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+_STREAMS: dict[str, Callable[[BytesIO], Any]] = {"gzip": gzip.open, "bzip2": bz2.open, "xz": lzma.open}
+_COMPRESSED = ("zip", *_STREAMS)
+_DAMAGE = zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, UnicodeError, NotImplementedError
+_COPIES = 3  # A file's bytes, its text and its cells are in memory together.
 
 
 def open_table(source: Any, *, label: str, decimal: str | None, sheet: str | int | None) -> Table:
+    """Read the cells of a frame or a file. The `label` helps to find the sheet and the header."""
     if is_frame(source):
         return from_frame("The frame", source)
     if not isinstance(source, str | os.PathLike):
         raise InputError(
             f"The source must be a path, or a pandas or Polars frame, not {type(source).__name__}."
         )
+    name, data = Path(source).name, _read_bytes(source)
     try:
-        return _read(File.at(Path(source).expanduser()), label, decimal, sheet)
+        if (kind := _kind(name, data)) in _COMPRESSED:
+            name, data = _unzip(name, data) if kind == "zip" else (name, _inflate(name, data, kind))
+            if (kind := _kind(name, data)) in _COMPRESSED:
+                raise InputError(f"{name} is itself compressed: unpack it first.")
+    except _DAMAGE:
+        raise InputError(f"{name} is damaged or cut short: it cannot be unpacked.") from None
+    if kind == "workbook":
+        return _read_workbook(name, data, label, sheet)
+    if sheet is not None:
+        raise InputError(f"{name} is not a workbook, so it has no sheet {sheet!r}.")
+    return _read_parquet(name, data) if kind == "parquet" else read_delimited(name, data, label, decimal)
+
+
+def _read_bytes(source: str | os.PathLike[str]) -> bytes:
+    path = Path(source).expanduser()
+    try:
+        limits.check_memory(f"Reading {path.name}", _COPIES * path.stat().st_size)
+        if path.is_file():
+            return path.read_bytes()
     except FileNotFoundError:
         raise InputError(f"There is no file {source}.") from None
     except OSError as error:
         raise InputError(f"{source} cannot be read: {(error.strerror or str(error)).lower()}.") from None
+    raise InputError(f"{path} is {'a folder' if path.is_dir() else 'a pipe or a device'}, not a file.")
 
 
-def _read(file: File, label: str, decimal: str | None, sheet: str | int | None) -> Table:
-    if (kind := format_of(file)) in PACKED:
-        file = unpacked(file, kind)
-        if (kind := format_of(file)) in PACKED:
-            raise InputError(f"{file.name} is itself compressed: unpack it first.")
-    if kind == "workbook":
-        return read_workbook(file, label, sheet)
-    if sheet is not None:
-        raise InputError(f"{file.name} is not a workbook, so it has no sheet {sheet!r}.")
-    return read_parquet(file) if kind == "parquet" else read_delimited(file, label, decimal)
+def _kind(name: str, data: bytes) -> str:
+    """Name the file's format, or refuse it with the way on."""
+    if not data:
+        raise InputError(f"{name} is empty.")
+    for what, signature in _REFUSED.items():
+        if re.match(signature, data):
+            raise InputError(f"{name} is {what}.")
+    kind = next(kind for kind, signature in _SIGNATURES.items() if re.match(signature, data))
+    if kind == "zip":
+        members = zipfile.ZipFile(BytesIO(data)).infolist()
+        _check_unpacked_size(name, len(data), sum(member.file_size for member in members))
+        if _WORKBOOK_PARTS & {member.filename.replace("\\", "/").lower() for member in members}:
+            return "workbook"
+    return kind
+
+
+def _unzip(name: str, data: bytes) -> tuple[str, bytes]:
+    """The name and bytes of the one file inside. Hidden files, such as macOS adds, do not count."""
+    archive = zipfile.ZipFile(BytesIO(data))
+    files = [m for m in archive.infolist() if not m.is_dir() and PurePosixPath(m.filename).name[:1] != "."]
+    if not files:
+        return name, b""
+    if len(files) > 1:
+        names = listed(repr(file.filename) for file in files)
+        raise InputError(f"{name} holds {len(files):,} files ({names}): unpack the one to read.")
+    (file,) = files
+    if file.flag_bits & 1:
+        raise InputError(f"{name} is locked with a password: unpack it first.")
+    if file.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):  # Others ignore the size asked.
+        raise InputError(f"{name} is zipped by an unusual method: unpack it first.")
+    return f"{PurePosixPath(file.filename).name} in {name}", archive.open(file).read(file.file_size)
+
+
+def _inflate(name: str, data: bytes, kind: str) -> bytes:
+    """Unpack a stream. It does not say how long it is, so the limits are checked as it grows."""
+    stream, content = _STREAMS[kind](BytesIO(data)), BytesIO()
+    while content.write(stream.read(1 << 24)):
+        _check_unpacked_size(name, len(data), content.tell())
+    return content.getvalue()
+
+
+def _check_unpacked_size(name: str, packed: int, size: int) -> None:
+    if size > max(limits.ALWAYS_UNPACKED, limits.MOST_EXPANSION * packed):
+        raise InputError(
+            f"{name} unpacks to over {limits.MOST_EXPANSION} times its size, which is unlike a table: "
+            "if you trust it, unpack it or save it as CSV yourself."
+        )
+    limits.check_memory(f"Reading {name}", _COPIES * size)
+
+
+def _read_parquet(name: str, data: bytes) -> Table:
+    from unittest.mock import patch
+
+    try:
+        with patch.dict(os.environ, POLARS_IGNORE_TIMEZONE_PARSE_ERROR="1"):  # For a zone such as +05:30.
+            cells = pl.scan_parquet(data)
+            schema = cells.collect_schema()
+            for column, kind in schema.items():
+                if isinstance(kind, pl.Decimal) and kind.precision > 38:
+                    raise InputError(
+                        f"{name}, column {column!r}: decimals of over 38 digits cannot be read, "
+                        "so save it as floating-point numbers."
+                    )
+            rows = cells.select(pl.len()).collect().item()  # A small file can hold any number.
+            limits.check_memory(f"Reading {name}", 8 * len(schema) * rows)
+            return from_frame(name, cells)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{name} is a damaged Parquet file, or one of an unusual kind: {cause}") from None
+
+
+_BYTES_A_CELL = 56  # A Python number, and its places in a row, a column and the frame.
+_LIST_ROWS = 20  # A sheet of no more rows than this is more likely a list of codes than the data.
+
+
+def _read_workbook(name: str, data: bytes, label: str, wanted: str | int | None) -> Table:
+    try:
+        with calamine.CalamineWorkbook.from_filelike(BytesIO(data)) as book:
+            titles = book.sheet_names
+            visible = {s.name for s in book.sheets_metadata if s.visible == calamine.SheetVisibleEnum.Visible}
+            candidates = titles if wanted is None else [_sheet_title(name, titles, wanted)]
+            sheets = (_load_sheet(book, title) for title in candidates)
+            sheet, merges = max(sheets, key=lambda loaded: _promise(loaded[0], visible, label))
+    except calamine.CalamineError as error:
+        if "EncryptedPackage".encode("utf-16-le") in data:
+            raise InputError(f"{name} is locked with a password: save a copy without one.") from None
+        raise InputError(f"{name} is not a workbook that can be read: {error}.") from None
+
+    source = f"{name} (sheet {sheet.name!r})" if len(titles) > 1 else name
+    layout = find_layout(source, _head(sheet), label)
+    size = (sheet.total_height + 1) * (sheet.total_width + 1)
+    limits.check_memory(f"Reading {source}", _BYTES_A_CELL * size)
+    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)  # Empty cells and errors are "".
+    for (top, left), (bottom, _) in merges:  # Only the top row of a merged cell has its value.
+        for row in rows[top + 1 : bottom + 1]:
+            if top >= layout.start and left < len(row) and any(cell != "" for cell in row):
+                row[left] = rows[top][left]
+    columns = list(zip(*rows[layout.start :], strict=True))[_first_column(sheet) :]
+    body = frame_of([from_objects([None if cell == "" else cell for cell in cells]) for cells in columns])
+    return trimmed(layout.table(source, body)) if columns else layout.table(source, body)
+
+
+def _sheet_title(name: str, titles: list[str], wanted: str | int) -> str:
+    choices = {str(k + 1): title for k, title in enumerate(titles)} | {fold(title): title for title in titles}
+    if fold(str(wanted)) not in choices:
+        raise InputError(f"{name} has no sheet {wanted!r}, only {listed(map(repr, titles))}.")
+    return choices[fold(str(wanted))]
+
+
+def _load_sheet(book: calamine.CalamineWorkbook, title: str) -> tuple[calamine.CalamineSheet, list[Any]]:
+    """A sheet, and the first and last cell of each of its merged ranges."""
+    try:
+        sheet = book.get_sheet_by_name(title, load_merged_cells=True)
+        return sheet, sheet.merged_cell_ranges
+    except calamine.MergedCellsNotSupported:  # In OpenDocument.
+        return book.get_sheet_by_name(title, load_merged_cells=False), []
+
+
+def _promise(sheet: calamine.CalamineSheet, visible: set[str], label: str) -> tuple[bool, ...]:
+    """Rank a sheet, so that a cover page or a list of codes is passed over."""
+    has_label = not label.isdecimal() and any(fold(label) in map(fold, row) for row in _head(sheet))
+    return sheet.width > 1, sheet.name in visible, has_label, sheet.height > _LIST_ROWS
+
+
+def _head(sheet: calamine.CalamineSheet) -> list[list[str]]:
+    """The top rows, as a text file would have them."""
+    return [
+        [str(c).removesuffix(".0") if isinstance(c, float) else str(c) for c in row[_first_column(sheet) :]]
+        for row in sheet.to_python(skip_empty_area=False, nrows=HEAD_ROWS)
+    ]
+
+
+def _first_column(sheet: calamine.CalamineSheet) -> int:
+    return sheet.start[1] if sheet.start else 0

@@ -24,6 +24,8 @@ Heading = tuple[str, ...]
 
 @dataclass(frozen=True, eq=False)
 class Column:
+    """One column's cells, and what a message needs to point at one: `position` and `rows` count from 1."""
+
     source: str
     position: int
     heading: Heading
@@ -49,7 +51,7 @@ class Column:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Cells below the header. `skipped` counts the rows left out, by what they were."""
+    """The cells below the header, and each row's number. `skipped` counts the rows left out, by reason."""
 
     source: str
     headings: tuple[Heading, ...]
@@ -100,11 +102,8 @@ def named(headings: Sequence[Heading], name: str) -> list[int]:
 
 
 def fold(text: str) -> str:
+    """A name without differences of case, padding and forms of accents."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-
-
-def numbered(first: int, count: int) -> Indices:
-    return np.arange(first, first + count, dtype=np.int64)
 
 
 _DAY = timedelta(days=1)
@@ -119,6 +118,7 @@ def is_frame(value: Any) -> bool:
 
 
 def from_frame(source: str, frame: Any) -> Table:
+    """Make a table of a pandas or Polars frame."""
     if isinstance(frame, pl.LazyFrame):
         frame = frame.collect()
     if isinstance(frame, pl.DataFrame):
@@ -141,7 +141,7 @@ def frame_of(columns: Sequence[pl.Series]) -> pl.DataFrame:
 
 
 def from_objects(cells: Sequence[Any]) -> pl.Series:
-    """A column of Python values. Where they are of several kinds, it is text that loses none of them."""
+    """Make a column of Python values. If they are of several kinds, it is text that loses none of them."""
     kinds = set(map(type, cells)) - {type(None)}
     if kinds == {float}:
         return pl.Series(cells, dtype=pl.Float64).fill_nan(None)
@@ -157,7 +157,7 @@ def from_objects(cells: Sequence[Any]) -> pl.Series:
 
 
 def _spelled(cell: object) -> str | None:
-    """A number gets a raised point, as in 1·125, which no convention takes for a mark of thousands."""
+    """Write a cell as text. A number gets a raised point, as in 1·125, which never marks thousands."""
     if isinstance(cell, timedelta | time):
         cell = _duration(cell) / _DAY
     if isinstance(cell, float | np.floating | Decimal):
@@ -168,7 +168,7 @@ def _spelled(cell: object) -> str | None:
 
 
 def _duration(cell: timedelta | time) -> timedelta:
-    """A time of day counts from midnight."""
+    """A length of time as it is, or a time of day as the time since midnight."""
     if isinstance(cell, timedelta):
         return cell
     return datetime.combine(date.min, cell, tzinfo=None) - datetime.min
@@ -176,11 +176,11 @@ def _duration(cell: timedelta | time) -> timedelta:
 
 def _table(source: str, headings: Sequence[Heading], columns: Sequence[pl.Series]) -> Table:
     frame = frame_of(columns)
-    return Table(source, tuple(headings), frame, numbered(1, frame.height))
+    return Table(source, tuple(headings), frame, 1 + np.arange(frame.height))
 
 
 def _plain(cells: pl.Series) -> pl.Series:
-    """Numbers, dates or text. Lists and the like hold nothing that a feature could use."""
+    """Convert a column to numbers, times or text. Lists and the like, which no feature can use, are gaps."""
     if isinstance(cells.dtype, pl.Extension):
         return _from_extension(cells.dtype, cells.ext.storage())
     if cells.dtype == pl.Object:
@@ -205,7 +205,7 @@ def _local(times: pl.Series) -> pl.Series:
 
 
 def _from_extension(kind: pl.Extension, stored: pl.Series) -> pl.Series:
-    """The types that pandas adds to Parquet. A period is stored as a count of periods since 1970."""
+    """Convert the types that pandas adds to Parquet. A period is stored as a count of periods since 1970."""
     if kind.ext_name() == "pandas.interval":
         return stored.struct.unnest().select(pl.format("{} to {}", "left", "right")).to_series()
     if kind.ext_name() == "pandas.period":
