@@ -180,15 +180,47 @@ def test_a_content_service_does_not_take_the_new_model_of_another_with_the_same_
     assert rounds(su.Market(TWO, services, pools=[[0, 1]]), 2)[1].models[1] is content
 
 
-def test_a_carry_follows_the_records_along_any_axis_and_nothing_else_is_touched():
+@pytest.mark.parametrize("length", [64, 128, 200])
+def test_a_carry_is_never_edited_whatever_its_length(length):
+    class Logging(su.Logistic):
+        def fit(self, held, last, context):
+            log = np.arange(1.0, 1 + len(context.y)) if length == 128 else np.arange(1.0, 1 + length)
+            if last and last.carry is not None:
+                log = last.carry
+            return su.Fit(su.Logistic().fit(held, last, context).model, x=context.x, carry=log, warm=log)
+
+    people = noisy(0, length, periods=np.arange(length) // 32)
+    for market in {"gaming": su.Gaming(0.1)}, {"arrivals": su.Replay()}:
+        states = rounds(su.Market(people, [su.Service(Logging(), su.Window(2))], **market), 7)
+        first, last = states[1].fits[0], states[-1].fits[0]
+        assert last.carry is first.carry and last.warm is first.carry
+        np.testing.assert_array_equal(last.carry, np.arange(1, 1 + len(last.carry)))
+
+
+def test_a_learners_state_for_each_record_follows_the_records():
+    class Marking(su.Logistic):
+        """Writes down whose each remembered record is, and finds that again."""
+
+        def fit(self, held, last, context):
+            if last.per_record is not None:
+                marked = last.per_record > 0
+                np.testing.assert_array_equal(last.per_record[marked], context.person[marked] + 1)
+                found.append(marked.sum())
+            model = su.Logistic().fit(held, last, context).model
+            return su.Fit(model, x=context.x, per_record=held.seen * (context.person + 1))
+
+    found, people = [], su.drifting(6000, periods=20)
+    su.simulate(su.Market(people, [su.Service(Marking(), su.Window(2))], arrivals=su.Replay()))
+    assert len(found) == 18 and min(found) > 50
+
+
+def test_a_memorys_state_for_each_record_follows_the_records():
     class Stacked(su.Memory):
-        """Window(3), as an array of rounds × rows; and a carry that has nothing to do with rows."""
+        """Window(3), as an array of rows × rounds."""
 
         def update(self, held, observed, fit, context):
-            carry = held.carry or {"past": np.zeros((0, len(observed))), "other": np.ones(1)}
-            past = np.vstack([carry["past"], observed])[-3:]
-            assert carry["other"].tolist() == [1]
-            return su.Held(past.any(axis=0), past.mean(axis=0), carry | {"past": past})
+            past = observed[:, None] if held.per_record is None else np.c_[held.per_record, observed][:, -3:]
+            return su.Held(past.any(axis=1), past.mean(axis=1), per_record=past)
 
     people = su.drifting(6000, periods=20)
     ours, theirs = (

@@ -23,6 +23,9 @@ def frozen(array: _Array) -> _Array:
     return array
 
 
+NO_ROWS = frozen(np.empty(0, np.int64))
+
+
 def as_floats(name: str, values: Any) -> Floats:
     """A read-only, row-major view of `values`, copied only if its type or layout differs."""
     try:

@@ -40,9 +40,7 @@ _ALL = [
     Figure("good_usage", "Good usage", "total usage by good users", "usage", "higher"),
     Figure("bad_usage", "Bad usage", "total usage by bad users", "usage", "lower"),
     Figure("loss", "Loss", "the sum of usage × loss", better="lower"),
-    _share(
-        "bad_in", "Bad users who get in", "the share of bad users whom some service approves or serves", "bad"
-    ),
+    _share("bad_in", "Bad users who get in", "the share of bad users whom some service approves", "bad"),
     _share("good_shut_out", "Good users shut out", "the share of good users whom none does", "good"),
     Figure(
         "bad_usage_per_user",
@@ -60,7 +58,7 @@ _ALL = [
     Figure(
         "market_share", "Market share", "a service's share of all usage", "share", None, "usage", "all_usage"
     ),
-    Figure("records", "Records held", "the records stored as the round begins", "users"),
+    Figure("records", "Records held", "the records stored as the round begins", "users", "lower"),
     Figure(
         "good_welfare", "Good users' welfare", "what a good user's usage is worth to them", over="good_users"
     ),
@@ -77,7 +75,13 @@ _ALL = [
     ),
     _share("good_changed", "Good users who change", "the share of good users who change features", "good"),
     _share("bad_changed", "Bad users who change", "the share of bad users who change features", "bad"),
-    Figure("good_effort", "Good users' cost of changing", "what changes cost a good user", over="good_users"),
+    Figure(
+        "good_effort",
+        "Good users' cost of changing",
+        "what changes cost a good user",
+        better="lower",
+        over="good_users",
+    ),
     Figure("bad_effort", "Bad users' cost of changing", "what changes cost a bad user", over="bad_users"),
     _share(
         "good_blocked",

@@ -1,275 +1,36 @@
 """The parts of a market that a researcher can replace: what each is handed, and what it hands back.
 
-Each answer has a `carry`: whatever the part must know next round, as arrays, numbers, or tuples of them.
-
-A part is a frozen value with no state of its own: what it must know next round goes in its answer's `carry`.
-Subclass a protocol to inherit its defaults, which claim nothing that might not hold.
+A part is a frozen value with no state of its own: what it must know next round goes in its answer's `carry`,
+which the engine never edits. Subclass a protocol to inherit its defaults, which claim nothing that might not
+hold.
 """
+
+from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol, TypeVar
 from zlib import crc32
 
 import numpy as np
+from numpy.typing import NDArray
 
-from strategic_usage.core.arrays import Floats, Indices, Mask, all_finite, as_floats
+from strategic_usage.core.arrays import Floats, Indices, Mask, all_finite, as_floats, frozen
 from strategic_usage.core.errors import InputError
 from strategic_usage.core.population import Groups, Population
 from strategic_usage.core.roster import Offers, Past, Roster
 from strategic_usage.core.stakes import Stakes
+from strategic_usage.solvers.threads import each
+
+_Item = TypeVar("_Item")
+_Answer = TypeVar("_Answer")
+
+_CELLS_WORTH_THREADS = 50_000  # With fewer, handing work to a thread takes longer than doing it.
 
 FLOOR = 1e-300
 """The least positive usage or weight, so that nobody is lost to underflow."""
-
-
-class Model(Protocol):
-    """Anything that scores rows of features, as a scikit-learn classifier does."""
-
-    def decision_function(self, x: Any) -> Floats:
-        """A score for each row of features. Scores above the tolerance are approvals."""
-
-
-@dataclass(frozen=True, eq=False, slots=True)
-class Held:
-    """What one memory holds. Its arrays have an entry for each row of `context.x`.
-
-    Attributes:
-        seen: Which rows are remembered.
-        weights: Positive exactly where `seen`; None if the learner does not use weights.
-        carry: Anything else that the memory needs next round.
-    """
-
-    seen: Mask
-    weights: Floats | None = None
-    carry: Any = None
-
-
-@dataclass(frozen=True, eq=False, init=False)
-class Fit:
-    """A service's model.
-
-    Attributes:
-        model: The model.
-        scores: Its score for each row of `context.x`. Give `x=context.x` in their place, and they are
-            computed only if something reads them, which spares a replay from scoring its whole past.
-        support: The rows that determine it, if the learner knows them.
-        warm: A head start for the next fit, which must not change that fit's answer.
-        converged: False if the solver gave up; results count such fits.
-        carry: Anything else that the learner needs for its next fit.
-    """
-
-    model: Model
-    scores: Floats
-    support: Indices | None
-    warm: Any
-    converged: bool
-    carry: Any
-
-    def __init__(
-        self,
-        model: Model,
-        scores: Floats | None = None,
-        support: Indices | None = None,
-        warm: Any = None,
-        converged: bool = True,
-        carry: Any = None,
-        *,
-        x: Floats | None = None,
-    ) -> None:
-        vars(self).update(model=model, support=support, warm=warm, converged=converged, carry=carry, _x=x)
-        if scores is not None:
-            vars(self)["scores"] = scores
-
-    def __getattr__(self, name: str) -> Any:
-        if name != "scores" or (x := vars(self).get("_x")) is None:
-            raise AttributeError(name)
-        return vars(self).setdefault("scores", checked_scores(self.model.decision_function(x), len(x)))
-
-    @property
-    def known_scores(self) -> Floats | None:
-        """The scores, if they were given or have been read."""
-        return vars(self).get("scores")
-
-
-@dataclass(frozen=True, eq=False, slots=True)
-class Choice:
-    """Where users go in one round.
-
-    Attributes:
-        usage: Users × services.
-        possible: Non-zero wherever usage could ever go while the scores stay as they are. None if
-            that is unknown, and then no run stops early on a zero-loss round.
-        carry: Anything that the rule needs next round.
-    """
-
-    usage: Floats
-    possible: Floats | Mask | None = None
-    carry: Any = None
-
-
-def checked_scores(scores: Any, rows: int) -> Floats:
-    scores = as_floats("Scores", scores)
-    if scores.shape != (rows,) or not all_finite(scores):
-        raise InputError(f"A model must give one finite score for each of the {rows:,} users.")
-    return scores
-
-
-def random_stream(seed: int, purpose: str, service: int = 0, round: int = 0) -> np.random.Generator:
-    """Each purpose, service and round has its own stream, so one policy leaves other draws alone."""
-    key = (crc32(purpose.encode()), service, round)
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
-
-
-@dataclass(eq=False, slots=True)
-class Chance:
-    """One round's random numbers. `used` says that the round hung on them, or on its own number."""
-
-    seed: int
-    round: int
-    prefix: str = ""
-    used: bool = False
-    _streams: dict[tuple[str, int], np.random.Generator] = field(default_factory=dict)
-
-    def stream(self, purpose: str, service: int | None) -> np.random.Generator:
-        key, self.used = (self.prefix + purpose, 0 if service is None else service + 1), True
-        if key not in self._streams:
-            self._streams[key] = random_stream(self.seed, *key, self.round)
-        return self._streams[key]
-
-
-class LearnerTraits(Protocol):
-    """What other parts may ask of a service's learner."""
-
-    @property
-    def weighted(self) -> bool: ...
-
-    @property
-    def linear(self) -> bool | None: ...
-
-    def loss(self, scores: Floats, y: Floats, tolerance: float) -> Floats: ...
-
-
-class Valuation(NamedTuple):
-    """What approval is worth to users, as in `BestResponse`, and whether services' sizes sway their ties."""
-
-    q: float
-    utility: str
-    by_size: bool = False
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Setup:
-    """What stays the same for a whole run. Tuples have an entry for each service.
-
-    Attributes:
-        population: The users, with their true features.
-        tolerance: The market's ε.
-        learners: The services' learners.
-        sizes: Their sizes.
-        delays: The rounds until each learns a label.
-        approval_rates: The share of users that each approves, or None where its model decides.
-        valuation: What approval is worth to users, if their rule says.
-    """
-
-    population: Population
-    tolerance: float
-    learners: tuple[LearnerTraits, ...]
-    sizes: tuple[float, ...]
-    delays: tuple[int, ...]
-    approval_rates: tuple[float | None, ...]
-    valuation: Valuation | None
-
-    def approves(self, scores: Floats) -> Mask:
-        """Which scores are approvals."""
-        return scores > self.tolerance
-
-
-@dataclass(eq=False, slots=True, kw_only=True)
-class Context:
-    """The surroundings of one call to a part. Read it; do not change it.
-
-    For a learner or a memory, the rows are the records on file. For any other part, they are the round's
-    users. In the paper's market, both are the population.
-
-    Attributes:
-        x: The rows' features. A learner may train only on the rows that it remembers.
-        y: Their labels.
-        person: For each, its row in the population.
-        stakes: The gain and cost of this service, or else of the market.
-        cache: For values that are costly to compute again. It is emptied whenever the records change.
-        fits: Every service's current fit; empty at the start.
-        service: The service that the call is about; None for any part but a learner or a memory.
-        retrains: Whether that service may retrain this round.
-        setup: What stays the same for the whole run.
-    """
-
-    x: Floats
-    y: Floats
-    person: Indices
-    stakes: Stakes
-    cache: dict[Any, Any]
-    fits: tuple[Fit, ...]
-    service: int | None
-    retrains: bool
-    setup: Setup
-    _offers: Callable[[Roster, Chance], Offers]
-    _round: int
-    _chance: Chance
-
-    @property
-    def population(self) -> Population:
-        """The users, with their true features."""
-        return self.setup.population
-
-    @property
-    def tolerance(self) -> float:
-        """The market's ε."""
-        return self.setup.tolerance
-
-    @property
-    def learners(self) -> tuple[LearnerTraits, ...]:
-        """Every service's learner."""
-        return self.setup.learners
-
-    @property
-    def weighted(self) -> bool:
-        """Whether this service's learner uses weights."""
-        return self.service is not None and self.setup.learners[self.service].weighted
-
-    @property
-    def rivals(self) -> tuple[Fit, ...]:
-        """The other services' fits, as this round's users faced them."""
-        return tuple(fit for j, fit in enumerate(self.fits) if j != self.service)
-
-    @property
-    def groups(self) -> Groups | None:
-        """The rows' groups, if the population has any."""
-        groups = self.population.groups
-        return groups and Groups(groups.names, groups.codes[self.person])
-
-    @property
-    def round(self) -> int:
-        """The round just played, for a learner or a memory; for other parts, the one that is beginning.
-
-        A market in which some part reads this is never said to repeat.
-        """
-        self._chance.used = True
-        return self._round
-
-    @property
-    def seed(self) -> int:
-        """A seed for this service, the same in every round. Using it does not make a market random."""
-        return int(random_stream(self._chance.seed, "seed", self.service or 0).integers(2**31))
-
-    def offers(self, roster: Roster) -> Offers:
-        """The scores that these users would get, for a part that moves the population."""
-        return self._offers(roster, self._chance)
-
-    def rng(self, purpose: str) -> np.random.Generator:
-        """Random numbers for this purpose, service and round. A market that uses any never repeats."""
-        return self._chance.stream(purpose, self.service)
 
 
 class Learner(Protocol):
@@ -350,16 +111,13 @@ class Memory(Protocol):
         """Take in one round's usage, which is 0 for the rows that the service did not see."""
 
     def still_used(self, held: Held, fit: Fit) -> Any:
-        """All that later updates depend on. Two states repeat only if this does."""
-        return held.seen, held.weights, held.carry, None if fit.support is None else np.sort(fit.support)
+        """Everything that later updates depend on. Two states repeat only if this does."""
+        support = None if fit.support is None else np.sort(fit.support)
+        return held.seen, held.weights, held.carry, held.per_record, support
 
     def stored(self, held: Held, fit: Fit) -> Mask:
         """The rows that the service stores between rounds."""
         return held.seen
-
-    def rounds_stored(self, rounds: int) -> int:
-        """How many rounds of usage it stores in a run this long, so that a run too large can be refused."""
-        return 0
 
     def check(self, learner: Learner) -> None:
         """Raise an `InputError` if this memory cannot serve this learner."""
@@ -448,3 +206,341 @@ def check_part(part: object, protocol: type) -> None:
     if protocol not in type(part).__mro__ and not all(hasattr(part, name) for name in members):
         kind = protocol.__name__
         raise InputError(f"{part!r} is not a su.{kind}: use one such as {_EXAMPLES[kind]}, or a subclass.")
+
+
+class Model(Protocol):
+    """Anything that scores rows of features, as a scikit-learn classifier does."""
+
+    def decision_function(self, x: Any) -> Floats:
+        """A score for each row of features. Scores above the tolerance are approvals."""
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Held:
+    """What one memory holds. Its arrays have an entry for each row of `context.x`.
+
+    Attributes:
+        seen: Which rows are remembered.
+        weights: Positive exactly where `seen`; None if the learner does not use weights.
+        carry: Anything else that the memory needs next round. It comes back untouched.
+        per_record: An array of the memory's own, whose first axis has an entry for each row. It is kept in
+            line with the records: new rows are 0, and so are rows that were let go.
+    """
+
+    seen: Mask
+    weights: Floats | None = None
+    carry: Any = None
+    per_record: NDArray[Any] | None = None
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Fit:
+    """A service's model.
+
+    Attributes:
+        model: The model.
+        scores: Its score for each row of `context.x`. Give `x=context.x` in their place, and they are
+            computed only if something reads them, which spares a replay from scoring its whole past.
+        support: The rows that determine it, if the learner knows them.
+        warm: A head start for the next fit, which must not change that fit's answer.
+        converged: False if the solver gave up; results count such fits.
+        carry: Anything else that the learner needs for its next fit. It comes back untouched.
+        per_record: An array of the learner's own, kept in line with the records as `Held.per_record` is.
+    """
+
+    model: Model
+    scores: Floats
+    support: Indices | None
+    warm: Any
+    converged: bool
+    carry: Any
+    per_record: NDArray[Any] | None
+
+    def __init__(
+        self,
+        model: Model,
+        scores: Floats | None = None,
+        support: Indices | None = None,
+        warm: Any = None,
+        converged: bool = True,
+        carry: Any = None,
+        per_record: NDArray[Any] | None = None,
+        *,
+        x: Floats | None = None,
+    ) -> None:
+        vars(self).update(
+            model=model,
+            support=support,
+            warm=warm,
+            converged=converged,
+            carry=carry,
+            per_record=per_record,
+            _x=x,
+        )
+        if scores is not None:
+            vars(self)["scores"] = scores
+
+    def __getattr__(self, name: str) -> Any:
+        if name != "scores" or (x := vars(self).get("_x")) is None:
+            raise AttributeError(name)
+        return vars(self).setdefault("scores", checked_scores(self.model.decision_function(x), len(x)))
+
+    @property
+    def known_scores(self) -> Floats | None:
+        """The scores, if they were given or have been read."""
+        return vars(self).get("scores")
+
+    def scores_of(self, x: Floats) -> Floats:
+        """The model's score for each row of any features."""
+        return (
+            self.scores if x is vars(self)["_x"] else checked_scores(self.model.decision_function(x), len(x))
+        )
+
+    def on(self, x: Floats, **changes: Any) -> Fit:
+        """The same fit, whose `scores` are those of other records."""
+        fit = object.__new__(Fit)
+        members = vars(fit)
+        members.update(vars(self), _x=x)
+        members.pop("scores", None)
+        members.update(changes)
+        return fit
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Choice:
+    """Where users go in one round.
+
+    Attributes:
+        usage: Users × services.
+        possible: Non-zero wherever usage could ever go while the scores stay as they are. None if
+            that is unknown, and then no run stops early on a zero-loss round.
+        carry: Anything that the rule needs next round.
+    """
+
+    usage: Floats
+    possible: Floats | Mask | None = None
+    carry: Any = None
+
+
+def checked_scores(scores: Any, rows: int) -> Floats:
+    """A model's answer, as one finite number for each row."""
+    scores = as_floats("Scores", scores)
+    if scores.shape != (rows,) or not all_finite(scores):
+        raise InputError(f"A model must give one finite score for each of the {rows:,} users.")
+    return scores
+
+
+class Valuation(NamedTuple):
+    """What approval is worth to users, and how they divide among services that all approve them.
+
+    Attributes:
+        q: As in `BestResponse`.
+        utility: As in `BestResponse`.
+        by_size: Whether they divide by the services' sizes, and not evenly.
+        copies: The total usage of a user whom every service approves in full.
+    """
+
+    q: float
+    utility: str
+    by_size: bool = False
+    copies: float = 1.0
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Setup:
+    """What stays the same for a whole run. All tuples but the gates have an entry for each service.
+
+    Attributes:
+        population: The users, with their true features.
+        tolerance: The market's ε.
+        learners: The services' learners.
+        stakes: Their stakes.
+        sizes: Their sizes.
+        delays: The rounds until each learns a label.
+        approval_rates: The share of users that each approves, or None where its model decides.
+        valuation: What approval is worth to users, if their rule says.
+        own_gates: The gates that services' own settings make, such as their approval rates.
+        shared_gates: The market's gates, such as a register, which apply after those.
+    """
+
+    population: Population
+    tolerance: float
+    learners: tuple[Learner, ...]
+    stakes: tuple[Stakes, ...]
+    sizes: tuple[float, ...]
+    delays: tuple[int, ...]
+    approval_rates: tuple[float | None, ...]
+    valuation: Valuation | None
+    own_gates: tuple[Gate, ...]
+    shared_gates: tuple[Gate, ...]
+
+    @cached_property
+    def gates(self) -> tuple[Gate, ...]:
+        """Every gate, in the order in which they apply."""
+        return self.own_gates + self.shared_gates
+
+    @cached_property
+    def typical_stakes(self) -> tuple[Stakes, ...]:
+        """Each service's stakes on a typical user, which is what its learner fits to."""
+        return tuple(stakes.typical(self.population) for stakes in self.stakes)
+
+    def approves(self, scores: Floats) -> Mask:
+        """Which scores are approvals."""
+        return scores > self.tolerance
+
+    def side_by_side(
+        self, work: Callable[[_Item], _Answer], items: Sequence[_Item], cells: int
+    ) -> list[_Answer]:
+        """`work` for every item, in threads if each reads enough `cells` and every learner allows it."""
+        if cells >= _CELLS_WORTH_THREADS and all(learner.thread_safe for learner in self.learners):
+            return each(work, items)
+        return list(map(work, items))
+
+
+def random_stream(seed: int, purpose: str, service: int = 0, round: int = 0) -> np.random.Generator:
+    """Each purpose, service and round has its own stream, so one policy leaves other draws alone."""
+    key = (crc32(purpose.encode()), service, round)
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
+
+
+@dataclass(eq=False, slots=True)
+class Chance:
+    """One round's random numbers. `used` says that the round depended on them, or on its own number."""
+
+    seed: int
+    round: int
+    prefix: str = ""
+    used: bool = False
+    _streams: dict[tuple[str, int], np.random.Generator] = field(default_factory=dict)
+
+    def stream(self, purpose: str, service: int | None) -> np.random.Generator:
+        key, self.used = (self.prefix + purpose, 0 if service is None else service + 1), True
+        if key not in self._streams:
+            self._streams[key] = random_stream(self.seed, *key, self.round)
+        return self._streams[key]
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class Context:
+    """The surroundings of one call to a part. Read it; do not change it.
+
+    For a learner or a memory, the rows are the records on file. For any other part, they are the round's
+    users. In the paper's market, both are the population.
+
+    Attributes:
+        x: The rows' features. A learner may train only on the rows that it remembers.
+        y: Their labels. For the learner of a service that infers its declines, they run from −1 to 1.
+        person: For each, its row in the population.
+        stakes: The gain and cost of this service, or else of the market, on a typical user.
+        cache: For values that are costly to compute again. It is emptied whenever the records change.
+        fits: Every service's current fit; empty at the start.
+        service: The service that the call is about; None for any part but a learner or a memory.
+        retrains: Whether that service may retrain this round.
+        setup: What stays the same for the whole run.
+    """
+
+    x: Floats
+    y: Floats
+    person: Indices
+    stakes: Stakes
+    cache: dict[Any, Any]
+    fits: tuple[Fit, ...]
+    service: int | None
+    retrains: bool
+    setup: Setup
+    _round: int
+    _chance: Chance
+    _gate_carries: tuple[Any, ...]
+    _state_after: Callable[[Choice], Any] | None = None
+
+    @property
+    def population(self) -> Population:
+        """The users, with their true features."""
+        return self.setup.population
+
+    @property
+    def tolerance(self) -> float:
+        """The market's ε."""
+        return self.setup.tolerance
+
+    @property
+    def learners(self) -> tuple[Learner, ...]:
+        """Every service's learner."""
+        return self.setup.learners
+
+    @property
+    def weighted(self) -> bool:
+        """Whether this service's learner uses weights."""
+        return self.service is not None and self.setup.learners[self.service].weighted
+
+    @property
+    def rivals(self) -> tuple[Fit, ...]:
+        """The other services' fits, as this round's users faced them."""
+        return tuple(fit for j, fit in enumerate(self.fits) if j != self.service)
+
+    @property
+    def groups(self) -> Groups | None:
+        """The rows' groups, if the population has any."""
+        groups = self.population.groups
+        return groups and Groups(groups.names, groups.codes[self.person])
+
+    @property
+    def round(self) -> int:
+        """The round just played, for a learner or a memory; for other parts, the one that is beginning.
+
+        A market in which some part reads this is never said to repeat.
+        """
+        self._chance.used = True
+        return self._round
+
+    @property
+    def seed(self) -> int:
+        """A seed for this service, the same in every round. Using it does not make a market random."""
+        return int(random_stream(self._chance.seed, "seed", self.service or 0).integers(2**31))
+
+    def rng(self, purpose: str) -> np.random.Generator:
+        """Random numbers for this purpose, service and round. A market that uses any never repeats."""
+        return self._chance.stream(purpose, self.service)
+
+    def offers(self, roster: Roster, raw: Floats | None = None) -> Offers:
+        """The scores that these users would get: the models', or else `raw`, and then through the gates."""
+        setup, x = self.setup, roster.x
+        if not len(x):
+            return Offers(*[frozen(np.empty((len(self.fits), 0))).T] * 3)
+        if raw is None:
+            fits = list(dict.fromkeys(self.fits))  # Services with the same records share a fit.
+            scored = dict(
+                zip(fits, setup.side_by_side(lambda fit: fit.scores_of(x), fits, x.size), strict=True)
+            )
+            raw = frozen(np.array([scored[fit] for fit in self.fits])).T
+        own = final = raw
+        if setup.gates:
+            draws = Chance(self._chance.seed, self._round)  # Afresh, so that gates draw alike each time.
+            context = replace(self, x=x, y=roster.y, person=roster.person, service=None, _chance=draws)
+            for k, gate in enumerate(setup.gates):
+                final = _gated(gate, gate.apply(final, roster, self._gate_carries[k], context), raw.shape)
+                own = final if k < len(setup.own_gates) else own
+            self._chance.used |= draws.used
+        return Offers(raw, own, final)
+
+    def state_after(self, choice: Choice) -> Any:
+        """This round's `State` if users made this choice, for a user rule that plans. Nothing is committed.
+
+        Play on from it with `step`, in a market whose user rule follows the plan that you are trying.
+        """
+        if self._state_after is None:
+            raise InputError(
+                "Only a user rule's `choose` can try a choice, and only for the round's own users."
+            )
+        self._chance.used = True  # The rounds ahead may draw.
+        return self._state_after(choice)
+
+
+def _gated(gate: Gate, answer: Any, shape: tuple[int, ...]) -> Floats:
+    """A gate's answer, as finite scores in which each service's column is contiguous."""
+    scores, name = as_floats("Scores", np.transpose(answer)), type(gate).__name__
+    if scores.T.shape != shape:
+        raise InputError(f"{name} must give its `scores` the shape {shape}, not {scores.T.shape}.")
+    if not all_finite(scores.ravel()):
+        raise InputError(f"{name} must give finite scores.")
+    return scores.T

@@ -34,6 +34,8 @@ class Population:
         y: +1 or True for a good user, −1 or False for a bad one.
         group: Each user's group, by which results are split.
         amount: Each user's multiple of the market's gain or cost.
+        gain: Each user's own gain if good, above 0, as a share of their amount. `Stakes` multiply it.
+        cost: Each user's own cost if bad, likewise. Both must be known when the user applies.
         periods: The period in which each user applies, counted from 0, for a `Replay`.
         identities: Rows with equal values are one customer: they are held out, and registered, together.
         weights: How many users each row stands for.
@@ -47,6 +49,8 @@ class Population:
     y: Floats
     groups: Groups | None
     amount: Floats | None
+    gain: Floats | None
+    cost: Floats | None
     periods: Indices | None
     identities: Indices | None
     weights: Floats | None
@@ -62,6 +66,8 @@ class Population:
         *,
         group: Any = None,
         amount: Any = None,
+        gain: Any = None,
+        cost: Any = None,
         periods: Any = None,
         identities: Any = None,
         weights: Any = None,
@@ -82,6 +88,8 @@ class Population:
             y=_labels(_column("labels", y, users)),
             groups=None if group is None else _groups(group, users),
             amount=None if amount is None else _sizes("amounts", amount, users, zero=True),
+            gain=None if gain is None else _sizes("gains", gain, users, zero=False),
+            cost=None if cost is None else _sizes("costs", cost, users, zero=False),
             periods=None if periods is None else _periods(_column("periods", periods, users)),
             identities=None if identities is None else _identities(_column("identities", identities, users)),
             weights=None if weights is None else _sizes("weights", weights, users, zero=False),
@@ -116,6 +124,25 @@ class Population:
     def radius(self) -> float:
         """How far the farthest user is from 0."""
         return float(np.vecdot(self.x, self.x).max()) ** 0.5
+
+    @cached_property
+    def at_stake(self) -> Floats | None:
+        """Each row's amount, times its own gain if good or its own cost if bad. None if that is 1 for all."""
+        if self.gain is None and self.cost is None:
+            return self.amount
+        own = np.where(self.y > 0, *(1.0 if side is None else side for side in (self.gain, self.cost)))
+        return frozen(own if self.amount is None else own * self.amount)
+
+    @cached_property
+    def typical_stakes(self) -> tuple[float, float]:
+        """The median of the rows' own gains, and of their own costs; 1 where they have none."""
+        gain, cost = (
+            1.0
+            if side is None
+            else float(np.quantile(side, 0.5, weights=self.weights, method="inverted_cdf"))
+            for side in (self.gain, self.cost)
+        )
+        return gain, cost
 
     @cached_property
     def applicants(self) -> tuple[Indices, ...]:

@@ -1,6 +1,6 @@
 """Who faces the services in one round."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from strategic_usage.core.population import Population
 from strategic_usage.solvers.gathering import packed
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Roster:
     """The users who face the services in a round. Change it with `dataclasses.replace`.
 
@@ -35,28 +35,36 @@ class Roster:
     effort: Floats | None = None
     disguised: Mask | None = None
     carry: Any = None
-    whole: bool = field(default=False, repr=False)
+    whole: bool = False
 
     @classmethod
     def of(cls, population: Population, person: Any = None) -> "Roster":
         """These rows of the population, or all of them, active and as they truly are."""
-        whole, identities = person is None, population.identities
-        person = frozen(np.arange(len(population)) if whole else _rows(person, population))
+        return cls.of_rows(population, None if person is None else frozen(_rows(person, population)))
+
+    @classmethod
+    def of_rows(cls, population: Population, rows: Indices | None) -> "Roster":
+        """As `of`, for a read-only array of rows that are known to be in range."""
+        whole, identities = rows is None, population.identities
+        person = frozen(np.arange(len(population))) if rows is None else rows
         return cls(
             person=person,
             x=population.x if whole else packed(population.x, person),
             y=population.y if whole else frozen(population.y[person]),
             identity=person if identities is None else frozen(identities[person]),
-            active=frozen(np.ones(len(person), bool)),
+            active=frozen(person >= 0),
             whole=whole,
         )
 
     def __len__(self) -> int:
         return len(self.y)
 
+    def __repr__(self) -> str:
+        return f"Roster({len(self):,} users, {np.count_nonzero(self.active):,} active)"
+
     def same_users_as(self, other: "Roster") -> bool:
         """Whether both list the same users in the same order."""
-        return (self.whole and other.whole) or np.array_equal(self.person, other.person)
+        return self.person is other.person or self.person.tobytes() == other.person.tobytes()
 
     def pick(self, values: Any) -> Any:
         """These users' entries of an array that covers the population. None stays None."""
@@ -81,10 +89,12 @@ class Offers(NamedTuple):
     """The scores of a roster's users, each users × services.
 
     Attributes:
-        own: As each service would decide alone.
+        raw: As the models give them.
+        own: As each service would decide alone, given its approval rate and each user's stakes.
         final: After the market's gates, such as a register. Users respond to these.
     """
 
+    raw: Floats
     own: Floats
     final: Floats
 

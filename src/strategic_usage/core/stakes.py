@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from strategic_usage.core.arrays import Floats
+from strategic_usage.core.arrays import Floats, Indices
 from strategic_usage.core.errors import InputError, check_number
 from strategic_usage.core.population import Population
 
@@ -14,7 +14,10 @@ _LARGEST = 1e100  # Profits and odds then stay finite.
 
 @dataclass(frozen=True)
 class Stakes:
-    """The gain from a unit of good usage, and the cost of a unit of bad usage."""
+    """The gain from a unit of good usage, and the cost of a unit of bad usage.
+
+    They multiply each user's amount, and each user's own gain and cost, where the population has those.
+    """
 
     gain: float = 1.0
     cost: float = 1.0
@@ -29,10 +32,15 @@ class Stakes:
     def break_even(
         cls, population: Population, gain: float | None = None, cost: float | None = None
     ) -> "Stakes":
-        """Fill in whichever is not given, so that approving everyone makes no profit and no loss."""
+        """Fill in whichever is not given, so that approving everyone makes no profit and no loss.
+
+        One that the population has for each user counts as given.
+        """
+        gain = 1.0 if gain is None and population.gain is not None else gain
+        cost = 1.0 if cost is None and population.cost is not None else cost
         if gain is not None and cost is not None:
             return cls(gain, cost)
-        bad, good = np.bincount(population.y > 0, _exposure(population), minlength=2).tolist()
+        bad, good = np.bincount(population.y > 0, np.abs(cls().values(population)), minlength=2).tolist()
         if not (good and bad):
             raise InputError("No stakes break even when a class has no users or no amounts: give both.")
         if cost is not None:
@@ -46,8 +54,17 @@ class Stakes:
         """The log-odds of being good above which a user is worth approving."""
         return math.log(self.cost / self.gain)
 
+    def typical(self, population: Population) -> "Stakes":
+        """These stakes on a user whose own gain and cost are the population's medians."""
+        if population.gain is None and population.cost is None:
+            return self
+        gain, cost = population.typical_stakes
+        return Stakes(self.gain * gain, self.cost * cost)
 
-def _exposure(population: Population) -> Floats | None:
-    """Each row's amount, times the users that it stands for."""
-    amount, weights = population.amount, population.weights
-    return amount if weights is None else weights if amount is None else amount * weights
+    def values(self, population: Population, rows: Indices | slice = slice(None)) -> Floats:
+        """The profit on a unit of usage by each of these rows, counting all the users that it stands for."""
+        values = np.where(population.y[rows] > 0, float(self.gain), -float(self.cost))
+        for factor in population.at_stake, population.weights:
+            if factor is not None:
+                values *= factor[rows]
+        return values

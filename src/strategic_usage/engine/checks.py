@@ -1,4 +1,4 @@
-"""Checking what parts hand back, before compiled code trusts it. What passes is read-only."""
+"""Checking what plug-ins hand back, before compiled code trusts it. What passes is read-only."""
 
 from dataclasses import replace
 from typing import Any
@@ -9,19 +9,29 @@ from strategic_usage.core.arrays import Floats, Mask, all_finite, as_floats, fro
 from strategic_usage.core.errors import InputError, check_type
 from strategic_usage.core.parts import Choice, Context, Fit, Held, checked_scores
 from strategic_usage.core.roster import Roster
+from strategic_usage.rules.arrivals import Replay
+from strategic_usage.rules.memory import Discount, Everything, SupportOnly, Window
+from strategic_usage.rules.users import BestResponse, WholeLoans
+
+_OURS = frozenset([Discount, Everything, Window, SupportOnly, BestResponse, WholeLoans, Replay])
+"""Our own parts, whose answers are right and read-only as they come. Their subclasses are checked."""
 
 
 def held(memory: object, answer: Held, context: Context) -> Held:
+    """A memory's answer, with an entry for each record."""
+    if type(memory) in _OURS:
+        return answer
     check_type("What a memory's `update` returns", answer, Held)
-    seen, rows = _mask(memory, "seen", answer.seen, len(context.y)), len(context.y)
-    if answer.weights is not None:
-        return Held(seen, _numbers(memory, "weights", answer.weights, (rows,)), answer.carry)
-    if context.weighted:
+    rows = len(context.y)
+    seen = _mask(memory, "seen", answer.seen, rows)
+    weights = None if answer.weights is None else _numbers(memory, "weights", answer.weights, (rows,))
+    if weights is None and context.weighted:
         raise InputError(f"{_name(memory)} gives no weights, which every learner but a hard margin needs.")
-    return answer if seen is answer.seen else Held(seen, None, answer.carry)
+    return Held(seen, weights, answer.carry, _per_record(answer.per_record, rows))
 
 
 def fit(answer: Fit, x: Floats) -> Fit:
+    """A learner's answer, for the records with these features."""
     check_type("What a learner's `fit` returns", answer, Fit)
     scores, support = answer.known_scores, answer.support
     if support is not None:
@@ -32,36 +42,35 @@ def fit(answer: Fit, x: Floats) -> Fit:
             raise InputError(f"A fit's support must be a list of rows, from 0 to {len(x) - 1:,}.")
         support = support.astype(np.int64, copy=False)
     scores = None if scores is None else checked_scores(scores, len(x))
-    return Fit(answer.model, scores, support, answer.warm, answer.converged, answer.carry, x=x)
+    per_record = _per_record(answer.per_record, len(x))
+    return Fit(answer.model, scores, support, answer.warm, answer.converged, answer.carry, per_record, x=x)
 
 
 def loss(learner: object, answer: Any, users: int) -> Floats:
-    """Only the engine reads it, so it need not be made read-only."""
+    """A learner's loss on each user. Only the engine reads it, so it is not made read-only."""
     if type(answer) is np.ndarray and answer.shape == (users,) and answer.dtype == np.float64:
         return answer
     return _numbers(learner, "loss", answer, (users,))
 
 
 def choice(rule: object, answer: Choice, shape: tuple[int, ...]) -> Choice:
+    """A user rule's answer, in which each service's column is contiguous."""
+    if type(rule) in _OURS:
+        return answer
     check_type("What a user rule's `choose` returns", answer, Choice)
     usage = as_floats("Usage", np.transpose(answer.usage)).T
     if usage.shape != shape or not usage.min() >= 0:
-        raise InputError(f"{rule!r} must give a usage of 0 or more for each user and service.")
+        raise InputError(f"{_name(rule)} must give a usage of 0 or more for each user and service.")
     possible: Any = None if answer.possible is None else np.asarray(answer.possible)
     if possible is not None and possible.shape != shape:
         raise InputError(f"{_name(rule)} must give `possible` for each user and service, or not at all.")
     return Choice(usage, possible, answer.carry)
 
 
-def gated(gate: object, answer: Any, shape: tuple[int, ...]) -> Floats:
-    scores = _numbers(gate, "scores", np.transpose(answer), shape[::-1])
-    if not all_finite(scores.ravel()):
-        raise InputError(f"{_name(gate)} must give finite scores.")
-    return scores.T
-
-
 def roster(part: object, answer: Roster, given: Roster, everyone: Roster) -> Roster:
-    """Its arrays stay the very objects that were given wherever the part left them alone."""
+    """A dynamics' answer, without its carry. Arrays that the part left alone stay the very same objects."""
+    if type(part) in _OURS:
+        return answer
     check_type("What a part's `move` returns", answer, Roster)
     person, changed = answer.person, dict[str, Any]()
     if person is not given.person:
@@ -85,6 +94,12 @@ def roster(part: object, answer: Roster, given: Roster, everyone: Roster) -> Ros
     if is_new("identity"):
         changed["identity"] = _whole_numbers(part, "identity", answer.identity, users, np.inf)
     return replace(answer, **changed, carry=None) if changed or answer.carry is not None else answer
+
+
+def _per_record(values: Any, rows: int) -> Any:
+    if values is not None and np.shape(values)[:1] != (rows,):
+        raise InputError(f"`per_record` must be an array whose first axis has the {rows:,} records on file.")
+    return None if values is None else frozen(np.asarray(values).view())
 
 
 def _numbers(part: object, name: str, values: Any, shape: tuple[int, ...]) -> Floats:

@@ -2,12 +2,9 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from strategic_usage.core.errors import check_type
 from strategic_usage.engine.state import State
-from strategic_usage.learners.competitor import Contest, check_users, values_of
-from strategic_usage.rules.users import WholeLoans
+from strategic_usage.learners.competitor import Contest, check_users
 
 
 class CutOffGain(NamedTuple):
@@ -39,14 +36,12 @@ def cut_off_gains(state: State) -> list[CutOffGain]:
     """
     check_type("The state", state, State)
     market, roster, scores = state.market, state.roster, state.offers.final
-    check_users(market.setup)
-    copies = market.choice.copies if isinstance(market.choice, WholeLoans) else 1
-    # A gate such as a register declines some users wherever the cut-off is.
-    admitted = market.setup.approves(state.offers_to(roster, state.chance(), np.ones_like(scores)).final)
+    copies = check_users(market.setup).copies
+    admitted = state.admitted()  # A gate such as a register declines some users wherever the cut-off is.
     gains = []
-    for j, service in enumerate(market.services):
+    for j, stakes in enumerate(market.setup.stakes):
         users = roster.active & admitted[:, j]
-        values = copies * values_of(market.setup, service.stakes or market.stakes, roster.person[users])
+        values = copies * stakes.values(market.population, roster.person[users])
         contest = Contest(market.setup, j, scores[users], values)
         profit, shift = contest.profit(0.0), contest.best_shift()
         gains.append(CutOffGain(profit, contest.profit(shift) - profit, shift))

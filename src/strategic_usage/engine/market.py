@@ -1,22 +1,25 @@
 """A market and its services, as the caller specifies them."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import KW_ONLY, MISSING, dataclass, field, fields
 from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 
-from strategic_usage.core.arrays import Floats, Indices
 from strategic_usage.core.errors import InputError, check_count, check_number, check_services, check_type
 from strategic_usage.core.limits import MOST_USAGE_CELLS, check_cells, check_memory
 from strategic_usage.core.parts import Dynamics, Gate, Learner, Memory, Model, Setup, Users, check_part
 from strategic_usage.core.population import Population
 from strategic_usage.core.stakes import Stakes
 from strategic_usage.rules.arrivals import Replay
-from strategic_usage.rules.gates import ApprovalRates, RandomApprovals
-from strategic_usage.rules.memory import Discount, Everything, Window
+from strategic_usage.rules.gates import ApprovalRates, OwnStakes, RandomApprovals
+from strategic_usage.rules.memory import Discount
 from strategic_usage.rules.users import BestResponse
+
+_USUAL_ROUNDS = 50
+_LONGEST_DELAY = 100_000
 
 
 @dataclass(frozen=True)
@@ -31,13 +34,6 @@ class Sample:
     def __post_init__(self) -> None:
         check_count("per_class", self.per_class, 1)
 
-    def draw(self, classes: list[Indices], rng: np.random.Generator) -> tuple[Indices, Floats]:
-        """Rows from each of these classes, with their weights."""
-        classes = [members for members in classes if len(members)]
-        drawn = [rng.choice(members, min(self.per_class, len(members)), replace=False) for members in classes]
-        sizes, totals = np.array([len(rows) for rows in drawn]), np.array([len(rows) for rows in classes])
-        return np.concatenate(drawn), np.repeat(totals / totals.sum() * sizes.sum() / sizes, sizes)
-
 
 @dataclass(frozen=True, init=False)
 class Rows:
@@ -50,9 +46,6 @@ class Rows:
         if rows.ndim != 1 or not len(rows) or rows.dtype.kind not in "iu":
             raise InputError(f"Start rows must be a list of one or more whole numbers, not {indices!r}.")
         vars(self)["indices"] = tuple(dict.fromkeys(rows.tolist()))
-
-
-_LONGEST_DELAY = 100_000
 
 
 @dataclass(frozen=True)
@@ -100,6 +93,8 @@ class Service:
         delay: Rounds until what it observes reaches its memory.
         audit: The share of the users it declines whom it observes anyway, with weight 1. Under `WholeLoans`
             it approves them, and takes the gain or loss.
+        infer: The weight of a declined application in training, beside 1 for an approved one. Each is
+            labelled with the model's own chance that the user is good. Lenders call this reject inference.
         keep_start: Whether it trains on its starting rows for ever.
         size: Its weight among users' first choices, under `WholeLoans`.
         stakes: Its own gain and cost, in place of the market's.
@@ -115,6 +110,7 @@ class Service:
     schedule: Schedule = field(default_factory=Schedule)
     delay: int = 0
     audit: float = 0.0
+    infer: float = 0.0
     keep_start: bool = False
     size: float = 1.0
     stakes: Stakes | None = None
@@ -129,6 +125,12 @@ class Service:
         check_count("The delay", self.delay, 0)
         check_number("The delay", self.delay, 0, _LONGEST_DELAY)
         check_number("The audited share", self.audit, 0, 1)
+        check_number("The weight of an inferred decline", self.infer, 0, 1e6)
+        if self.infer and not (self.learner.probabilistic and self.learner.soft_labels):
+            raise InputError(
+                "Inferring declines needs a learner that has probabilities and takes soft labels, as "
+                f"logistic regression and trees do, and {type(self.learner).__name__} here does not."
+            )
         check_number("A service's size", self.size, 0, above=True)
         if self.stakes is not None:
             check_type("A service's stakes", self.stakes, Stakes)
@@ -140,15 +142,13 @@ class Service:
             if self.keep_start:
                 raise InputError("A service that starts from a given model has no starting rows to keep.")
 
+    def __repr__(self) -> str:
+        return f"Service({', '.join([repr(self.learner), repr(self.memory), *_settings(self, 2)])})"
+
     @property
     def first_model(self) -> Model | None:
         """The model that it starts from, if it was given one."""
         return None if isinstance(self.start, Sample | Rows) else self.start
-
-
-_USUAL_ROUNDS = 50
-_BLIND_MEMORIES = Discount, Everything, Window  # They look at nothing but what is observed.
-_CELLS_WORTH_THREADS = 50_000  # With fewer, handing work to a thread takes longer than doing it.
 
 
 @dataclass(frozen=True)
@@ -215,12 +215,18 @@ class Market:
         check_cells("Users × services", len(self.population) * len(services), MOST_USAGE_CELLS)
         for service in {id(service): service for service in services}.values():
             self._check_service(service)
-        for protocol, parts in (Dynamics, self.movers), (Gate, self.shared_gates):
+        for protocol, parts in (Dynamics, self.movers), (Gate, self.setup.shared_gates):
             for part in parts:
                 check_part(part, protocol)
                 part.check(self.setup)
         if self.periods is not None:
             self._check_replay()
+
+    def __repr__(self) -> str:
+        # Equal services are written once, and settings only where they are not the default.
+        services = [f"[{text}] * {len(list(run))}" for text, run in groupby(map(repr, self.services))]
+        shown = " + ".join(services[:3] + ["..."] * (len(services) > 3))
+        return f"Market({', '.join([repr(self.population), shown, *_settings(self, 2)])})"
 
     @cached_property
     def learners(self) -> tuple[Learner, ...]:
@@ -243,48 +249,15 @@ class Market:
         )
 
     @cached_property
-    def self_contained(self) -> tuple[bool, ...]:
-        """For each service, whether it may share a fit with another that has the same records."""
-        return tuple(learner.self_contained for learner in self.learners)
-
-    @cached_property
-    def twins(self) -> tuple[int, ...]:
-        """For each service, the first that observes and remembers just as it does; often itself."""
-
-        def key(j: int, service: Service) -> object:
-            if service.audit or type(service.memory) not in _BLIND_MEMORIES:
-                return j
-            sees = service.sees_everyone or self.peers[j]
-            return sees, service.memory, service.delay, service.learner.weighted
-
-        firsts = dict[object, int]()
-        return tuple(firsts.setdefault(key(j, service), j) for j, service in enumerate(self.services))
+    def typical_stakes(self) -> Stakes:
+        """The market's stakes on a typical user."""
+        return self.stakes.typical(self.population)
 
     @cached_property
     def movers(self) -> tuple[Dynamics, ...]:
         """Every part that moves the population, in the order in which they act."""
         parts = self.arrivals, self.comeback, self.gaming, *self.dynamics
         return tuple(part for part in parts if part is not None)
-
-    @cached_property
-    def own_gates(self) -> tuple[Gate, ...]:
-        """The gates that services' own settings make."""
-        gates: list[Gate] = []
-        if any(service.approval_rate for service in self.services):
-            gates.append(ApprovalRates(self.setup.approval_rates))
-        if self.choice.audits_are_loans and any(service.audit for service in self.services):
-            gates.append(RandomApprovals(tuple(service.audit for service in self.services)))
-        return tuple(gates)
-
-    @cached_property
-    def shared_gates(self) -> tuple[Gate, ...]:
-        """The gates that come after those."""
-        return tuple(gate for gate in (self.register, *self.gates) if gate is not None)
-
-    @cached_property
-    def all_gates(self) -> tuple[Gate, ...]:
-        """Every gate, in the order in which they apply."""
-        return self.own_gates + self.shared_gates
 
     @cached_property
     def periods(self) -> int | None:
@@ -298,10 +271,13 @@ class Market:
             population=self.population,
             tolerance=self.tolerance,
             learners=self.learners,
+            stakes=tuple(service.stakes or self.stakes for service in self.services),
             sizes=tuple(service.size for service in self.services),
             delays=tuple(service.delay for service in self.services),
             approval_rates=tuple(service.approval_rate for service in self.services),
             valuation=self.choice.valuation,
+            own_gates=tuple(self._own_gates()),
+            shared_gates=tuple(gate for gate in (self.register, *self.gates) if gate is not None),
         )
 
     def rounds(self, asked: int | None = None) -> int:
@@ -310,24 +286,28 @@ class Market:
             return _USUAL_ROUNDS if asked is None else asked
         return self.periods if asked is None else min(asked, self.periods)
 
-    def worth_threads(self, cells: int) -> bool:
-        """Whether to work on several services at once, for rows with this many features in all."""
-        return cells >= _CELLS_WORTH_THREADS and all(learner.thread_safe for learner in self.learners)
-
     def check_size(self, rounds: int | None, copies: int = 1) -> None:
         """Refuse at once if this many runs of this length cannot be in memory together."""
         users, services, rounds = len(self.population), len(self.services), self.rounds(rounds)
         numbers_a_user = 8 if self.periods is None else 8 + 3 * self.population.x.shape[1]
         for service in self.services:
-            weighted = service.learner.weighted
-            waiting = service.delay + (service.memory.rounds_stored(rounds) if weighted else 0)
-            # A replay sees each user once, so all its stored rounds together are no longer than one.
-            numbers_a_user += (11 if weighted else 7) + 2 * (waiting if self.periods is None else 1)
+            # A replay sees each user once, so all the rounds that wait for labels are no longer than one.
+            waiting = service.delay if self.periods is None else 2
+            numbers_a_user += (11 if service.learner.weighted else 7) + waiting
         numbers_a_round = 2 * (services + 12) ** 2
         needed = 8 * (users * numbers_a_user + rounds * numbers_a_round)
         check_memory(
             f"Playing {users:,} users × {services:,} services for {rounds:,} rounds", needed * copies
         )
+
+    def _own_gates(self) -> Iterator[Gate]:
+        people, services = self.population, self.services
+        if people.gain is not None or people.cost is not None:
+            yield OwnStakes()
+        if any(service.approval_rate for service in services):
+            yield ApprovalRates()
+        if self.choice.audits_are_loans and any(service.audit for service in services):
+            yield RandomApprovals(tuple(service.audit for service in services))
 
     def _check_service(self, service: Service) -> None:
         check_type("Each service", service, Service)
@@ -350,3 +330,12 @@ class Market:
             raise InputError(
                 "In a replay a service starts by approving everyone, with no starting rows to keep."
             )
+
+
+def _settings(spec: Market | Service, skipped: int) -> list[str]:
+    """The arguments that are not at their defaults, after the first few, as Python spells them."""
+    usual = {
+        known.name: known.default if known.default_factory is MISSING else known.default_factory()
+        for known in fields(spec)[skipped:]
+    }
+    return [f"{name}={getattr(spec, name)!r}" for name in usual if getattr(spec, name) != usual[name]]

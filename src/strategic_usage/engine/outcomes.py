@@ -1,8 +1,4 @@
-"""How a run ends, and whether that is proved.
-
-Each round leaves a small fingerprint. A match is confirmed in full, against one of the last few
-rounds or, for a longer period, against a second play of the same market.
-"""
+"""How a run ends, and whether that is proved."""
 
 from collections import defaultdict, deque
 from collections.abc import Iterator
@@ -20,17 +16,20 @@ from numpy.typing import NDArray
 
 from strategic_usage.core.arrays import Floats, frozen
 from strategic_usage.core.english import counted
-from strategic_usage.engine.filing import held_rows
 from strategic_usage.engine.round import play, step
-from strategic_usage.engine.state import State
-from strategic_usage.engine.training import training_rows
+from strategic_usage.engine.state import State, held_rows
 from strategic_usage.learners.models import KernelModel, LinearModel
-from strategic_usage.solvers.jit import jit
+
+_PROBES = 16
+_MOST_KEPT = 8
+_MOST_KEPT_CELLS = 10_000_000
+
+Snapshot = list[NDArray[Any] | None]
 
 
 @dataclass(frozen=True, repr=False)
 class Outcome:
-    """How a run ends.
+    """How a run ends. Outcomes that differ only in `proved` or `collapsed` are equal.
 
     Attributes:
         kind: "zero_loss", "fixed_point", "cycle" or "unsettled".
@@ -112,15 +111,109 @@ class Unsettled(Outcome):
         return f"The market is still unsettled after {counted(self.rounds, 'round{s}')}."
 
 
-_PROBES = 16
-_MOST_KEPT = 8
-_MOST_KEPT_CELLS = 10_000_000
+class Referee:
+    """Decides how a run ends, from every round in turn. `proved` is set once the rest is certain."""
 
-Snapshot = list[NDArray[Any] | None]
+    def __init__(self) -> None:
+        self.proved: Outcome | None = None
+        self.period = 0  # Of the whole state, if a repeat gave the proof.
+        self._zero_loss_since: int | None = None
+        self._repeats: Repeats | None = None
+
+    def see(self, state: State) -> None:
+        market = state.market
+        if self.proved or market.periods is not None:  # A history has no pattern that lasts.
+            return
+        if not state.zero_loss:
+            self._zero_loss_since = None
+        elif self._zero_loss_since is None:
+            self._zero_loss_since = state.round
+        if self._zero_loss_since is not None and _stays_zero_loss(state):
+            self.proved, self._repeats = ZeroLoss(self._zero_loss_since), None
+        elif state.random:
+            self._repeats = None
+        else:
+            repeats = self._repeats = self._repeats or Repeats(state)
+            repeats.see(state)
+            if repeats.period and repeats.is_proof:
+                if self._zero_loss_since is not None and self._zero_loss_since <= repeats.start:
+                    self.proved = ZeroLoss(self._zero_loss_since)
+                else:
+                    self.proved = _pattern(state, repeats, proved=True)
+                self.period, self._repeats = repeats.period, None
+
+    def verdict(self, last: State) -> Outcome:
+        """The proved outcome, or else the pattern that lasted to the end."""
+        if self.proved:
+            return self.proved
+        rounds, repeats = last.round + 1, self._repeats
+        repeating = repeats and repeats.period and rounds - repeats.start >= 2 * repeats.period
+        # A zero-loss stretch shorter than a period is only part of a cycle.
+        shortest = max(2, repeats.period if repeats and repeating else 0)
+        if self._zero_loss_since is not None and rounds - self._zero_loss_since >= shortest:
+            return ZeroLoss(self._zero_loss_since, proved=False)
+        return _pattern(last, repeats, proved=False) if repeats and repeating else Unsettled(rounds)
+
+
+def _stays_zero_loss(state: State) -> bool:
+    """Whether every model would be kept for everyone remembered, on the way, or yet to be seen."""
+    market, possible = state.market, state.choice.possible
+    may_change = state.gate_carries or not all(part.settled for part in market.movers)
+    if possible is None or may_change:
+        return False
+    counted, chance = state.roster.pick(state.returning), state.chance()
+    reachable = (possible.T > 0) & counted  # Services × users.
+    for j, (service, own) in enumerate(zip(market.services, state.services, strict=True)):
+        if service.infer or own.labels:  # Its own guesses can move a model for ever.
+            return False
+        users = counted if service.sees_everyone else reduce(or_, (reachable[k] for k in market.peers[j]))
+        if service.audit:
+            users = users | (counted & ~state.approved[:, j])
+        rows = own.held.seen.copy()
+        rows[users.nonzero()[0] if state.rows is None else state.rows[users]] = True
+        for more in *(seen.records for seen in own.pending), *(own.start or ())[:1]:
+            rows[more] = True
+        if not service.learner.keeps(own.fit, frozen(rows), state.context(j, chance)):
+            return False
+    return True
+
+
+def _pattern(state: State, repeats: "Repeats", *, proved: bool) -> Outcome:
+    """The cycle or fixed point of a repeat. Scores and usage may repeat sooner than the whole state does."""
+    tolerance, period = state.market.tolerance, repeats.period
+    for divisor in (k for k in range(1, period) if period % k == 0):
+        if not repeats.may_repeat_every(divisor, tolerance**0.5):
+            continue
+        scores, usage = _swings(divisor, state, period)
+        slight = not proved and divisor == 1 and tolerance < scores < tolerance**0.5
+        if slight or max(scores, usage) <= tolerance:
+            period = divisor
+            break
+    return (
+        FixedPoint(repeats.start, proved=proved)
+        if period == 1
+        else Cycle(repeats.start, period, proved=proved)
+    )
+
+
+def _swings(rounds: int, state: State, period: int) -> Floats:
+    """Play one period on: how far do scores, and usage, differ between rounds this far apart?"""
+    ranges: dict[int, tuple[Floats, Floats]] = {}
+    for t in range(period):
+        state = step(state.market, state) if t else state
+        values = np.array([state.scores.T, state.usage.T])
+        low, high = ranges.get(t % rounds, (values, values))
+        ranges[t % rounds] = np.minimum(low, values), np.maximum(high, values)
+    return np.max([(high - low).max(axis=(1, 2)) for low, high in ranges.values()], axis=0)
 
 
 class Repeats:
-    """Follows a run. The state of every round since `start` + `period` is that of `period` rounds before."""
+    """Finds that a state has come before, without keeping every state.
+
+    Each round leaves a small fingerprint. A match is confirmed in full, against one of the last few rounds
+    or, for a longer period, against a second play of the same market. The state of every round since `start`
+    + `period` is that of `period` rounds before.
+    """
 
     def __init__(self, first: State) -> None:
         self.start = self.period = 0
@@ -134,7 +227,7 @@ class Repeats:
             *(s.memory for s in self._market.services),
             self._market.choice,
         )
-        parts += self._market.movers + self._market.shared_gates
+        parts += self._market.movers + self._market.setup.shared_gates
         self._plug_ins = [part for part in parts if _is_plug_in(part)]
         self._recent: deque[Snapshot] = deque(
             maxlen=min(1 + _MOST_KEPT_CELLS // max(first.offers.final.size, 1), _MOST_KEPT)
@@ -178,16 +271,18 @@ class Repeats:
         parts: list[Any] = [state.offers.final, state.choice.usage, state.choice.carry]
         parts.append(np.array([service.schedule.phase(state.round) for service in market.services]))
         if state.gate_carries:
-            parts += [state.raw_scores, state.gate_carries]
+            parts += [state.offers.raw, state.gate_carries]
         if market.movers:
             parts += [state.mover_carries, state.rows, roster.person, roster.identity, roster.active]
         if self.is_proof and state.rows is not None:  # Rows are used again, so a number is not enough.
-            parts.append(state.archive.x[held_rows(state, state.rows)])
+            parts.append(state.archive.x[held_rows(market, state.archive, state.services, state.rows)])
         if self.is_proof:  # A plug-in may keep a count in itself or in `warm`, though it promised not to.
             parts += [_as_bytes(vars(part)) for part in self._plug_ins] + [fit.warm for fit in state.fits]
         for service, own in zip(market.services, state.services, strict=True):
-            parts += [service.memory.still_used(own.held, own.fit), own.fit.carry]
-            parts += own.pending if service.learner.weighted else [sighting.rows for sighting in own.pending]
+            parts += [service.memory.still_used(own.held, own.fit), own.fit.carry, own.fit.per_record]
+            parts.append(own.labels and own.labels.y)
+            for seen in own.pending:
+                parts += [seen.records, seen.usage[seen.usage > 0] if service.learner.weighted else None]
             # Our models are told apart by their scores. Others may hold more, such as a count of fits.
             if self.is_proof and type(own.fit.model) not in (LinearModel, KernelModel):
                 parts.append(own.fit.model)
@@ -240,7 +335,7 @@ def _flatten(parts: Any, leaves: Snapshot) -> Snapshot:
 
 
 def _as_bytes(part: object) -> NDArray[np.uint8]:
-    """Any other object is compared by its pickle. One that has none is never equal to anything."""
+    """An object's pickle, to compare it by. One that has none is never equal to anything."""
     try:
         return np.frombuffer(cloudpickle.dumps(part), np.uint8)
     except Exception:
@@ -271,110 +366,4 @@ def _equal(a: NDArray[Any] | None, b: NDArray[Any] | None, tolerance: float) -> 
         return a is b
     if not a.dtype == b.dtype == np.float64:
         return np.array_equal(a, b)
-    order: Any = "F" if a.flags.f_contiguous else "C"
-    return _within(frozen(a.ravel(order)), frozen(b.ravel(order)), tolerance)
-
-
-@jit
-def _within(a: Floats, b: Floats, tolerance: float) -> bool:
-    apart = 0
-    for i in range(len(a)):
-        apart += not abs(a[i] - b[i]) <= tolerance
-    return not apart
-
-
-class Referee:
-    """Is shown every round in turn. `proved` is set once the rest of the run is certain."""
-
-    def __init__(self) -> None:
-        self.proved: Outcome | None = None
-        self.period = 0  # Of the whole state, if a repeat gave the proof.
-        self._zero_loss_since: int | None = None
-        self._repeats: Repeats | None = None
-
-    def see(self, state: State) -> None:
-        market = state.market
-        if self.proved or market.periods is not None:  # A history has no pattern that lasts.
-            return
-        if not state.zero_loss:
-            self._zero_loss_since = None
-        elif self._zero_loss_since is None:
-            self._zero_loss_since = state.round
-        if self._zero_loss_since is not None and _stays_zero_loss(state):
-            self.proved, self._repeats = ZeroLoss(self._zero_loss_since), None
-        elif state.random:
-            self._repeats = None
-        else:
-            repeats = self._repeats = self._repeats or Repeats(state)
-            repeats.see(state)
-            if repeats.period and repeats.is_proof:
-                if self._zero_loss_since is not None and self._zero_loss_since <= repeats.start:
-                    self.proved = ZeroLoss(self._zero_loss_since)
-                else:
-                    self.proved = _pattern(state, repeats, proved=True)
-                self.period, self._repeats = repeats.period, None
-
-    def verdict(self, last: State) -> Outcome:
-        """The proved outcome, or else the pattern that lasted to the end."""
-        if self.proved:
-            return self.proved
-        rounds, repeats = last.round + 1, self._repeats
-        repeating = repeats and repeats.period and rounds - repeats.start >= 2 * repeats.period
-        # A zero-loss stretch shorter than a period is only part of a cycle.
-        shortest = max(2, repeats.period if repeats and repeating else 0)
-        if self._zero_loss_since is not None and rounds - self._zero_loss_since >= shortest:
-            return ZeroLoss(self._zero_loss_since, proved=False)
-        return _pattern(last, repeats, proved=False) if repeats and repeating else Unsettled(rounds)
-
-
-def _stays_zero_loss(state: State) -> bool:
-    """Whether every model would be kept for everyone remembered, on the way, or yet to be seen."""
-    market, possible = state.market, state.choice.possible
-    may_change = state.gate_carries or not all(part.settled for part in market.movers)
-    if possible is None or may_change:
-        return False
-    counted, chance = state.roster.pick(state.returning), state.chance()
-    reachable = (possible.T > 0) & counted  # Services × users.
-    for j, (service, own) in enumerate(zip(market.services, state.services, strict=True)):
-        users = counted if service.sees_everyone else reduce(or_, (reachable[k] for k in market.peers[j]))
-        if service.audit:
-            users = users | (counted & ~state.approved[:, j])
-        rows = training_rows(service, own).seen.copy()
-        if state.rows is None:
-            rows |= users
-        else:
-            rows[state.rows[users]] = True
-        for sighting in own.pending:
-            rows[sighting.rows] = True
-        if not service.learner.keeps(own.fit, frozen(rows), state.context(j, chance)):
-            return False
-    return True
-
-
-def _pattern(state: State, repeats: Repeats, *, proved: bool) -> Outcome:
-    """Scores and usage may repeat sooner than the state does, as in a frozen round robin."""
-    tolerance, period = state.market.tolerance, repeats.period
-    for divisor in (k for k in range(1, period) if period % k == 0):
-        if not repeats.may_repeat_every(divisor, tolerance**0.5):
-            continue
-        scores, usage = _swings(divisor, state, period)
-        slight = not proved and divisor == 1 and tolerance < scores < tolerance**0.5
-        if slight or max(scores, usage) <= tolerance:
-            period = divisor
-            break
-    return (
-        FixedPoint(repeats.start, proved=proved)
-        if period == 1
-        else Cycle(repeats.start, period, proved=proved)
-    )
-
-
-def _swings(rounds: int, state: State, period: int) -> Floats:
-    """Play one period on: how far do scores, and usage, differ between rounds this far apart?"""
-    ranges: dict[int, tuple[Floats, Floats]] = {}
-    for t in range(period):
-        state = step(state.market, state) if t else state
-        values = np.array([state.scores.T, state.usage.T])
-        low, high = ranges.get(t % rounds, (values, values))
-        ranges[t % rounds] = np.minimum(low, values), np.maximum(high, values)
-    return np.max([(high - low).max(axis=(1, 2)) for low, high in ranges.values()], axis=0)
+    return bool((np.abs(a - b) <= tolerance).all())

@@ -1,24 +1,59 @@
 """One round of a market, as a value."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from strategic_usage.core.arrays import Floats, Indices, Mask, frozen
-from strategic_usage.core.parts import Chance, Choice, Context, Fit, Held, Model, checked_scores
+from strategic_usage.core.arrays import NO_ROWS, Floats, Indices, Mask, frozen
+from strategic_usage.core.parts import Chance, Choice, Context, Fit, Held, Model
 from strategic_usage.core.roster import Offers, Roster
-from strategic_usage.core.sightings import Sighting
 from strategic_usage.engine import checks
 from strategic_usage.engine.archive import Archive
 from strategic_usage.engine.market import Market
 from strategic_usage.solvers.jit import jit
-from strategic_usage.solvers.threads import each
 
 NEW_PART = ...
 """In place of the carry of a part that joins a run midway, and so has no past."""
+
+
+class Observation(NamedTuple):
+    """What one service saw of one round's users. Each array has an entry for every one of them.
+
+    Attributes:
+        rows: Their rows in the archive; None if the archive is just these users.
+        usage: Their usage, which is 0 for those whom it did not see.
+        inferred: For a service that infers its declines, whose usage is inferred.
+        chance: For those, its model's chance that they are good.
+    """
+
+    rows: Indices | None
+    usage: Floats
+    inferred: Mask | None = None
+    chance: Floats | None = None
+
+    @property
+    def records(self) -> Indices:
+        """The rows of the archive that were seen."""
+        return self.usage.nonzero()[0] if self.rows is None else self.rows[self.usage > 0]
+
+
+NOBODY = Observation(NO_ROWS, np.empty(0))
+
+
+class SoftLabels(NamedTuple):
+    """The labels that a service which infers its declines trains on.
+
+    Attributes:
+        y: For each record, from −1 to 1.
+        real: Where records are observed again and again: its memory, had it seen only real usage.
+        real_or_good: The same, had it seen the good share of the inferred usage too.
+    """
+
+    y: Floats
+    real: Held | None = None
+    real_or_good: Held | None = None
 
 
 class ServiceState(NamedTuple):
@@ -28,114 +63,56 @@ class ServiceState(NamedTuple):
         fit: Its model.
         held: What its memory holds, with the weights as the memory gave them.
         pending: Observations whose labels are still on their way, oldest first.
-        start: The rows and weights that its first model was fitted to; in a replay, only if it keeps them.
+        labels: Its own labels for the records, if it has inferred any.
+        start: The rows and weights that its first model was fitted to, if it keeps them.
         unconverged: How many of its fits the solver has given up on.
         skipped: How often it was due to retrain and its learner could not, as with a single class.
     """
 
     fit: Fit
     held: Held
-    pending: tuple[Sighting, ...]
+    pending: tuple[Observation, ...]
+    labels: SoftLabels | None
     start: tuple[Indices, Floats] | None
-    unconverged: int = 0
-    skipped: int = 0
+    unconverged: int
+    skipped: int
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Position:
-    """A market between rounds: its services have retrained, and no user has moved yet."""
-
-    market: Market
-    seed: int
-    round: int
-    services: tuple[ServiceState, ...]
-    archive: Archive
-    everyone: Roster  # The population as it truly is. The newcomers are the inactive.
-    gate_carries: tuple[Any, ...]
-
-    @cached_property
-    def fits(self) -> tuple[Fit, ...]:
-        return tuple(own.fit for own in self.services)
-
-    def chance(self) -> Chance:
-        return Chance(self.seed, self.round)
-
-    def context(self, about: int | Roster, chance: Chance) -> Context:
-        """For a call about one service and the records, or about a roster's users."""
-        market, rows = self.market, about if isinstance(about, Roster) else self.archive
-        j = None if isinstance(about, Roster) else about
-        service = None if j is None else market.services[j]
-        return Context(
-            x=rows.x,
-            y=rows.y,
-            person=rows.person,
-            stakes=(service and service.stakes) or market.stakes,
-            cache=self.archive.cache,
-            fits=self.fits,
-            service=j,
-            retrains=service is not None and service.schedule.due(self.round),
-            setup=market.setup,
-            _offers=self.offers_to,
-            _round=self.round,
-            _chance=chance,
-        )
-
-    def model_scores(self, x: Floats) -> Floats:
-        """Users × services, before any gate. A service's column is contiguous."""
-        scores, on_file = np.empty((len(self.fits), len(x))), x is self.archive.x
-        owners = dict[Fit, list[int]]()  # Services with the same records share a fit.
-        for j, fit in enumerate(self.fits):
-            owners.setdefault(fit, []).append(j)
-
-        def score(fit: Fit) -> None:
-            own = fit.scores if on_file else checked_scores(fit.model.decision_function(x), len(x))
-            for j in owners[fit]:
-                scores[j] = own
-
-        if len(x):
-            each(score, list(owners), threads=self.market.worth_threads(x.size))
-        return frozen(scores).T
-
-    def offers_to(self, roster: Roster, chance: Chance, scores: Floats | None = None) -> Offers:
-        """The scores that these users get. Gates draw alike however often they are asked in a round."""
-        market = self.market
-        own = scores = self.model_scores(roster.x) if scores is None else scores
-        if self.gate_carries and len(roster):
-            draws = self.chance()
-            context = self.context(roster, draws)
-            for k, gate in enumerate(market.all_gates):
-                scores = checks.gated(
-                    gate, gate.apply(scores, roster, self.gate_carries[k], context), own.shape
-                )
-                own = scores if k < len(market.own_gates) else own
-            chance.used |= draws.used
-        return Offers(own, scores)
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class State(Position):
+@dataclass(frozen=True, eq=False, repr=False)
+class State:
     """A round: the models that users faced, and what the users chose. Safe to keep, and to fork.
 
     `scores`, `usage`, `presented` and `active` cover the whole population. In a replay, `roster`, `offers`
     and `choice` cover only the round's applicants, and so are much cheaper to read.
 
     Attributes:
+        market: What is played.
+        seed: Decides every random draw.
         round: Counted from 0.
         services: For each service, its `fit`, what it has `held`, and the labels that are `pending`.
+        fits: Each service's fit.
         archive: The records that services' memories refer to: their `x`, `y` and `person`.
         roster: Who faced the services.
         offers: The scores that the roster's users got.
-        choice: Their response, whether they are active or not.
+        approved: Which of those are approvals.
+        choice: The users' response, whether they are active or not.
         random: Whether the market has drawn random numbers, or read the round's number, since its start.
     """
 
+    market: Market
+    seed: int
+    round: int
+    services: tuple[ServiceState, ...]
+    fits: tuple[Fit, ...]
+    archive: Archive
+    everyone: Roster  # The population as it truly is. The newcomers are the inactive.
     roster: Roster
     rows: Indices | None  # Each user's row in the archive; None if the archive is just these users.
-    raw_scores: Floats
     offers: Offers
+    approved: Mask
     choice: Choice
-    standing: dict[Any, Any] | None  # Shared by the rounds in which these scores and this choice stand.
     mover_carries: tuple[Any, ...]
+    gate_carries: tuple[Any, ...]
     random: bool
 
     def __repr__(self) -> str:
@@ -146,7 +123,8 @@ class State(Position):
         """Users × services, read-only. Whoever did not apply has what the models would give them."""
         if self.roster.whole:
             return self.offers.final
-        return self._with_roster(self.model_scores(self.everyone.x), self.offers.final)
+        raw = np.array([fit.scores_of(self.everyone.x) for fit in self.fits]).T
+        return self._with_roster(raw, self.offers.final)
 
     @cached_property
     def usage(self) -> Floats:
@@ -183,50 +161,85 @@ class State(Position):
         """Each service's model."""
         return tuple(fit.model for fit in self.fits)
 
-    @cached_property
-    def approved(self) -> Mask:
-        """The roster's users × services."""
-        return self._once("approved", lambda: self.market.setup.approves(self.offers.final))
-
     @property
     def records(self) -> list[float]:
         """How many records each service stores as it enters the round.
 
         In a replay, that includes the applications whose outcomes it is waiting for.
         """
-        weights, counts = self.market.population.weights, []
+        weights, counts = self.market.population.weights, list[float]()
         for service, own in zip(self.market.services, self.services, strict=True):
             stored = service.memory.stored(own.held, own.fit)
-            others = [sighting.rows for sighting in own.pending] if self.market.periods else []
-            if service.keep_start and own.start:
-                others.append(own.start[0])
-            if others:
+            waiting = own.pending if self.market.periods else ()
+            if own.start:
                 stored = stored.copy()
-                stored[np.concatenate(others)] = True
-            count = (
-                np.count_nonzero(stored) if weights is None else weights[self.archive.person[stored]].sum()
-            )
-            counts.append(int(count) if weights is None else float(count))
+                stored[own.start[0]] = True
+            if weights is None:
+                count = np.count_nonzero(stored)
+                for seen in waiting:
+                    count += np.count_nonzero(seen.usage)
+                counts.append(int(count))
+            else:
+                rows = np.concatenate([stored.nonzero()[0], *(seen.records for seen in waiting)])
+                counts.append(float(weights[self.archive.person[rows]].sum()))
         return counts
 
     def loss(self, j: int) -> Floats:
         """Service j's loss on each of the roster's users."""
-        learner, y = self.market.learners[j], self.roster.y
-        scores, tolerance = self.offers.final[:, j], self.market.tolerance
-        return self._once(j, lambda: checks.loss(learner, learner.loss(scores, y, tolerance), len(y)))
+        return self.losses[j]
+
+    @cached_property
+    def losses(self) -> list[Floats]:
+        """Each service's loss on each of the roster's users."""
+        return self._losses(self.offers.final, self.roster.y)
 
     @cached_property
     def zero_loss(self) -> bool:
-        """No used service has loss on its user, and none approves a bad user; newcomers aside."""
-        y, counted = self.roster.y, self.roster.pick(self.returning)
-        approved, usage = self.approved.T, self.choice.usage.T
-        errors = (_errs(approved[j], usage[j], self.loss(j), y, counted) for j in range(len(usage)))
-        return self._once("zero loss", lambda: not any(errors))
+        """Whether no service has loss on a user who uses it, or approves a bad user; newcomers aside.
 
-    def _once(self, key: object, compute: Callable[[], Any]) -> Any:
-        if self.standing is None:
-            return compute()
-        return self.standing[key] if key in self.standing else self.standing.setdefault(key, compute())
+        Users whom a dynamics left out of the round count too, but a replay has only the period's applicants.
+        """
+        market, roster, everyone = self.market, self.roster, self.everyone
+        if _errs(self.approved, self.choice.usage, self.losses, roster.y, roster.pick(everyone.active)):
+            return False
+        if roster.whole or market.periods:
+            return True
+        absent, context = self._with_roster(everyone.active, False), self.context(everyone)
+        scores = context.offers(everyone).final
+        choice = checks.choice(market.choice, market.choice.choose(scores, None, context), scores.shape)
+        losses = self._losses(scores, everyone.y)
+        return not _errs(market.setup.approves(scores), choice.usage, losses, everyone.y, absent)
+
+    def chance(self) -> Chance:
+        """This round's random numbers, from their beginning."""
+        return Chance(self.seed, self.round)
+
+    def context(self, about: int | Roster, chance: Chance | None = None) -> Context:
+        """The context of a call about one service and the records, or about a roster's users."""
+        market, archive, setup = self.market, self.archive, self.market.setup
+        rows: Roster | Archive
+        if isinstance(about, Roster):
+            rows, j, stakes, due = about, None, market.typical_stakes, False
+        else:
+            rows, j, stakes = archive, about, setup.typical_stakes[about]
+            due = market.services[about].schedule.due(self.round)
+        chance = chance or self.chance()
+        return Context(
+            *(rows.x, rows.y, rows.person, stakes, archive.cache, self.fits, j, due, setup),
+            *(self.round, chance, self.gate_carries),
+        )
+
+    def admitted(self) -> Mask:
+        """The roster's users × services: whom the gates would let in, given a model that approved of them."""
+        eager = np.full_like(self.offers.raw, 1e6)
+        return self.market.setup.approves(self.context(self.roster).offers(self.roster, eager).final)
+
+    def _losses(self, scores: Floats, y: Floats) -> list[Floats]:
+        tolerance = self.market.tolerance
+        return [
+            checks.loss(learner, learner.loss(own, y, tolerance), len(y))
+            for learner, own in zip(self.market.learners, scores.T, strict=True)
+        ]
 
     def _with_roster(self, everyones: Any, theirs: Any) -> Any:
         merged = everyones.copy()
@@ -234,9 +247,27 @@ class State(Position):
         return frozen(merged)
 
 
+def held_rows(market: Market, archive: Archive, services: tuple[ServiceState, ...], in_use: Indices) -> Mask:
+    """The rows that must stay on file: those `in_use`, and any that a service still refers to."""
+    held = np.zeros(len(archive), bool)
+    held[: archive.permanent] = held[in_use] = True
+    for service, own in zip(market.services, services, strict=True):
+        held |= own.held.seen | service.memory.stored(own.held, own.fit)
+        for rows in *(seen.records for seen in own.pending), own.fit.support, own.start and own.start[0]:
+            if rows is not None:
+                held[rows] = True
+    return held
+
+
+def _errs(approved: Mask, usage: Floats, losses: list[Floats], y: Floats, counted: Mask) -> bool:
+    """Whether any service errs on a user who is counted."""
+    approved, usage = approved.T, usage.T
+    return any(_service_errs(approved, usage, j, loss, y, counted) for j, loss in enumerate(losses))
+
+
 @jit
-def _errs(approved: Mask, usage: Floats, loss: Floats, y: Floats, counted: Mask) -> bool:
+def _service_errs(approved: Mask, usage: Floats, j: int, loss: Floats, y: Floats, counted: Mask) -> bool:
     errors = 0
     for i in range(len(y)):
-        errors += counted[i] & (((usage[i] > 0) & (loss[i] > 0)) | ((y[i] < 0) & approved[i]))
+        errors += counted[i] & (((usage[j, i] > 0) & (loss[i] > 0)) | ((y[i] < 0) & approved[j, i]))
     return errors > 0

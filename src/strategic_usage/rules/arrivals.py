@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from strategic_usage.core.arrays import Indices, Mask
+from strategic_usage.core.arrays import NO_ROWS, Indices, Mask
 from strategic_usage.core.errors import InputError, check_number
 from strategic_usage.core.parts import Context, Dynamics, Setup
 from strategic_usage.core.population import Population
@@ -68,9 +68,8 @@ class Replay(Dynamics):
 
     def move(self, roster: Roster, last: Past | None, context: Context) -> Roster:
         by_period = context.population.applicants
-        return Roster.of(
-            context.population, by_period[context.round] if context.round < len(by_period) else []
-        )
+        round = context.round
+        return Roster.of_rows(context.population, by_period[round] if round < len(by_period) else NO_ROWS)
 
     def periods(self, population: Population) -> int:
         return len(population.applicants)

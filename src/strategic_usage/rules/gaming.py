@@ -82,14 +82,14 @@ class Gaming(Dynamics):
             barred[service[stopped], movers[stopped]] = True
         disguised = np.zeros(len(roster), bool)
         disguised[movers] = ~context.setup.approves(offers.final.max(axis=1)[movers])
-        return with_changes(roster, x, disguised, effort)
+        return _with_changes(roster, x, disguised, effort)
 
     def _moves(
         self, x: Floats, users: Indices, directions: Floats, offers: Offers, barred: Mask, context: Context
     ) -> tuple[Floats, Indices, Indices, Floats]:
         """What everyone presents, who has moved, where each of those aims, and what it costs each user."""
         assert context.setup.valuation is not None
-        q, utility, _ = context.setup.valuation
+        q, utility, *_ = context.setup.valuation
         squares, tolerance = (directions**2).sum(axis=1), context.tolerance
         service, rise, effort = _best_moves(
             users,
@@ -107,7 +107,7 @@ class Gaming(Dynamics):
         return presented, movers, chosen, effort
 
 
-def with_changes(roster: Roster, x: Floats, disguised: Mask, effort: Floats | None = None) -> Roster:
+def _with_changes(roster: Roster, x: Floats, disguised: Mask, effort: Floats | None = None) -> Roster:
     """The roster with these features. Disguises and costs add to those that earlier parts have left."""
     if roster.disguised is not None:
         disguised = disguised | roster.disguised
@@ -247,6 +247,11 @@ class Mimicry(Dynamics):
             x[np.ix_(trying, movable)] = roster.x[np.ix_(copied[trying], movable)]
             if not (trying := trying & declined(x)).any():
                 break
-        x[trying] = roster.x[trying]
-        disguised = refused & ~trying
-        return with_changes(roster, x, disguised) if disguised.any() else roster
+        # Later copies can raise a cut-off past earlier ones, as under an approval rate. Those users give up.
+        while True:
+            disguised = refused & ~trying
+            x[trying] = roster.x[trying]
+            if not context.setup.gates or not (overtaken := disguised & declined(x)).any():
+                break
+            trying = trying | overtaken
+        return _with_changes(roster, x, disguised) if disguised.any() else roster

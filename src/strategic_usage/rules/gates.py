@@ -1,4 +1,4 @@
-"""What stands between a score and a user: approval rates, random approvals and a register."""
+"""What stands between a score and a user: their own stakes, approval rates, audits and a register."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,19 +15,35 @@ _ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
+class OwnStakes(Gate):
+    """Moves a probabilistic model's cut-off from a typical user's stakes to each user's own."""
+
+    def apply(self, scores: Floats, roster: Roster, carry: Any, context: Context) -> Floats:
+        people, shift = context.population, np.zeros(len(roster))
+        for own, typical, sign in zip(
+            (people.gain, people.cost), people.typical_stakes, (1, -1), strict=True
+        ):
+            if own is not None:
+                shift += sign * np.log(roster.pick(own) / typical)
+        heeds_stakes = [
+            learner.probabilistic and not getattr(fit.model, "approves_everyone", False)
+            for learner, fit in zip(context.learners, context.fits, strict=True)
+        ]
+        return (scores.T + np.outer(heeds_stakes, shift)).T
+
+
+@dataclass(frozen=True)
 class ApprovalRates(Gate):
     """Shifts a service's scores so that it approves the best share of the round's active users.
 
     Users who tie at the cut-off are all approved, so a first model that likes everyone approves everyone.
     """
 
-    rates: tuple[float | None, ...]
-
     def apply(self, scores: Floats, roster: Roster, carry: Any, context: Context) -> Floats:
         weights = roster.pick(context.population.weights)
         weights = np.ones(len(roster)) if weights is None else weights
         shifted = scores.copy(order="F")
-        for j, rate in enumerate(self.rates):
+        for j, rate in enumerate(context.setup.approval_rates):
             if rate is not None and roster.active.any():
                 cut_off = _cut_off(scores[roster.active, j], weights[roster.active], rate)
                 shifted[:, j] = (scores[:, j] - cut_off) + context.tolerance

@@ -10,11 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from strategic_usage.core.arrays import Floats, Mask, frozen
+from strategic_usage.core.arrays import Floats, Indices, Mask, frozen
 from strategic_usage.core.errors import InputError, check_count, check_number
 from strategic_usage.core.parts import FLOOR, Context, Fit, Held, Learner, Memory
-from strategic_usage.core.sightings import Sighting, total_usage
-from strategic_usage.solvers.jit import BLOCK, block_end, jit, span
+from strategic_usage.solvers.jit import jit
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ class Discount(Memory):
         seen = observed > 0
         if self.p:
             seen |= held.seen
-        return Held(seen, _mixed_in(held, observed, 1 / (1 + self.p), seen, context))
+        return Held(frozen(seen), _mixed_in(held, observed, 1 / (1 + self.p), seen, context))
 
     def still_used(self, held: Held, fit: Fit) -> Any:
         return (held.seen, held.weights) if self.p else None
@@ -49,7 +48,7 @@ class Everything(Memory):
 
     def update(self, held: Held, observed: Floats, fit: Fit, context: Context) -> Held:
         rounds = 1 + (held.carry.so_far if isinstance(held.carry, _Rounds) else int(held.seen.any()))
-        seen = held.seen | (observed > 0)
+        seen = frozen(held.seen | (observed > 0))
         weights = _mixed_in(held, observed, 1 / rounds, seen, context)
         return Held(seen, weights, _Rounds(rounds) if context.weighted else None)
 
@@ -61,7 +60,9 @@ class _Ages(NamedTuple):
 
 
 class _Recent(NamedTuple):
-    sightings: tuple[Sighting, ...]
+    """For each round in the window, oldest first: the rows that were seen, and their usage."""
+
+    rounds: tuple[tuple[Indices, Floats], ...]
 
 
 _LONGEST = 2**30
@@ -79,35 +80,38 @@ class Window(Memory):
     def update(self, held: Held, observed: Floats, fit: Fit, context: Context) -> Held:
         if not context.weighted:
             ages = _grow_older(_ages(held), observed, min(self.k, _LONGEST))
-            return Held(ages > 0, None, _Ages(frozen(ages)))
-        recent = (*_sightings(held), Sighting.of(observed))[-self.k :]
-        seen = np.zeros(len(observed), bool)
-        for sighting in recent:
-            seen[sighting.rows] = True
-        return Held(seen, total_usage(recent, len(observed), 1 / len(recent)), _Recent(recent))
+            return Held(frozen(ages > 0), None, _Ages(frozen(ages)))
+        recent = (*_recent(held), _sparse(observed))[-self.k :]
+        seen, weights = np.zeros(len(observed), bool), np.zeros(len(observed))
+        for rows, usage in recent:
+            _add(rows, usage, 1 / len(recent), seen, weights)
+        return Held(frozen(seen), frozen(weights), _Recent(recent))
 
     def still_used(self, held: Held, fit: Fit) -> Any:
         if held.weights is None:
-            return _ages(held) % min(self.k, _LONGEST)  # Rows of age k are about to be forgotten.
-        recent = _sightings(held)
+            ages = _ages(held) % min(self.k, _LONGEST)  # Rows of age k are about to be forgotten.
+            return np.pad(ages, (0, len(held.seen) - len(ages)))
+        recent = _recent(held)
         return recent[max(0, len(recent) - self.k + 1) :]
-
-    def rounds_stored(self, rounds: int) -> int:
-        return min(self.k, rounds)
 
 
 def _ages(held: Held) -> NDArray[np.int32]:
     return held.carry.rounds if isinstance(held.carry, _Ages) else frozen(held.seen.astype(np.int32))
 
 
-def _sightings(held: Held) -> tuple[Sighting, ...]:
+def _recent(held: Held) -> tuple[tuple[Indices, Floats], ...]:
     if isinstance(held.carry, _Recent):
-        return held.carry.sightings
-    return (Sighting.of(_weights(held)),) if held.seen.any() else ()
+        return held.carry.rounds
+    return (_sparse(_weights(held)),) if held.seen.any() else ()
+
+
+def _sparse(usage: Floats) -> tuple[Indices, Floats]:
+    rows = (usage > 0).nonzero()[0]
+    return rows, usage[rows]
 
 
 class _Waiting(NamedTuple):
-    users: Mask
+    rows: Indices
 
 
 @dataclass(frozen=True)
@@ -121,15 +125,17 @@ class SupportOnly(Memory):
     def update(self, held: Held, observed: Floats, fit: Fit, context: Context) -> Held:
         fresh = observed > 0
         if isinstance(held.carry, _Waiting):
-            fresh |= held.carry.users
-        waiting = None if context.retrains or not fresh.any() else _Waiting(frozen(fresh))
-        return Held(fresh | self.stored(held, fit), None, waiting)
+            fresh[held.carry.rows] = True
+        waiting = None if context.retrains or not fresh.any() else _Waiting(fresh.nonzero()[0])
+        return Held(frozen(fresh | self.stored(held, fit)), None, waiting)
 
     def still_used(self, held: Held, fit: Fit) -> Any:
         return held.carry, None if fit.support is None else np.sort(fit.support)
 
     def stored(self, held: Held, fit: Fit) -> Mask:
-        stored = held.carry.users.copy() if isinstance(held.carry, _Waiting) else np.zeros_like(held.seen)
+        stored = np.zeros(len(held.seen), bool)
+        if isinstance(held.carry, _Waiting):
+            stored[held.carry.rows] = True
         if fit.support is not None:
             stored[fit.support] = True
         return stored
@@ -145,27 +151,32 @@ def _weights(held: Held) -> Floats:
 
 def _mixed_in(held: Held, observed: Floats, share: float, seen: Mask, context: Context) -> Floats | None:
     """The old weights with a share of this round's usage mixed in, if the learner uses weights."""
-    return blend(_weights(held), 1 - share, observed, share, frozen(seen)) if context.weighted else None
-
-
-def blend(a: Floats, share_a: float, b: Floats, share_b: float, seen: Mask) -> Floats:
-    """share_a·a + share_b·b, above 0 where `seen` and 0 elsewhere."""
-    weights = np.zeros(len(seen))
-    _blend(a, share_a, b, share_b, seen, weights)
-    return weights
+    if not context.weighted:
+        return None
+    weights = np.empty(len(seen))
+    _mix(_weights(held), observed, share, seen, weights)
+    return frozen(weights)
 
 
 @jit
-def _blend(a: Floats, share_a: float, b: Floats, share_b: float, seen: Mask, weights: Floats) -> None:
-    for start in range(0, len(seen), BLOCK):
-        for i in span(start, block_end(seen, start, BLOCK)):
-            weight = max(share_a * a[i] + share_b * b[i], FLOOR)
-            weights[i] = weight if seen[i] else 0.0
+def _mix(old: Floats, observed: Floats, share: float, seen: Mask, weights: Floats) -> None:
+    for i in range(len(seen)):
+        weight = max((1 - share) * old[i] + share * observed[i], FLOOR)
+        weights[i] = weight if seen[i] else 0.0
+
+
+@jit
+def _add(rows: Indices, usage: Floats, share: float, seen: Mask, weights: Floats) -> None:
+    for i in range(len(rows)):
+        row = np.uint64(rows[i])
+        seen[row] = True
+        weights[row] += max(share * usage[i], FLOOR)
 
 
 @jit
 def _grow_older(before: NDArray[np.int32], observed: Floats, k: int) -> NDArray[np.int32]:
-    after = np.empty(len(observed), np.int32)
-    for i in range(len(observed)):
-        after[i] = 1 if observed[i] > 0 else before[i] + 1 if 0 < before[i] < k else 0
+    """The next `_Ages`. Rows that were filed since `before` have none yet."""
+    after = (observed > 0).astype(np.int32)
+    for i in range(len(before)):
+        after[i] = 1 if after[i] else before[i] + 1 if 0 < before[i] < k else 0
     return after

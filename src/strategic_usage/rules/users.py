@@ -8,11 +8,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from strategic_usage.core.arrays import Floats, Indices, Mask
+from strategic_usage.core.arrays import Floats, Indices, Mask, frozen
 from strategic_usage.core.errors import InputError, check_choice, check_number, check_type
 from strategic_usage.core.parts import FLOOR, Choice, Context, Users, Valuation, check_part
 from strategic_usage.solvers.jit import jit, jit_inner, span
 from strategic_usage.solvers.threads import each
+
+MOST_COPIES = 1000
 
 _BLOCK = 1024
 _USERS_A_TASK = 50 * _BLOCK
@@ -54,10 +56,10 @@ class BestResponse(Users):
         if self.utility == "linear" and usage.max() == np.inf:
             raise InputError(f"Usage overflows with linear utility and q = {self.q}; use a larger q.")
         if self.ties == "even":
-            return Choice(usage.T, possible=usage.T)
+            return Choice(split := frozen(usage).T, possible=split)
         possible = usage > 0
         _give_to_one(usage, context.rng("ties").random(len(scores)))
-        return Choice(usage.T, possible.T)
+        return Choice(frozen(usage).T, possible.T)
 
     def welfare(self, scores: Floats, usage: Floats, context: Context) -> Floats:
         return (1 - 1 / self.q) * usage.sum(axis=1) ** self.q
@@ -73,7 +75,7 @@ class AccuracySeeking(Users):
             usage[j] = learner.loss(scores[:, j], context.y, context.tolerance)
         best = usage <= usage.min(axis=0) + context.tolerance
         np.divide(best, best.sum(axis=0), out=usage)
-        return Choice(usage.T, possible=usage.T)
+        return Choice(frozen(usage).T, possible=usage.T)
 
 
 def full_score(utility: str, tolerance: float) -> float:
@@ -132,9 +134,6 @@ def _give_to_one(usage: Floats, draws: Floats) -> None:
                 turn -= 1
 
 
-MOST_COPIES = 1000
-
-
 @dataclass(frozen=True)
 class WholeLoans(Users):
     """Each applicant tries the services in some order, and borrows from the first that approves.
@@ -154,7 +153,7 @@ class WholeLoans(Users):
 
     @property
     def valuation(self) -> Valuation:
-        return Valuation(2.0, "binary", by_size=True)
+        return Valuation(2.0, "binary", by_size=True, copies=self.copies)
 
     @property
     def audits_are_loans(self) -> bool:
@@ -164,14 +163,14 @@ class WholeLoans(Users):
         approved = np.ascontiguousarray(context.setup.approves(scores).T)
         services, users = approved.shape
         if services == 1 and self.copies % 1 == 0:  # There is nothing to draw.
-            return Choice(np.where(approved.T, float(self.copies), 0.0), approved.T)
+            return Choice(frozen(approved * float(self.copies)).T, approved.T)
         # Along a line, each service has a stretch for its size, and a row's copies stand 1 apart.
         sizes = np.cumsum(context.setup.sizes)
         ends, rng = sizes / sizes[-1] * self.copies, context.rng("first choices")
         places, usage = (rng.permutation(users) + rng.random()) / users, np.zeros((services, users))
         for copy in range(math.ceil(self.copies)):
             _lend(approved, ends, places + copy, rng.random((users, services)), usage)
-        return Choice(usage.T, approved.T)
+        return Choice(frozen(usage).T, approved.T)
 
     def welfare(self, scores: Floats, usage: Floats, context: Context) -> Floats:
         """A loan is worth what approval is to a `BestResponse` user with binary utility."""

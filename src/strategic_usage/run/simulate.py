@@ -75,8 +75,8 @@ def _has_collapsed(outcome: Outcome, last: State, entries: Sequence[Entry]) -> b
     """Whether there are good users, and none gets in once the outcome holds, or else in the last half."""
     late = entries[getattr(outcome, "round", len(entries) // 2) :]
     if isinstance(outcome, ZeroLoss):  # That is judged on the inactive too.
-        good = (last.roster.y > 0) & last.roster.pick(last.returning)
-        return bool(good.any() and not ((last.approved | (last.choice.usage > 0)).any(axis=1) & good).any())
+        good, approved = (last.everyone.y > 0) & last.returning, last.market.setup.approves(last.scores)
+        return bool(good.any() and not (approved.any(axis=1) & good).any())
     if any((entry.by_group[0, :, _SHUT_OUT] < entry.by_group[0, :, _GOOD]).any() for entry in reversed(late)):
         return False
     return any(entry.by_group[0, :, _GOOD].any() for entry in late)

@@ -35,6 +35,10 @@ def informed_round(state: State) -> State | None:
         return fully_informed(state)
     except InputError:  # The whole population can be inseparable, or of one class.
         return None
+    except Exception:
+        if all(service.first_model is None for service in market.services):
+            raise
+        return None  # A learner that was given its first model need not be able to start without one.
 
 
 def yardstick_tallies(informed: State) -> Tallies:
