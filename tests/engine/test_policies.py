@@ -66,7 +66,7 @@ def test_kept_starting_rows_train_every_model_at_their_weights():
 
 
 def test_the_default_start_is_fifty_of_each_class_weighted_back():
-    rows, weights = next(su.play(su.Market(PEOPLE, [LENDER]))).services[0].start
+    rows, weights = next(su.play(su.Market(PEOPLE, [replace(LENDER, keep_start=True)]))).services[0].start
     good = PEOPLE.y[rows] > 0
     assert (len(set(rows)), good.sum()) == (100, 50)
     assert (weights.sum(), weights[good].sum() / 100) == pytest.approx((100, (PEOPLE.y > 0).mean()))

@@ -98,14 +98,21 @@ def test_a_market_that_serves_nobody_has_collapsed():
     assert "collapsed" in str(run(-5).summary) and "collapsed" not in str(run(0).summary)
 
 
-def test_whoever_uses_a_service_has_got_in():
+def test_only_the_approved_have_got_in_whoever_else_uses_a_service():
     class Barging(su.Users):
         def choose(self, scores, last, context):
             return su.Choice(np.full(scores.shape, 0.5))
 
     service = su.Service(su.HardMargin(), start=su.LinearModel([1]))
     summary = su.simulate(su.Market(su.Population([2, -2], [1, -1]), [service], Barging())).summary
-    assert (summary["bad_usage"], summary["bad_in"]) == (0.5, 1)
+    assert (summary["bad_usage"], summary["bad_in"]) == (0.5, 0)
+
+
+def test_users_who_seek_accuracy_get_in_where_they_are_approved():
+    run = su.simulate(su.Market(people := noisy(0), [su.Service(su.Logistic())] * 3, su.AccuracySeeking()), 3)
+    approved, last = (run.state.scores > 1e-6).any(axis=1), run.totals.row(-1, named=True)
+    assert 0 < last["bad_in"] == pytest.approx(approved[people.y < 0].mean())
+    assert 0 < last["good_shut_out"] == pytest.approx(1 - approved[people.y > 0].mean())
 
 
 @dataclass(frozen=True)

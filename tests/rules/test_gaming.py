@@ -97,13 +97,13 @@ def test_a_fork_is_not_disturbed_and_old_records_are_let_go():
     assert 200 < len(states[-1].archive) < 700
 
 
-def test_a_plug_ins_carry_follows_the_records():
+def test_a_plug_ins_mask_follows_the_records():
     class Twice(su.Memory):
-        """Window(2), by a mask in its carry."""
+        """Window(2), by a mask of its own."""
 
         def update(self, held, observed, fit, context):
-            seen = (observed > 0) | (False if held.carry is None else held.carry)
-            return su.Held(seen, seen * 1.0, observed > 0)
+            seen = (observed > 0) | (False if held.per_record is None else held.per_record)
+            return su.Held(seen, seen * 1.0, per_record=observed > 0)
 
     choice, people = su.BestResponse(utility="binary"), su.drifting(2000, periods=30)
     ours, theirs = (

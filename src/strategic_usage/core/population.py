@@ -145,6 +145,13 @@ class Population:
         return gain, cost
 
     @cached_property
+    def stakes_shift(self) -> Floats:
+        """How far each row's own stakes move a score in log-odds, from what typical stakes would give it."""
+        gain, cost = self.typical_stakes
+        shift = np.zeros(len(self)) if self.gain is None else np.log(self.gain / gain)
+        return frozen(shift if self.cost is None else shift - np.log(self.cost / cost))
+
+    @cached_property
     def applicants(self) -> tuple[Indices, ...]:
         """The rows of each period, in an order that follows from their features and not from the table's."""
         assert self.periods is not None

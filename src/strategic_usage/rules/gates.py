@@ -19,17 +19,11 @@ class OwnStakes(Gate):
     """Moves a probabilistic model's cut-off from a typical user's stakes to each user's own."""
 
     def apply(self, scores: Floats, roster: Roster, carry: Any, context: Context) -> Floats:
-        people, shift = context.population, np.zeros(len(roster))
-        for own, typical, sign in zip(
-            (people.gain, people.cost), people.typical_stakes, (1, -1), strict=True
-        ):
-            if own is not None:
-                shift += sign * np.log(roster.pick(own) / typical)
         heeds_stakes = [
             learner.probabilistic and not getattr(fit.model, "approves_everyone", False)
             for learner, fit in zip(context.learners, context.fits, strict=True)
         ]
-        return (scores.T + np.outer(heeds_stakes, shift)).T
+        return (scores.T + np.outer(heeds_stakes, roster.pick(context.population.stakes_shift))).T
 
 
 @dataclass(frozen=True)

@@ -154,14 +154,14 @@ def _mixed_in(held: Held, observed: Floats, share: float, seen: Mask, context: C
     if not context.weighted:
         return None
     weights = np.empty(len(seen))
-    _mix(_weights(held), observed, share, seen, weights)
+    _mix(_weights(held), 1 - share, observed, share, seen, weights)
     return frozen(weights)
 
 
 @jit
-def _mix(old: Floats, observed: Floats, share: float, seen: Mask, weights: Floats) -> None:
+def _mix(old: Floats, kept: float, observed: Floats, share: float, seen: Mask, weights: Floats) -> None:
     for i in range(len(seen)):
-        weight = max((1 - share) * old[i] + share * observed[i], FLOOR)
+        weight = max(kept * old[i] + share * observed[i], FLOOR)
         weights[i] = weight if seen[i] else 0.0
 
 
