@@ -4,6 +4,7 @@ import io
 import json
 import os
 import sys
+import time
 
 import pytest
 
@@ -47,3 +48,23 @@ def test_an_infinite_setting_is_still_json(command, loans):
     ended = command("run", loans, *LOANS, "--gaming-cost", "inf", "--json", "--out", "results")
     printed = json.loads(ended.out, parse_constant=pytest.fail)
     assert float(printed["settings"]["gaming_cost"]) == float("inf")
+
+
+@pytest.mark.parametrize("terminal", [False, True])
+def test_a_long_fit_shows_that_it_is_working_before_any_round_ends(capsys, monkeypatch, terminal):
+    monkeypatch.setattr(output, "_QUIET_SECONDS_AT_A_TERMINAL" if terminal else "_QUIET_SECONDS_IN_A_LOG", 0)
+    if terminal:
+        monkeypatch.setenv("FORCE_COLOR", "1")
+        monkeypatch.setenv("TERM", "xterm")
+    with output.progress("rounds"):
+        for _ in range(3000):
+            time.sleep(0.01)
+            if "Working for 0:00:" in (printed := capsys.readouterr()).err:
+                break
+    assert "Working for 0:00:" in printed.err and not printed.out
+
+
+def test_help_lists_the_usual_options_first_and_none_that_is_refused(command):
+    listed = command("run", "--help").out
+    assert listed.index("Usual options:") < listed.index("--memory") < listed.index("Reading the table:")
+    assert "--keep-start" in listed and "--keep-start" not in command("advise", "--help").out

@@ -116,7 +116,8 @@ def test_other_models_learn_something(command, loans, model):
 )
 def test_a_mistake_exits_with_2_and_one_line(command, loans, flags, cause):
     ended = command("run", loans, *LOANS, *flags.split(), "--out", "results")
-    assert ended.status == 2 and cause in ended.err and ended.err.count("\n") == 1
+    (line,) = (line for line in ended.err.splitlines() if not line.startswith("Working for"))
+    assert ended.status == 2 and cause in line
     assert not Path("results").exists()
 
 

@@ -11,7 +11,7 @@ from helpers import five_points, noisy
 
 import strategic_usage as su
 from strategic_usage.core.origin import Calendar, Origin
-from strategic_usage.run import pictures
+from strategic_usage.run.run import charts_of
 
 RUN = su.simulate(five_points(su.Discount(0)))
 
@@ -77,7 +77,7 @@ def test_the_outcome_is_named_and_the_chart_shows_in_a_notebook():
 
 
 def test_the_papers_figures_have_bad_usage_below_the_axis():
-    (chart,) = pictures.as_case(RUN).panels("both-sides")
+    (chart,) = charts_of(RUN).panels("both-sides")
     assert {(row["users"], row["value"]) for row in rows(chart, "users")} == {("good", 1), ("bad", -1)}
 
 
@@ -157,3 +157,29 @@ def test_a_round_that_was_not_played_has_no_boundaries():
 def test_a_chart_that_does_not_suit_is_refused(kind, cause):
     with pytest.raises(su.InputError, match=cause):
         su.simulate(su.build_market(noisy(0)), 2).plot(kind)
+
+
+def test_a_service_that_has_no_line_is_named_with_what_it_does():
+    starts = [su.LinearModel([1, 1]), su.LinearModel([0, 0], 1), su.LinearModel([1, 0], -99)]
+    run = su.simulate(su.Market(su.separable(40), [su.Service(su.HardMargin(), start=s) for s in starts]), 1)
+    svg = svg_of(run.plot("boundaries", 0))
+    assert ">service 1 approves everyone<" in svg and ">service 2 approves nobody<" in svg
+    assert "service 0" not in svg
+
+
+@pytest.mark.parametrize("kind", ["usage", "flows", "users", "boundaries"])
+def test_a_plot_takes_its_axis_titles(kind):
+    def titles(chart):
+        return set(re.findall(r'role-axis-title"[^>]*><text[^>]*>([^<]*)', svg_of(chart)))
+
+    before = titles(RUN.plot(kind))
+    assert titles(RUN.plot(kind, x_title="Time", y_title="Fraud")) == {"Time", "Fraud"}
+    assert titles(RUN.plot(kind)) == before
+
+
+def test_a_run_and_its_summary_are_short_in_a_notebook():
+    run = su.simulate(su.build_market(noisy(0), su.Settings(services=30)), 40)
+    for shown in run, run.summary:
+        table = shown._repr_html_()
+        assert table.count("<tr>") == 6 and f"<td>{run.summary['newcomer_bad_in']:.1%}" in table
+        assert len(repr(shown)) < 600

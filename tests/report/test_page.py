@@ -1,97 +1,135 @@
+"""Every kind of page, in a browser."""
+
 import csv
-import shutil
+from contextlib import ExitStack
+from datetime import date, timedelta
 from pathlib import Path
 
+import altair as alt
+import numpy as np
+import polars as pl
 import pytest
+from browser import DESK, PHONE, chromium, opened, text_faults
 
 import strategic_usage as su
+from strategic_usage.report import page as pages
+from strategic_usage.report.section import Page, Section
 
-TABLE = [
-    "--label",
-    "status",
-    "--good",
-    "repaid",
-    "--group",
-    "region",
-    "--drop",
-    "size",
-    "--rounds",
-    8,
-    "--services",
-    2,
-]
+TABLE = "--label status --good repaid --group region --drop size --rounds 8 --services 2"
+DATED = "history.csv --label status --good repaid --date opened --gain 1 --cost 2 --delay 3"
+BANKS = [f"The First National Bank of Somewhere, branch {k}" for k in range(10)]
+GRID = """
+seeds = 2
+rounds = 3
+[data]
+noisy = 120
+[vary]
+memory = ["none", "window:2", "window:12", "discount:0.25", "discount:0.75", "everything"]
+"override.0.schedule" = ["round-robin", "every:2:1", "every:1"]
+"override.1.sees_everyone" = [false, true]
+"""
+COMMANDS = {
+    "demo": "demo",
+    "run": f"run loans.csv {TABLE}",
+    "long run": "run loans.csv --label status --good repaid --features income,years --gaming-cost 1 --rounds 300 --services 12",
+    "long replay": f"run {DATED} --services 10 --override 9.memory=none --override 9.name={'Lender_' * 8}",
+    "reproduction": "reproduce example-5 figure-1 proposition-9",
+    "grid": "sweep grid.toml --jobs 1",
+    "advice": "advise loans.csv --label status --good repaid --group region --competitors 0 --seeds 2 --jobs 1",
+    "long advice": f"advise {DATED} --competitors 1 --seeds 2 --jobs 1",
+}
 
 
 @pytest.fixture(scope="module")
 def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (path := shutil.which("chromium")):
-        pytest.skip("Chromium is not on the PATH")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=path, args=["--disable-background-networking"])
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture
 def visit(browser):
-    """Opens a report once its charts have drawn; any error or request fails the test."""
-    faults = []
-
-    def open_page(folder, width=1280, **device):
-        page, address = (
-            browser.new_page(viewport={"width": width, "height": 900}, **device),
-            Path(folder, "report.html").resolve().as_uri(),
-        )
-        page.on(
-            "console",
-            lambda message: (
-                (message.type == "error" or "Infinite extent" in message.text) and faults.append(message.text)
-            ),
-        )
-        page.on("pageerror", faults.append)
-        page.on(
-            "request",
-            lambda request: (
-                request.url == address or request.url.startswith("data:") or faults.append(request.url)
-            ),
-        )
-        page.goto(address)
-        for chart in page.locator(".chart").all():
-            chart.locator("svg .role-mark > *").first.wait_for(state="attached", timeout=20_000)
-        return page
-
-    yield open_page
-    assert faults == []
+    with ExitStack() as stack:
+        yield lambda *where, **device: stack.enter_context(opened(browser, *where, **device))
 
 
-@pytest.mark.parametrize("kind", ["demo", "run", "reproduce", "sweep", "advise"])
-def test_every_report_draws_offline_and_fits_a_phone(command, loans, visit, kind):
-    Path("study.toml").write_text(
-        'seeds = 3\n[data]\nmarketplace = 99\n[vary]\nmemory = ["none", "everything"]'
+def write_eleven_years(path):
+    people = su.drifting(6600, periods=132)
+    columns = {
+        "opened": [
+            date(2012 + t // 12, t % 12 + 1, 1) + timedelta(k % 28)
+            for k, t in enumerate(people.periods.tolist())
+        ],
+        "status": np.where(people.y > 0, "repaid", "default"),
+    }
+    pl.DataFrame(people.x).with_columns(**{name: pl.Series(own) for name, own in columns.items()}).write_csv(
+        path
     )
-    arguments = {
-        "run": [loans, *TABLE],
-        "reproduce": ["example-5", "figure-1"],
-        "sweep": ["study.toml", "--jobs", 1],
-        "advise": [loans, *TABLE[:-2], "--competitors", 0, "--delay", 0, "--seeds", 2, "--jobs", 1],
-    }.get(kind, [])
-    assert command(kind, *arguments, "--out", "out").status == 0
+
+
+@pytest.mark.parametrize("kind", COMMANDS)
+def test_every_report_draws_offline_and_can_be_read_on_a_phone(command, loans, visit, kind):
+    Path("loans.csv").write_bytes(loans.read_bytes())
+    Path("grid.toml").write_text(GRID)
+    write_eleven_years("history.csv")
+    arguments = COMMANDS[kind].split()
+    assert (ended := command(*arguments, "--out", "out")).status == 0, ended.err
     first = Path("out/report.html").read_bytes()
     Path("out/report.html").unlink()
-    assert command("report", "out").status == 0 and len(
-        Path("out/report.html").read_bytes()
-    ) == pytest.approx(len(first), abs=50)
-    for width in 1280, 390:
+    assert command("report", "out").status == 0
+    assert len(Path("out/report.html").read_bytes()) == pytest.approx(len(first), abs=50)
+    for width in PHONE, DESK:
         page = visit("out", width)
-        assert page.locator(".chart").count() >= 1
+        assert text_faults(page) == []
         assert page.locator(".scroll").evaluate_all("all => all.every(t => t.scrollWidth <= t.clientWidth)")
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         assert page.locator(".answer p").first.inner_text() == su.load("out").about["answer"][0]
-        assert page.locator("pre").inner_text().startswith(f"strategic-usage {kind}")
+        assert page.locator("pre").inner_text().startswith(f"strategic-usage {arguments[0]}")
+
+
+def page_of(chart, folder, monkeypatch):
+    monkeypatch.setitem(pages._PAGES, "run", lambda *_: Page("One chart", [Section("", [("", chart)])]))
+    html = pages.render("run", {"seeds": [0], "settings": {}, "versions": {}}, {})
+    (folder / "report.html").write_text(html, "utf-8")
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("mark", "fault"),
+    [
+        ({}, "overlap"),
+        ({"angle": 315}, "overlap"),
+        ({"limit": 20}, "cut"),
+        ({"fontSize": 5}, "too small"),
+    ],
+)
+def test_the_check_of_text_finds_a_bad_chart(visit, tmp_path, monkeypatch, mark, fault):
+    frame = pl.DataFrame({"x": [0, 50, 51, 100], "name": BANKS[:4]}).with_columns(pl.col("name").str.tail(8))
+    chart = alt.Chart(frame, height=100).mark_text(**mark).encode(x="x:Q", text="name:N")
+    faults = text_faults(visit(page_of(chart, tmp_path, monkeypatch), PHONE))
+    assert fault in {found.partition(":")[0] for found in faults}
+
+
+def test_the_page_keeps_apart_the_axes_and_legend_of_a_careless_chart(visit, tmp_path, monkeypatch):
+    frame = pl.DataFrame({"x": [f"{k} months" for k in range(10)], "y": range(10), "name": BANKS})
+    chart = (
+        alt.Chart(frame, height=200, title=BANKS[0] * 2)
+        .mark_point()
+        .encode(
+            alt.X("x:N", title=BANKS[1] * 2, axis=alt.Axis(labelAngle=0, labelOverlap=False)),
+            alt.Y("y:Q", title=BANKS[2]),
+            alt.Color("name:N", legend=alt.Legend(columns=3, labelLimit=60)),
+        )
+    )
+    folder = page_of(chart, tmp_path, monkeypatch)
+    assert text_faults(visit(folder, PHONE)) == []
+    html = (folder / "report.html").read_text("utf-8")
+    (folder / "report.html").write_text(html.replace("patch: keepTextApart,", ""), "utf-8")
+    assert {fault.partition(":")[0] for fault in text_faults(visit(folder, PHONE))} >= {"overlap", "cut"}
 
 
 def test_the_demo_has_one_slider_for_both_markets_and_tooltips_on_a_tap(command, visit):
     command("demo", "--out", "out")
-    page = visit("out", 390, has_touch=True)
+    page = visit("out", PHONE, has_touch=True)
     assert "sellers" in page.locator(".answer p").first.inner_text()
     page.locator(".chart .mark-symbol.role-mark path").first.tap(force=True)
     assert "Usage by bad users" in page.locator("#vg-tooltip-element.visible").inner_text()
@@ -109,14 +147,14 @@ def test_the_demo_has_one_slider_for_both_markets_and_tooltips_on_a_tap(command,
 
 
 def test_long_names_stay_in_the_legend_and_printed_charts_can_be_read(visit, tmp_path):
-    names = [f"The First National Bank of Somewhere {k}" for k in range(6)]
+    names = BANKS[:6]
     services = [su.Service(su.HardMargin(su.RBF(1)), name=name) for name in names]
     su.save(su.simulate(su.Market(su.marketplace(60), services), 3), tmp_path)
     su.write_report(tmp_path)
-    chart = visit(tmp_path, 390).locator(".chart").first
-    labels = chart.locator(".role-legend-label text")
-    assert labels.all_text_contents() == names
-    assert all(box["x"] + box["width"] <= 390 for box in (label.bounding_box() for label in labels.all()))
+    phone = visit(tmp_path, PHONE)
+    labels = phone.locator(".chart").first.locator(".role-legend-label text")
+    assert [" ".join(label.locator("tspan").all_text_contents()) for label in labels.all()] == names
+    assert text_faults(phone) == []
 
     page = visit(tmp_path)
     points = """all => all.map(text => 0.75 * parseFloat(text.getAttribute('font-size'))
@@ -142,9 +180,9 @@ def test_names_stay_text_in_the_page_the_charts_and_the_csv(loans, visit, tmp_pa
     with page.expect_download() as download:
         page.locator("a[download='by-group.csv']").click()
     saved = csv.reader(Path(download.value.path()).read_text(encoding="utf-8-sig").splitlines())
-    table = page.locator("div:has(> h3:text-is('By group')) table")
-    shown = table.evaluate("table => [...table.rows].map(row => [...row.cells].map(c => c.textContent))")
-    assert list(saved) == [["'=1+1" if cell == "=1+1" else cell for cell in row] for row in shown]
+    _, *rows = saved
+    assert {row[0] for row in rows} == {"'=1+1", "</script><b>x", "[red]north"}
+    assert sum(float(row[1]) + float(row[3]) for row in rows) == 600
 
 
 def test_the_report_of_a_million_users_is_small_and_holds_only_counts(tmp_path):

@@ -12,8 +12,8 @@ import pytest
 from helpers import five_points, noisy
 
 import strategic_usage as su
-from strategic_usage.report.caveats import assumptions
-from strategic_usage.report.text_table import Table, percent, with_range
+from strategic_usage.report.page import assumptions
+from strategic_usage.report.text_table import TextTable, percent, with_range
 
 FORMAT_1 = Path(__file__).parents[1] / "study/stored/format-1"
 
@@ -84,16 +84,19 @@ def test_the_assumptions_are_those_of_the_market_shown(tmp_path, options, said, 
     assert said in text and unsaid not in text
 
 
-def test_a_csv_has_the_cells_shown_and_no_formula():
-    table = Table(
-        "T", ["=name", "Change"], [["+SUM(A1)", "−1.5%"], ["@x", "-2+3"]], pl.DataFrame({"a": [-1.5]})
+def test_a_csv_has_numbers_as_numbers_and_no_formula():
+    data = pl.DataFrame(
+        {"=name": ["+SUM(A1)", "-2+3"], "change": [-0.445, 1.0], "change_low": [-0.493, None]}
+    )
+    table = TextTable(
+        "T", ["=name", "Change"], [["+SUM(A1)", "-44.5% (-49.3 to -39.6%)"], ["-2+3", "100%"]], data
     )
     assert list(csv.reader(table.csv().splitlines())) == [
-        ["'=name", "Change"],
-        ["'+SUM(A1)", "-1.5%"],
-        ["'@x", "'-2+3"],
+        ["'=name", "change", "change_low"],
+        ["'+SUM(A1)", "-0.445", "-0.493"],
+        ["'-2+3", "1.0", ""],
     ]
-    assert table.data_csv().split() == ["a", "-1.5"]
+    assert TextTable("Words", ["@a"], [["=b"]]).csv().split() == ["'@a", "'=b"]
 
 
 def test_a_small_share_keeps_its_sign():

@@ -75,3 +75,29 @@ def test_a_replay_has_no_range_for_a_group_whose_period_may_hold_one_bad_user():
     people = su.Population(DRAWN.x, DRAWN.y, group=regions(), periods=np.arange(600) % 4)
     table = published(people, arrivals=su.Replay()).summary.table.filter(scope="group", figure="bad_in")
     assert table["mean"].count() == 2 and table["low"].count() == table["high"].count() == 0
+
+
+def with_a_big_borrower(periods):
+    """One customer has all 12 loans of the last period but one, and defaults on each."""
+    rows = np.r_[np.arange(599), np.full(12, 599)]
+    return su.Population(
+        DRAWN.x[rows],
+        np.where(rows == 599, -1, DRAWN.y[rows]),
+        amount=np.where(rows == 599, 1e6, 1),
+        periods=np.where(rows == 599, periods - 2, np.r_[: periods - 2, periods - 1][rows % (periods - 1)]),
+        identities=rows,
+    )
+
+
+def test_a_period_of_one_customer_is_in_no_range_and_no_curve():
+    service = su.Service(su.Logistic(), schedule=su.Schedule(first=9))
+    run = su.simulate(su.Market(with_a_big_borrower(8), [service], su.WholeLoans(), arrivals=su.Replay()))
+    assert run.summary.table.filter(figure="profit")["low"].min() == -12e6
+    assert run.published().summary.table.filter(figure="profit")["low"].min() > -100
+    assert np.isnan(run.published().curves()["profit"]).nonzero()[0].tolist() == [6, 7]
+
+
+def test_a_replay_of_a_few_customers_with_many_rows_has_no_figures():
+    people = su.Population(DRAWN.x, DRAWN.y, periods=np.arange(600) % 4, identities=np.arange(600) % 9)
+    run = published(people, arrivals=su.Replay())
+    assert run.summary["profit"] is None and run.totals["profit"].count() == 0

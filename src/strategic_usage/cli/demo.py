@@ -123,7 +123,7 @@ def _ways_in_table(run: "su.Run") -> "TextTable":
 
 def _write_picture(path: Path, results: "su.Results") -> None:
     from strategic_usage.report.charts import to_svg
-    from strategic_usage.report.demo_page import demo_picture
+    from strategic_usage.report.run_page import demo_picture
     from strategic_usage.study.store import write_whole
 
     write_whole(path, to_svg([demo_picture(results.about, results.tables)])[0].encode())

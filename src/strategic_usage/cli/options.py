@@ -66,7 +66,8 @@ def stated(flags: dict[str, Any]) -> dict[str, Any]:
 def parse(flags: dict[str, Any]) -> tuple[Reading, Settings]:
     """Sort the flags into those for reading the table and those for the market."""
     given = stated(flags)
-    reading = {setting.name: given.pop(setting.name) for setting in fields(Reading) if setting.name in given}
+    of_market = {setting.name for setting in fields(Settings)}
+    reading = {name: given.pop(name) for name in list(given) if name not in of_market}
     if "pool" in given:
         given["pool"] = ",".join(given["pool"])
     for override in given.pop("override", []):

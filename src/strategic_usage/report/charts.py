@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 import altair as alt
-import polars as pl
 import vl_convert
 from altair.utils.schemapi import debug_mode
 
@@ -36,7 +35,6 @@ STYLE: dict[str, Any] = {
     "legend": {
         "orient": "bottom",
         "direction": "horizontal",
-        "titleOrient": "left",
         "labelFontSize": 12,
         "titleFontSize": 12,
         "gradientLength": 140,
@@ -47,32 +45,12 @@ STYLE: dict[str, Any] = {
 }
 """Legends go below, so that a chart fits a phone. Text stays above 7 pt at the width of a printed page."""
 
-_LETTERS_IN_A_LINE = 36  # Of a legend, on a phone.
-_LETTERS_IN_A_SYMBOL = 4
-
 
 @contextmanager
 def unchecked() -> Iterator[None]:
-    """Altair checks each piece of a chart against its schema, which is slow. The tests check ours whole."""
+    """Build charts without Altair's slow check of each piece against its schema. The tests check ours."""
     with debug_mode(False):
         yield
-
-
-def by_service(names: Sequence[str]) -> alt.Color:
-    """A colour for each service. Long names get fewer columns, so that none is pushed out of the legend."""
-    if len(names) > len(COLOURS):
-        return alt.Color("name:N", legend=None, scale=alt.Scale(domain=list(names), scheme="viridis"))
-    columns = max(1, _LETTERS_IN_A_LINE // (max(map(len, names)) + _LETTERS_IN_A_SYMBOL))
-    legend = alt.Legend(columns=columns, labelLimit=280, titleOrient="left" if columns > 2 else "top")
-    scale = alt.Scale(domain=list(names), range=COLOURS)
-    return alt.Color("name:N", title="Service", scale=scale, legend=legend)
-
-
-def named(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
-    """With each service's `name` beside its number."""
-    return frame.with_columns(
-        name=pl.col("service").replace_strict(dict(enumerate(names)), return_dtype=pl.String)
-    )
 
 
 # Of a panel, by the number of columns, so that a figure is about 650 points wide.
@@ -108,6 +86,16 @@ def join(
 def titled(panel: Chart, title: str) -> Chart:
     panel.title = title
     return panel
+
+
+def set_axis_titles(chart: Chart, x_title: str | None, y_title: str | None) -> None:
+    """Give one panel, in all its layers, whichever titles are not None."""
+    for layer in getattr(chart, "layer", []):
+        set_axis_titles(layer, x_title, y_title)
+    for channel, title in ("x", x_title), ("y", y_title):
+        encoded = getattr(chart.encoding, channel, None)
+        if title is not None and isinstance(encoded, alt.X | alt.Y):
+            chart.encoding[channel] = encoded.title(title)
 
 
 _RENDERER = """

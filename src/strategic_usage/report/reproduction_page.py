@@ -8,7 +8,7 @@ import polars as pl
 
 from strategic_usage.report.charts import Chart, join, titled
 from strategic_usage.report.claims_table import claims_table
-from strategic_usage.report.round_charts import against_bound
+from strategic_usage.report.run_charts import against_bound
 from strategic_usage.report.run_page import Case, case_sections
 from strategic_usage.report.section import About, Page, Section, Tables
 from strategic_usage.report.text_table import Table

@@ -1,102 +1,30 @@
-"""The tables of one run, for the terminal and the page alike."""
+"""The tables of one run, for the terminal, the page and a notebook alike."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from strategic_usage.core.english import counted
+from strategic_usage.core.english import counted, listed
 from strategic_usage.core.figures import FIGURES, NEWCOMER
 from strategic_usage.core.limits import FEWEST_DESCRIBED
-from strategic_usage.report.text_table import MOST_ROWS, Table, figure, number, percent, with_range
+from strategic_usage.report.section import About, Tables
+from strategic_usage.report.text_table import TextTable, figure, number, percent, with_range
 
-_MOST_SERVICES, _MOST_DATES = 6, 60
-_APPLICANTS = pl.col("good_users") + pl.col("bad_users")
+_USERS, _LOANS = pl.col("good_users") + pl.col("bad_users"), pl.col("good_usage") + pl.col("bad_usage")
 # A share of nobody is null, and counts as none.
-_GOOD_DECLINED = (pl.col("good_users") * pl.col("good_shut_out")).fill_null(0)
-_BAD_APPROVED = (pl.col("bad_users") * pl.col("bad_in")).fill_null(0)
+_ADMITTED = pl.col("good_users") * (1 - pl.col("good_shut_out").fill_null(0)) + pl.col("bad_users") * pl.col(
+    "bad_in"
+).fill_null(0)
+APPROVED = (_ADMITTED / _USERS).fill_nan(None)
+"""The share of a round's users whom a service approves."""
 
-
-def books(services: pl.DataFrame, periods: int) -> Table:
-    """From the summary's rows for the services, which are means over so many periods."""
-    means = services.pivot("figure", index="name", values="mean")
-    data = means.select(
-        pl.col("name").alias("service"),
-        approved=1 - (_GOOD_DECLINED + pl.col("bad_users") - _BAD_APPROVED) / _APPLICANTS,
-        good_declined="good_shut_out",
-        loans=(pl.col("good_usage") + pl.col("bad_usage")) * periods,
-        bad_loans=pl.col("bad_usage") * periods,
-        bad_rate=pl.col("bad_usage") / (pl.col("good_usage") + pl.col("bad_usage")),
-        profit=pl.col("profit") * periods,
-        records="records",
-    ).fill_nan(None)
-    columns: dict[str, Callable[[Any], str]] = {
-        "Service": str,
-        "Approves": percent,
-        "Good declined": percent,
-        "Loans": number,
-        "Bad loans": number,
-        "Bad rate": percent,
-        "Profit": number,
-        "Records held": number,
-    }
-    rows = [
-        [spell(value) for spell, value in zip(columns.values(), row, strict=True)]
-        for row in data.head(MOST_ROWS).rows()
-    ]
-    note = f"Over the last {counted(periods, 'period{s}')}. Records are those held in an average one."
-    return Table("Each service's book", list(columns), rows, data, note)
-
-
-def by_date(history: pl.DataFrame, names: Sequence[str]) -> Table:
-    """A long history is added up in blocks of periods, so that nothing is left out."""
-    when = "date" if "date" in history.columns else "round"
-    block = math.ceil(history["round"].n_unique() / _MOST_DATES)
-    data = (
-        history.group_by((pl.col("round").rank("dense") - 1) // block, "service", maintain_order=True)
-        .agg(
-            start=pl.col(when).first(),
-            applicants=_APPLICANTS.sum(),
-            approved=(pl.col("good_users") - _GOOD_DECLINED + _BAD_APPROVED).sum() / _APPLICANTS.sum(),
-            bad_loans=pl.col("bad_usage").sum(),
-            profit=pl.col("profit").sum(),
-        )
-        .drop("round")
-        .fill_nan(None)
-    )
-    shown, periods = names[:_MOST_SERVICES], data.partition_by("start")
-    rows = [
-        [
-            start,
-            number(period["applicants"][0]),
-            *(
-                f"{percent(own['approved'])} / {number(own['bad_loans'])} / {number(own['profit'])}"
-                for own in period.head(len(shown)).iter_rows(named=True)
-            ),
-        ]
-        for start, period in zip(_spelled([period["start"][0] for period in periods]), periods, strict=True)
-    ]
-    note = "Each line runs up to the next. Applicants count each row once, or by its weight."
-    if len(names) > len(shown):
-        note += f" The first {len(shown)} of {len(names)} services."
-    headers = ["From" if when == "date" else "Round", "Applicants", *shown]
-    return Table("Approved / bad loans / profit, by date and service", headers, rows, data, note)
-
-
-def _spelled(starts: Sequence[date | int]) -> list[str]:
-    """Months need no day."""
-    months = all(isinstance(start, date) and start.day == 1 for start in starts)
-    return [f"{start:%Y-%m}" if months else str(start) for start in starts]
-
-
-Cohorts = dict[str, str]
-"""The prefix of each cohort's figures, and its heading."""
-
-_MOST_COLUMNS = 8
+_MOST_COLUMNS, _MOST_DATES = 10, 60
 _MOST_ROUNDS, _ROUNDS_AT_EACH_END = 20, 6
-_OF_MARKET = ("bad_in", "good_shut_out", "bad_usage_per_user", "profit_per_user")
+_OF_MARKET = ("bad_in", "good_shut_out", "bad_usage_per_user", "profit_per_user", "records")
 _OF_FIGHTING_BACK = (
     *("bad_in_as_is", "bad_in_disguised", "bad_in_renamed", "bad_changed", "bad_effort"),
     *("good_changed", "good_effort", "good_blocked"),
@@ -113,58 +41,59 @@ _OF_SERVICE = {
 }
 
 
-def of_case(tables: Mapping[str, pl.DataFrame], name: str, case: Mapping[str, Any]) -> pl.DataFrame:
-    return tables[name].filter(case=case["case"]).drop("case")
+def of_run(tables: Tables, name: str, facts: About) -> pl.DataFrame:
+    """One run's rows of a stored table."""
+    return tables[name].filter(case=facts["case"]).drop("case")
 
 
-def run_tables(case: Mapping[str, Any], tables: Mapping[str, pl.DataFrame]) -> list[Table]:
-    summary, names = of_case(tables, "summary", case), case["names"]
-    history, services = of_case(tables, "history", case), summary.filter(scope="service")
-    cohorts = {NEWCOMER: "newcomers", "": "returning"} if case["holdout"] else {"": "users"}
-    (first, last), replay = case["late"], case.get("replay")
+def run_tables(facts: About, tables: Tables) -> list[TextTable]:
+    """The tables that suit a stored run, whose `facts` are one of `about["cases"]`."""
+    summary, history, flows = (of_run(tables, name, facts) for name in ("summary", "history", "flows"))
+    market, services, groups = (summary.filter(scope=scope) for scope in ("market", "service", "group"))
+    names, (first, last), replay = facts["names"], facts["late"], facts.get("replay")
     if replay:
-        found = [books(services, last - first + 1)]
+        found = [_books(services, last - first + 1, facts.get("copies", 1))]
     else:
-        when = f"round {last}" if first == last else f"rounds {first} to {last}"
-        found = [_market(summary, cohorts, when), _by_name("service", _OF_SERVICE, services, cohorts)]
-    if fighting := _fighting_back(summary.filter(scope="market"), cohorts):
+        found = [market_table(summary, first, last), _by_name("service", _OF_SERVICE, services)]
+    if fighting := _fighting_back(market):
         found.append(fighting)
-    if len(groups := summary.filter(scope="group")):
-        found.append(_by_name("group", {name: FIGURES[name].words for name in _OF_GROUP}, groups, cohorts))
-    if len(flows := of_case(tables, "flows", case)):
-        found.append(_flows(flows, names))
-    return [*found, by_date(history, names) if replay else _usage(history, names)]
+    if len(groups):
+        found.append(_by_name("group", {name: FIGURES[name].words for name in _OF_GROUP}, groups))
+    if len(flows):
+        found.append(_flows(flows, history, names))
+    return [*found, by_date(history, names, facts.get("copies", 1)) if replay else _usage(history, names)]
 
 
-def _usage(history: pl.DataFrame, names: Sequence[str]) -> Table:
-    good, bad = (history[column].to_numpy().reshape(-1, len(names)) for column in ("good_usage", "bad_usage"))
-    rounds, shown = len(good), range(min(len(names), _MOST_COLUMNS))
+def standing_out(history: pl.DataFrame, most: int) -> list[list[int]]:
+    """The services to show if there is room for only `most`: the first, and those least like the rest.
 
-    def row(t: int) -> list[str]:
-        return [str(t), *(f"{number(good[t, j])} / {number(bad[t, j])}" for j in shown)]
-
-    if rounds <= _MOST_ROUNDS:
-        rows = [row(t) for t in range(rounds)]
-    else:
-        gap = ["…"] + [""] * len(shown)
-        rows = [
-            *map(row, range(_ROUNDS_AT_EACH_END)),
-            gap,
-            *map(row, range(rounds - _ROUNDS_AT_EACH_END, rounds)),
-        ]
-    headers = ["Round", *(names[j] for j in shown)]
-    data = history.select("round", "service", "good_usage", "bad_usage")
-    return Table("Good / bad usage by round and service", headers, rows, data, _first_of(names))
+    Services that fare exactly alike are listed together, and take one place.
+    """
+    columns = history.select("good_usage", "bad_usage", "good_shut_out", "bad_in", "profit").fill_null(0)
+    values = columns.to_numpy().reshape(history["round"].n_unique(), -1, columns.width)
+    alike: dict[bytes, list[int]] = {}
+    for j in range(values.shape[1]):
+        alike.setdefault(values[:, j].tobytes(), []).append(j)
+    gaps = np.abs(values - np.median(values, axis=1, keepdims=True)).sum(axis=0)
+    oddness = (gaps / np.maximum(gaps.sum(axis=0), np.finfo(float).tiny)).sum(axis=1)
+    first, *others = alike.values()
+    return [first, *sorted(sorted(others, key=lambda services: -oddness[services[0]])[: most - 1])]
 
 
-def _market(summary: pl.DataFrame, cohorts: Cohorts, when: str) -> Table:
+def first_decline(history: pl.DataFrame) -> int:
+    """The first round in which any service declines anyone; or one past the last, if none does."""
+    declines = history.filter((pl.col("good_shut_out") > 0) | (pl.col("bad_in") < 1 - 1e-9))["round"]
+    return declines[0] if len(declines) else history["round"][-1] + 1
+
+
+def market_table(summary: pl.DataFrame, first: int, last: int) -> TextTable:
+    """The market's main figures over rounds `first` to `last`, each beside the yardstick's."""
     data = summary.filter(pl.col("scope").is_in(["market", "yardstick"])).drop("name")
     spread = {(scope, name): values for scope, name, *values in data.rows()}
-    scopes = data["scope"].unique(maintain_order=True)
+    scopes, cohorts = data["scope"].unique(maintain_order=True), _cohorts(data)
     columns = [(scope, prefix) for prefix in cohorts for scope in scopes]
 
     def cell(scope: str, name: str) -> str:
-        """Blank for newcomers' records: nobody holds any."""
         return with_range(name, *spread[scope, name]) if (scope, name) in spread else ""
 
     headers = [
@@ -172,19 +101,48 @@ def _market(summary: pl.DataFrame, cohorts: Cohorts, when: str) -> Table:
     ]
     rows = [
         [FIGURES[name].words, *(cell(scope, prefix + name) for scope, prefix in columns)]
-        for name in (*_OF_MARKET, "records")
+        for name in _OF_MARKET
     ]
+    when = f"round {last}" if first == last else f"rounds {first} to {last}"
     note = f"Over {when}."
     if any("(" in text for row in rows for text in row):
         note = f"Means over {when}. In brackets are the lowest and highest round, not a margin of error."
     if len(scopes) > 1:
         note += " The yardstick is the same model, trained on everyone but the newcomers."
-    return Table("The market", ["", *headers], rows, data, note)
+    return TextTable("The market", ["", *headers], rows, data, note)
 
 
-def _fighting_back(market: pl.DataFrame, cohorts: Cohorts) -> Table | None:
-    """Only a market with gaming, comebacks or a register has these figures."""
-    (means,) = _means(market).values()
+def _books(services: pl.DataFrame, periods: int, copies: float) -> TextTable:
+    """Each service's totals in a replay, from the summary's means over so many periods."""
+    data = services.pivot("figure", index="name", values="mean").select(
+        service="name",
+        approved=APPROVED,
+        good_declined="good_shut_out",
+        loans=_LOANS * periods,
+        bad_loans=pl.col("bad_usage") * periods,
+        bad_rate=(pl.col("bad_usage") / _LOANS).fill_nan(None),
+        profit=pl.col("profit") * periods,
+        records="records",
+    )
+    headers = [
+        "Service",
+        "Approves",
+        "Good declined",
+        "Loans",
+        "Bad loans",
+        "Bad rate",
+        "Profit",
+        "Records held",
+    ]
+    spellings: list[Any] = [str, percent, percent, number, number, percent, number, number]
+    rows = [[spell(value) for spell, value in zip(spellings, row, strict=True)] for row in data.rows()]
+    note = f"Over the last {counted(periods, 'period{s}')}. Records are those held in an average one."
+    return TextTable("Each service's book", headers, rows, data, note + _copies_note(copies))
+
+
+def _fighting_back(market: pl.DataFrame) -> TextTable | None:
+    """How users get past the services, if the market has gaming, comebacks or a register."""
+    means, cohorts = dict(market.select("figure", "mean").rows()), _cohorts(market)
     if not (names := [name for name in _OF_FIGHTING_BACK if name in means]):
         return None
     rows = [
@@ -193,30 +151,32 @@ def _fighting_back(market: pl.DataFrame, cohorts: Cohorts) -> Table | None:
     shown = [prefix + name for prefix in cohorts for name in names]
     data = market.filter(pl.col("figure").is_in(shown)).drop("scope", "name")
     note = "Shares are of all bad users, or of all good ones, and costs are per user."
-    return Table("Fighting back", ["", *map(str.capitalize, cohorts.values())], rows, data, note)
+    return TextTable("Fighting back", ["", *map(str.capitalize, cohorts.values())], rows, data, note)
 
 
-def _by_name(kind: str, headings: Mapping[str, str], data: pl.DataFrame, cohorts: Cohorts) -> Table:
+def _by_name(kind: str, headings: Mapping[str, str], scope: pl.DataFrame) -> TextTable:
     """A row for each service or group, and each cohort. A single cohort needs no column."""
-    rows = [
-        [
-            name,
-            *([who] if len(cohorts) > 1 else []),
-            *(figure(f, means[prefix + f]) if prefix + f in means else "" for f in headings),
-        ]
-        for name, means in _means(data).items()
+    cohorts, labels = _cohorts(scope), [kind, "users"][: len(_cohorts(scope))]
+    means = [
+        {kind: own["name"], "users": who} | {name: own.get(prefix + name) for name in headings}
+        for own in scope.pivot("figure", index="name", values="mean").iter_rows(named=True)
         for prefix, who in cohorts.items()
     ]
-    labels = [kind.capitalize(), "Users"][: len(cohorts)]
-    note = f"The first {MOST_ROWS} of {len(rows):,} rows." if len(rows) > MOST_ROWS else ""
-    if kind == "group" and data["mean"].null_count():
-        note = f"{note} {_WITHHELD}".strip()
-    headers = [*labels, *headings.values()]
-    return Table(f"By {kind}", headers, rows[:MOST_ROWS], data.drop("scope"), note, len(labels))
+    rows = [
+        [*(own[label] for label in labels), *(figure(name, own[name]) for name in headings)] for own in means
+    ]
+    data = pl.DataFrame(means, infer_schema_length=None).select(*labels, *headings)
+    note = _WITHHELD if kind == "group" and scope["mean"].null_count() else ""
+    return TextTable(
+        f"By {kind}", [*map(str.capitalize, labels), *headings.values()], rows, data, note, len(labels)
+    )
 
 
-def _flows(flows: pl.DataFrame, names: Sequence[str]) -> Table:
-    places: dict[int | None, str] = {**dict(enumerate(names[:_MOST_COLUMNS])), None: "no service"}
+def _flows(flows: pl.DataFrame, history: pl.DataFrame, names: Sequence[str]) -> TextTable:
+    shown: Sequence[int] = range(len(names))
+    if len(names) > _MOST_COLUMNS:
+        shown = [alike[0] for alike in standing_out(history, _MOST_COLUMNS)]
+    places: dict[int | None, str] = {**{j: names[j] for j in shown}, None: "no service"}
     moved = {(source, target): users for source, target, users in flows.rows()}
     rows = [
         [name, *(number(moved.get((source, target), 0)) for target in places)]
@@ -224,15 +184,78 @@ def _flows(flows: pl.DataFrame, names: Sequence[str]) -> Table:
     ]
     rows[-1][-1] = ""
     headers = ["From \\ to", *places.values()]
-    return Table("Bad users who move in a round", headers, rows, flows, _first_of(names))
+    return TextTable(
+        "Bad users who move in a round", headers, rows, flows, _left_out(len(shown), names).strip()
+    )
 
 
-def _means(scope: pl.DataFrame) -> dict[str, dict[str, Any]]:
-    means: dict[str, dict[str, Any]] = {}
-    for name, figure_name, mean in scope.select("name", "figure", "mean").rows():
-        means.setdefault(name, {})[figure_name] = mean
-    return means
+def _usage(history: pl.DataFrame, names: Sequence[str]) -> TextTable:
+    data = history.select("round", "service", "good_usage", "bad_usage")
+    rounds = data["round"].unique(maintain_order=True).to_list()
+    if long := len(rounds) > _MOST_ROUNDS:
+        del rounds[_ROUNDS_AT_EACH_END:-_ROUNDS_AT_EACH_END]
+    figures = {"good_usage": "good", "bad_usage": "bad"}
+    headers, cells, note = _side_by_side(data.filter(pl.col("round").is_in(rounds)), figures, history, names)
+    rows = [[str(round), *own] for round, own in zip(rounds, cells, strict=True)]
+    if long:
+        rows.insert(_ROUNDS_AT_EACH_END, ["…"] + [""] * len(headers))
+    return TextTable("Good and bad usage by round and service", ["Round", *headers], rows, data, note.strip())
 
 
-def _first_of(names: Sequence[str]) -> str:
-    return f"The first {_MOST_COLUMNS} of {len(names)} services." if len(names) > _MOST_COLUMNS else ""
+def by_date(history: pl.DataFrame, names: Sequence[str], copies: float = 1) -> TextTable:
+    """A replay's books by period. A long history is added up in blocks, so that nothing is left out."""
+    when = "date" if "date" in history.columns else "round"
+    block = (pl.col("round").rank("dense") - 1) // math.ceil(history["round"].n_unique() / _MOST_DATES)
+    data = history.group_by(block.alias("block"), "service", maintain_order=True).agg(
+        start=pl.first(when),
+        opening=pl.max("round") < first_decline(history),
+        applicants=_USERS.sum() * copies,
+        approved=(_ADMITTED.sum() / _USERS.sum()).fill_nan(None),
+        bad_loans=pl.sum("bad_usage"),
+        profit=pl.sum("profit"),
+    )
+    figures = {"approved": "approves", "bad_loans": "bad loans", "profit": "profit"}
+    headers, cells, left_out = _side_by_side(data, figures, history, names)
+    periods = data.filter(service=0).select("start", "opening", "applicants").rows()
+    months = all(isinstance(start, date) and start.day == 1 for start, *_ in periods)
+    rows = [
+        [(f"{start:%Y-%m}" if months else str(start)) + " *" * opening, number(applicants), *own]
+        for (start, opening, applicants), own in zip(periods, cells, strict=True)
+    ]
+    note = "Each line runs up to the next." + _copies_note(copies) + left_out
+    if data["opening"].any():
+        note += " * Everyone is approved, as they are until a service has a model of its own."
+    headers = ["From" if when == "date" else "Round", "Applicants", *headers]
+    return TextTable("The books by period and service", headers, rows, data.drop("block", "opening"), note)
+
+
+def _side_by_side(
+    data: pl.DataFrame, figures: Mapping[str, str], history: pl.DataFrame, names: Sequence[str]
+) -> tuple[list[str], list[list[str]], str]:
+    """Headers, rows and a note, with a column for each figure of each service that there is room for."""
+    shown, columns = standing_out(history, _MOST_COLUMNS // len(figures)), {}
+    for alike in shown:
+        who = "Each" if len(alike) == len(names) > 1 else listed((names[j] for j in alike), 3)
+        for name, words in figures.items():
+            spell = percent if name == "approved" else number
+            columns[f"{who}: {words}"] = [spell(value) for value in data.filter(service=alike[0])[name]]
+    rows = [list(row) for row in zip(*columns.values(), strict=True)]
+    return list(columns), rows, _left_out(sum(map(len, shown)), names)
+
+
+def _cohorts(summary: pl.DataFrame) -> dict[str, str]:
+    """The prefix of each cohort's figures, and its name."""
+    return (
+        {NEWCOMER: "newcomers", "": "returning"}
+        if NEWCOMER + "bad_in" in summary["figure"]
+        else {"": "users"}
+    )
+
+
+def _copies_note(copies: float) -> str:
+    return "" if copies == 1 else f" Each row of your table stands for {copies:.3g} applicants in the market."
+
+
+def _left_out(shown: int, names: Sequence[str]) -> str:
+    note = f" Of the {len(names)} services, these are the first and those that differ most."
+    return note if shown < len(names) else ""

@@ -4,6 +4,7 @@ import csv
 import json
 import re
 from dataclasses import dataclass
+from html import escape
 from io import StringIO
 from typing import Any
 
@@ -64,6 +65,11 @@ class TextTable:
         )
         return text.getvalue()
 
+    def _repr_html_(self) -> str:
+        rows = [("th", self.headers), *(("td", row) for row in self.shown_rows)]
+        lines = ("".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row) for tag, row in rows)
+        return f"<table>{''.join(f'<tr>{line}</tr>' for line in lines)}</table><p>{escape(self.footnote)}</p>"
+
 
 Table = TextTable
 
@@ -88,11 +94,17 @@ def figure(name: str, value: Any) -> str:
 
 
 def with_range(name: str, mean: float | None, low: float | None, high: float | None) -> str:
+    """A figure, and in brackets its lowest and highest values if they differ."""
     shown, least, most = (figure(name, value) for value in (mean, low, high))
     return shown if least == most else f"{shown} ({least.removesuffix('%')} to {most})"
 
 
 def as_text(value: Any) -> str:
+    """A stored value for a reader: text as it is, and anything else as JSON."""
     return (
-        "–" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        "–"
+        if value is None
+        else value
+        if isinstance(value, str)
+        else json.dumps(value, ensure_ascii=False, default=str)
     )

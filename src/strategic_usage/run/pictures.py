@@ -1,111 +1,137 @@
-"""A run's charts, and what is stored so that a report can draw them."""
+"""The frames behind pictures of a run's users: their usage, and in two features their places and moves."""
 
-from functools import cache, partial
+from collections.abc import Callable, Iterable
 from itertools import islice
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
-from strategic_usage.core.errors import InputError, check_choice
-from strategic_usage.run import plane
-from strategic_usage.run.privacy import each_customer_once
+from strategic_usage.core.arrays import Floats
+from strategic_usage.core.errors import InputError
+from strategic_usage.core.population import Population
+from strategic_usage.engine.state import State
+from strategic_usage.run import privacy
 
-if TYPE_CHECKING:
-    from strategic_usage.report.charts import Chart
-    from strategic_usage.report.run_page import Case
-    from strategic_usage.run.run import Run
+_MOST_USERS_BY_NAME, _MOST_DOTS, _MOST_ROUNDS, _MOST_SERVICES, _MOST_MOVES = 12, 2000, 100, 8, 5000
+_BINS, _GRID = 36, 64
+_MOST_POINTS = 200  # Of one service's boundary in one round.
 
-KINDS = ("usage", "loss", "approvals", "ways-in", "flows", "users", "boundaries", "moves")
-MOST_USERS_BY_NAME = 12
-
-_IN_THE_PLANE = ("boundaries", "moves")
-
-
-def plot(run: "Run", kind: str = "usage", round: int | None = None) -> "Chart":
-    """The chart behind `Run.plot`."""
-    from strategic_usage.report.charts import STYLE, join
-    from strategic_usage.report.plane_charts import slider
-
-    check_choice("chart", kind, KINDS)
-    case = as_case(run)
-    if kind == "ways-in" and not case.fights_back:
-        raise InputError("Ways in are drawn for a market with gaming, mimicry or comebacks.")
-    panels = case.panels(kind, round)
-    chart = panels[0].configure(**STYLE) if len(panels) == 1 else join(panels, 2, height=180)
-    if kind in _IN_THE_PLANE and round is None:
-        return chart.add_params(slider(case.last_drawn, case.last_drawn))
-    return chart
+Box = tuple[Floats, Floats]
+"""The lower left and the upper right corner."""
 
 
-def as_case(run: "Run") -> "Case":
-    """The run for its caller's own eyes: every user may be drawn."""
-    from strategic_usage.report.run_page import Case
+def frame(name: str, people: Population, states: Iterable[State]) -> pl.DataFrame:
+    """The frame "user_usage", "bins", "boundaries" or "moves". It may show any single user."""
+    if name == "user_usage":
+        return _usage_by_user(people, states)
+    if (features := people.x.shape[1]) != 2:
+        raise InputError(f"Boundaries are drawn for two features, not {features}.")
+    box = _rounded(people.x.min(axis=0), people.x.max(axis=0))
+    if name == "bins":
+        return _bins(people, box) if len(people) > _MOST_DOTS else _dots(people)
+    return _moves(states, box) if name == "moves" else _boundaries(states, box)
 
-    return Case(
-        _facts(run) | {"features": plane.axis_titles(run.market.population)}, cache(partial(_frame, run))
-    )
 
-
-def to_store(run: "Run", *, drawn: bool) -> tuple[dict[str, Any], dict[str, pl.DataFrame]]:
-    """The facts and frames of a report's pictures. Only a public population is shown user by user."""
-    people, facts = run.market.population, _facts(run)
-    tables: dict[str, pl.DataFrame] = {}
-    if not drawn:
-        return facts, tables
+def publishable(
+    people: Population, states: Callable[[], Iterable[State]], *, moving: bool
+) -> dict[str, pl.DataFrame]:
+    """The frames that may be stored, by name. Only a public population is shown user by user."""
+    flat = people.x.shape[1] == 2
     if people.origin.public:
         wanted = {
-            "user_usage": len(people) <= MOST_USERS_BY_NAME,
-            "bins": people.x.shape[1] == 2,
-            "boundaries": people.x.shape[1] == 2,
-            "moves": people.x.shape[1] == 2 and "bad_changed" in run.totals.columns,
+            "user_usage": len(people) <= _MOST_USERS_BY_NAME,
+            "bins": flat,
+            "boundaries": flat,
+            "moves": flat and moving,
         }
-        tables = {name: _frame(run, name) for name in wanted if wanted[name]}
-    elif people.x.shape[1] == 2 and (box := plane.box(customers := each_customer_once(people), private=True)):
-        from strategic_usage.report.plane_charts import coarse
-
-        if len(bins := coarse(plane.bins(customers, box))):
-            tables = {"bins": bins, "boundaries": plane.boundaries(run.states(), box)}
-    if "bins" in tables:
-        facts["features"] = plane.axis_titles(people)
-    return facts, tables
+        return {name: frame(name, people, states()) for name in wanted if wanted[name]}
+    if flat and (ends := privacy.inner_range(customers := privacy.each_customer_once(people))):
+        box = _rounded(*ends)
+        if len(bins := privacy.coarse(_bins(customers, box))):
+            return {"bins": bins, "boundaries": _boundaries(states(), box)}
+    return {}
 
 
-def _facts(run: "Run") -> dict[str, Any]:
-    return {
-        "names": list(run.market.names),
-        "outcome": run.outcome.to_dict(),
-        "replay": run.market.periods is not None,
-        "public": run.market.population.origin.public,
-    }
+def axis_titles(population: Population) -> list[str]:
+    """The features' names, which say so if the values are no longer the table's."""
+    if population.encoder is None:
+        return list(population.feature_names)
+    how = "standardised" if population.origin.linear else "as prepared"
+    return [f"{name} ({how})" for name in population.feature_names]
 
 
-def _frame(run: "Run", name: str) -> pl.DataFrame:
-    match name:
-        case "history":
-            return run.history
-        case "totals":
-            return run.totals
-        case "flows":
-            return run.summary.flows
-        case "user_usage":
-            return _usage_by_user(run)
-    people = run.market.population
-    box = plane.box(people, private=False)
-    assert box is not None
-    if name == "moves":
-        return plane.moves(run.states(), run.rounds, box)
-    return plane.users(people, box) if name == "bins" else plane.boundaries(run.states(), box)
+def _rounded(low: Floats, high: Floats) -> Box:
+    """A slightly larger box, whose corners are round numbers."""
+    unit = 10 ** np.floor(np.log10(np.where(high > low, high - low, 1.0))) / 4
+    return (np.ceil(low / unit) - 1) * unit, (np.floor(high / unit) + 1) * unit
 
 
-def _usage_by_user(run: "Run") -> pl.DataFrame:
-    y = run.market.population.y
-    if len(y) > MOST_USERS_BY_NAME:
-        raise InputError(f"Usage by user is drawn for at most {MOST_USERS_BY_NAME} users, not {len(y):,}.")
+def _dots(population: Population) -> pl.DataFrame:
+    """Each distinct place of a good or a bad user, with how many are there."""
+    frame = pl.DataFrame({"x": population.x[:, 0], "y": population.x[:, 1], "good": population.y > 0})
+    return frame.group_by(pl.all(), maintain_order=True).agg(users=pl.len().cast(pl.Int64))
+
+
+def _bins(population: Population, box: Box) -> pl.DataFrame:
+    """How many good and bad users fall in each cell of a grid. Those outside count at its edge."""
+    low, high = box
+    width = (high - low) / _BINS
+    cell = ((population.x - low) / width).clip(0, _BINS - 1).astype(np.int64)
+    counts = np.bincount((cell[:, 0] * _BINS + cell[:, 1]) * 2 + (population.y > 0), minlength=2 * _BINS**2)
+    across, up, good = np.nonzero(counts.reshape(_BINS, _BINS, 2))
+    x, y = (low + (np.column_stack([across, up]) + 0.5) * width).T
+    return pl.DataFrame({"x": x, "y": y, "good": good > 0, "users": counts[counts > 0]})
+
+
+def _boundaries(states: Iterable[State], box: Box) -> pl.DataFrame:
+    """Where scores cross 0: a row for each round, service and piece of line, with approvals on its left.
+
+    A service that has no line gets an empty piece, and `approves` "everyone" or "nobody".
+    """
+    from contourpy import contour_generator
+
+    across, up = np.linspace(*box, _GRID).T
+    grid = np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)
+    rows = []
+    for state in islice(states, _MOST_ROUNDS):
+        for j, model in enumerate(state.models[:_MOST_SERVICES]):
+            scores = np.reshape(model.decision_function(grid), (_GRID, _GRID))
+            pieces: list[Floats] = contour_generator(across, up, scores).lines(0.0)  # type: ignore[assignment]
+            stride = 1 + sum(map(len, pieces)) // _MOST_POINTS
+            approves = None if pieces else "everyone" if scores.max() > 0 else "nobody"
+            for k, piece in enumerate(pieces or [np.empty((0, 2))]):
+                x, y = np.vstack([piece[:-1:stride], piece[-1:]]).round(_digits(box)).T.tolist()
+                rows.append((state.round, j, k, x, y, approves))
+    numbers = pl.List(pl.Float64)
+    schema = {"round": pl.Int64, "service": pl.Int64, "piece": pl.Int64, "x": numbers, "y": numbers}
+    return pl.DataFrame(rows, schema | {"approves": pl.String}, orient="row")  # type: ignore[arg-type]
+
+
+def _moves(states: Iterable[State], box: Box) -> pl.DataFrame:
+    """For each round, the true and the presented features of those who changed them, or of the first few."""
+    parts = []
+    for state in islice(states, _MOST_ROUNDS):
+        true, presented = state.roster.pick(state.market.population.x), state.roster.x
+        moved = np.flatnonzero((presented != true).any(axis=1))[:_MOST_MOVES]
+        ends = np.hstack([true[moved], presented[moved]]).round(_digits(box))
+        part = pl.DataFrame(dict(zip(("x", "y", "to_x", "to_y"), ends.T, strict=True)))
+        parts.append(part.with_columns(round=pl.lit(state.round, pl.Int64)))
+    return pl.concat(part.head(_MOST_MOVES // len(parts)) for part in parts)
+
+
+def _digits(box: Box) -> int:
+    """Decimal places that are finer than a pixel."""
+    return 3 - int(np.log10((box[1] - box[0]).min()))
+
+
+def _usage_by_user(people: Population, states: Iterable[State]) -> pl.DataFrame:
+    y = people.y
+    if len(y) > _MOST_USERS_BY_NAME:
+        raise InputError(f"Usage by user is drawn for at most {_MOST_USERS_BY_NAME} users, not {len(y):,}.")
     users = [f"{i} ({'good' if label > 0 else 'bad'})" for i, label in enumerate(y)]
     rows = [
         (state.round, j, users[i], float(usage))
-        for state in islice(run.states(), plane.MOST_ROUNDS)
+        for state in islice(states, _MOST_ROUNDS)
         for (i, j), usage in np.ndenumerate(state.usage)
     ]
     return pl.DataFrame(rows, ["round", "service", "user", "usage"], orient="row")

@@ -1,7 +1,10 @@
-"""Merging groups and periods, so that nothing which is printed or stored describes only a few people.
+"""The rule of ten: nothing that is printed or stored describes fewer than ten customers.
 
-People are counted as customers: the rows of one identity are one person.
+The rows of one identity are one customer. Small groups, periods and bins are merged, or else withheld.
 """
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,6 +13,23 @@ from strategic_usage.core.limits import FEWEST_DESCRIBED
 from strategic_usage.core.origin import MISSING_NAME
 from strategic_usage.core.population import Groups, Population
 from strategic_usage.run.ledger import Tallies
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_GRIDS = (18, 12, 9, 6, 4, 3, 2)
+_ENOUGH_SHOWN = 0.85
+
+
+def describable(people: Population, rows: Indices) -> bool:
+    """Whether these rows belong to enough customers."""
+    return len(_some_customers(people, rows)) >= FEWEST_DESCRIBED
+
+
+def _some_customers(people: Population, rows: Indices) -> list[int]:
+    """Enough of the rows' customers to describe them, or all that there are."""
+    customers = rows if people.identities is None else np.unique(people.identities[rows])
+    return customers[:FEWEST_DESCRIBED].tolist()
 
 
 def _too_small(people: Population, groups: Groups, rows: Indices) -> Mask:
@@ -39,7 +59,7 @@ def _small_and_cover(people: Population, groups: Groups, rows: Indices) -> tuple
 
 
 def by_group(tallies: Tallies, people: Population, cohorts: list[Mask]) -> Tallies:
-    """Small groups become one, and the sums over too few good users of a group, or bad ones, become NaN.
+    """Merge small groups, and make NaN the sums over too few good customers of a group, or bad ones.
 
     `cohorts` marks the rows that each cohort's tallies are of.
     """
@@ -55,7 +75,7 @@ def by_group(tallies: Tallies, people: Population, cohorts: list[Mask]) -> Talli
 
 
 def merged_groups(people: Population, groups: Groups, rows: Indices) -> Groups:
-    """Groups with too few members among `rows` become one, or join another if that is still too few."""
+    """Merge the groups that have too few customers among `rows`, with another if that is still too few."""
     small, cover = _small_and_cover(people, groups, rows)
     if not small.any():
         return groups
@@ -70,45 +90,46 @@ def merged_groups(people: Population, groups: Groups, rows: Indices) -> Groups:
     return Groups(tuple(names), places[groups.codes])
 
 
-def enough_rows(tallies: Tallies, *, each_round_is_new: bool) -> tuple[Mask, Mask]:
-    """Where a mean over these rounds describes enough people, and where a single round's value does."""
-    rows = tallies.sums["rows"]
-    people = rows.sum(axis=0, keepdims=True) if each_round_is_new else rows.max(axis=0, keepdims=True)
-    return people >= FEWEST_DESCRIBED, rows >= FEWEST_DESCRIBED
-
-
 def with_merged_periods(tallies: Tallies, people: Population) -> tuple[Indices, Tallies]:
     """The first period of each stretch, and the stretches' totals. Records are as the stretch begins."""
-    firsts = _first_periods(tallies.sums["rows"][:, 0, 0], people)
+    firsts = _first_periods(tallies, people)
     sums = {name: np.add.reduceat(values, firsts) for name, values in tallies.sums.items()}
-    if 0 < sums["rows"].sum() < FEWEST_DESCRIBED:  # A run cut short has nothing to merge them with.
+    if not describable(people, rows_in(people, range(len(tallies.sums["rows"])))):
         sums = {name: np.full_like(values, np.nan) for name, values in sums.items()}
     return firsts, Tallies(tallies.names, sums, None if tallies.records is None else tallies.records[firsts])
 
 
-def _first_periods(sizes: Floats, people: Population) -> Indices:
+def describable_periods(tallies: Tallies, people: Population) -> Mask:
+    """The periods whose own figures may be shown: they have enough customers, and cover for no other."""
+    periods = range(len(tallies.sums["rows"]))
+    firsts = _first_periods(tallies, people)
+    alone = set(firsts[np.diff(firsts, append=len(periods)) == 1].tolist())
+    return np.array([t in alone and describable(people, rows_in(people, [t])) for t in periods])
+
+
+def _first_periods(tallies: Tallies, people: Population) -> Indices:
     """Where each stretch of periods begins, if one with too few customers runs on into the next.
 
     Too few at the end join the stretch before them. An empty period describes nobody, so it may stand alone.
     """
     firsts: list[int] = []
     customers, thin, filled, last_filled = set[int](), False, False, 0
-    for period, size in enumerate(sizes):
+    for period, size in enumerate(tallies.sums["rows"][:, 0, 0]):
         if not thin:
             last_filled = len(firsts) if filled else last_filled
             firsts.append(period)
             customers, filled = set(), False
-        customers.update(_some_customers(people, period))
+        customers.update(_some_customers(people, rows_in(people, [period])))
         filled |= size > 0
         thin = filled and len(customers) < FEWEST_DESCRIBED
     return np.array(firsts[: max(last_filled, 1)] if thin else firsts)
 
 
-def _some_customers(people: Population, period: int) -> list[int]:
-    """Enough of a period's customers to describe it, or all that it has."""
-    rows = people.applicants[period] if period < len(people.applicants) else np.empty(0, np.int64)
-    customers = rows if people.identities is None else np.unique(people.identities[rows])
-    return customers[:FEWEST_DESCRIBED].tolist()
+def rows_in(people: Population, periods: Iterable[int]) -> Indices:
+    """The rows that apply in these periods."""
+    return np.concatenate(
+        [np.empty(0, np.int64), *(rows for t in periods for rows in people.applicants[t : t + 1])]
+    )
 
 
 def each_customer_once(people: Population) -> Population:
@@ -117,3 +138,47 @@ def each_customer_once(people: Population) -> Population:
         return people
     rows = np.unique(people.identities, return_index=True)[1]
     return Population(people.x[rows], people.y[rows])
+
+
+def inner_range(people: Population) -> tuple[Floats, Floats] | None:
+    """Each feature's lowest and highest value, but for the few most extreme users, whom it would give away.
+
+    There is none if a feature sets only a few users apart, since its name would describe them.
+    """
+    extreme = FEWEST_DESCRIBED - 1
+    if len(people) <= 2 * extreme:
+        return None
+    ends = [extreme, len(people) - 1 - extreme]
+    low, high = np.partition(people.x, ends, axis=0)[ends]
+    return None if (low == high).any() else (low, high)
+
+
+def coarse(bins: "pl.DataFrame") -> "pl.DataFrame":
+    """Merge bins until each holds enough people, on the finest grid that so keeps most of them."""
+    import polars as pl
+
+    if bins.is_empty() or bins["users"].to_numpy().min() >= FEWEST_DESCRIBED:
+        return bins
+    place = pl.col("x", "y")
+    low, span = place.min(), place.max() - place.min()
+    grids = []
+    for cells in _GRIDS:
+        cell = ((place - low) / span * cells).fill_nan(0).floor().clip(0, cells - 1)
+        merged = bins.with_columns(low + (cell + 0.5) / cells * span).group_by("x", "y", "good")
+        grids.append(merged.agg(pl.sum("users")).filter(pl.col("users") >= FEWEST_DESCRIBED))
+        if grids[-1]["users"].sum() >= _ENOUGH_SHOWN * float(bins["users"].sum()):
+            break
+    return max(grids, key=lambda grid: grid["users"].sum()).sort("x", "y", "good")
+
+
+def with_coarse_bins(
+    about: Mapping[str, Any], tables: Mapping[str, "pl.DataFrame"]
+) -> dict[str, "pl.DataFrame"]:
+    """Stored tables as a page may show them. Format 1 stored bins of any size."""
+    import polars as pl
+
+    if "bins" not in tables or all(facts.get("public") for facts in about["cases"]):
+        return dict(tables)
+    runs = tables["bins"].partition_by("case", as_dict=True, include_key=False)
+    bins = [coarse(own).with_columns(case=pl.lit(name)) for (name,), own in runs.items()]
+    return {**tables, "bins": pl.concat(bins)}

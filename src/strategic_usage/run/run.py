@@ -1,34 +1,32 @@
-"""The record of a finished run."""
+"""A finished run: its frames, its summary, its charts, and what is stored of it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from strategic_usage.core.arrays import Floats, Mask
-from strategic_usage.core.english import listed
+from strategic_usage.core.arrays import Floats, Indices, Mask
 from strategic_usage.core.figures import YARDSTICK
-from strategic_usage.core.limits import FEWEST_DESCRIBED
 from strategic_usage.core.parts import Model
 from strategic_usage.engine.market import Market
 from strategic_usage.engine.outcomes import Outcome
 from strategic_usage.engine.round import play
 from strategic_usage.engine.state import State
-from strategic_usage.learners.cross_validation import Skill, Trial, measure_skill
+from strategic_usage.rules.users import WholeLoans
 from strategic_usage.run import privacy
-from strategic_usage.run import summary as frames
 from strategic_usage.run.ledger import Entry, Tallies, tallies_by_scope
 from strategic_usage.run.playing_on import AllRounds, all_rounds
-from strategic_usage.run.summary import Spreads, Summary
+from strategic_usage.run.summary import Spreads, Summary, flows_frame
 from strategic_usage.run.yardstick import informed_round, yardstick_tallies
 
 if TYPE_CHECKING:
     import polars as pl
 
     from strategic_usage.report.charts import Chart
+    from strategic_usage.report.run_charts import RunCharts
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,6 +47,9 @@ class Run:
 
     def __repr__(self) -> str:
         return f"Run({self.outcome!r}, rounds={self.rounds})"
+
+    def _repr_html_(self) -> str:
+        return self.summary._repr_html_()
 
     @property
     def market(self) -> Market:
@@ -98,7 +99,7 @@ class Run:
     @cached_property
     def flows(self) -> "pl.DataFrame":
         """Bad users who went from `source` to `target` in each round; null is no service."""
-        return frames.flows(np.array([entry.flows for entry in self._entries]))
+        return flows_frame(np.array([entry.flows for entry in self._entries]))
 
     @cached_property
     def summary(self) -> Summary:
@@ -106,7 +107,7 @@ class Run:
         entries, places = self._all_rounds
         late = self._late_rounds()
         scopes = {
-            scope: self._spreads(scope, tallies.map(lambda values: values[places[late.start :]]))
+            scope: self._spreads(scope, tallies, places[late.start :])
             for scope, tallies in tallies_by_scope(entries, self.market).items()
         }
         if self.informed:
@@ -135,14 +136,9 @@ class Run:
         Small groups become one, and a group's figures for too few good users, or bad ones, are null. In
         `history` and `totals`, a replay's thin periods are added to the next. Public data is left as it is.
         """
-        market = self.market
-        if (
-            market.population.origin.public
-            or self._private
-            or not (market.population.groups or market.periods)
-        ):
-            return self
-        return replace(self, _private=True)
+        people = self.market.population
+        private = not people.origin.public and bool(people.groups or self.market.periods)
+        return self if private == self._private else replace(self, _private=private)
 
     def row(self) -> dict[str, Any]:
         """This run as a row of a sweep's `runs`."""
@@ -171,9 +167,7 @@ class Run:
         found = {name: values[places, 0] for name, values in tallies.figures().items()}
         found["zero_loss"] = np.array([entry.zero_loss for entry in entries], float)[places]
         if self._private and self.market.periods:
-            firsts, merged = privacy.with_merged_periods(tallies, self.market.population)
-            alone = (np.diff(firsts, append=len(places)) == 1) & ~np.isnan(merged.sums["rows"][:, 0, 0])
-            shown = np.isin(np.arange(len(places)), firsts[alone])
+            shown = privacy.describable_periods(tallies, self.market.population)[places]
             found = {name: np.where(shown, values, np.nan) for name, values in found.items()}
         return found
 
@@ -181,16 +175,23 @@ class Run:
         """Every round in full, played again."""
         return islice(play(self.market, self.state.seed), self.rounds)
 
-    def plot(self, kind: str = "usage", round: int | None = None) -> "Chart":
+    def plot(
+        self,
+        kind: str = "usage",
+        round: int | None = None,
+        *,
+        x_title: str | None = None,
+        y_title: str | None = None,
+    ) -> "Chart":
         """An Altair chart, which shows in a notebook and saves as SVG, PNG, PDF or HTML.
 
         Args:
             kind: What to draw, such as "usage", "loss", "flows" or "boundaries". The docs list them all.
             round: For pictures of two features, the one round to draw, in place of a slider.
+            x_title: The title of the horizontal axis, in place of ours.
+            y_title: That of the vertical axis, in every panel.
         """
-        from strategic_usage.run import pictures
-
-        return pictures.plot(self, kind, round)
+        return charts_of(self).plot(kind, round, x_title, y_title)
 
     @cached_property
     def _all_rounds(self) -> AllRounds:
@@ -205,40 +206,87 @@ class Run:
         return range(end - periods * period, end)
 
     def _relapses(self, zero_loss: Any) -> tuple[int, ...]:
-        """A replay has none: its zero-loss rounds are just those with few applicants."""
+        """The rounds in which zero loss ends. In a replay that says only that applicants were few."""
         ends = np.flatnonzero(np.diff(np.array(zero_loss, int)) < 0) + 1
         return () if self.market.periods else tuple(ends.tolist())
 
-    def _spreads(self, scope: str, tallies: Tallies) -> Spreads:
+    def _spreads(self, scope: str, tallies: Tallies, late: Indices) -> Spreads:
+        """The figures of one scope over the entries `late`, less what a published run withholds."""
         people, replay = self.market.population, self.market.periods is not None
-        if not (self._private and (replay or scope == "group")):
-            return Spreads.of(tallies, pooled=replay)
-        if scope == "group":
-            tallies = privacy.by_group(tallies, people, self._summarised_rows())
-        averaged, ranged = privacy.enough_rows(tallies, each_round_is_new=replay)
-        if scope == "group" and (replay or self.market.arrivals):  # One round may see only a few of a class.
-            ranged = np.zeros_like(ranged)
-        return Spreads.of(tallies, pooled=replay, averaged=averaged, ranged=ranged)
+        summarised = tallies.map(lambda values: values[late])
+        if self._private and scope == "group":
+            summarised = privacy.by_group(summarised, people, self._summarised_rows())
+            # Where users come and go, one round may see only a few of a group.
+            return Spreads.of(summarised, pooled=replay, ranged=np.array(not self.market.arrivals))
+        if self._private and replay:
+            averaged = np.array(privacy.describable(people, privacy.rows_in(people, self._late_rounds())))
+            ranged = privacy.describable_periods(tallies, people)[late, None, None]
+            return Spreads.of(summarised, pooled=True, averaged=averaged, ranged=ranged)
+        return Spreads.of(summarised, pooled=replay)
 
     def _summarised_rows(self) -> list[Mask]:
-        """Those of each cohort."""
-        if self.market.periods:
-            return [np.isin(self.market.population.periods, self._late_rounds())]  # type: ignore[arg-type]
-        return (
-            [self.state.returning, ~self.state.returning] if self.market.holdout else [self.state.returning]
-        )
+        """For each cohort, the rows that the summary is of."""
+        returning, periods = self.state.returning, self.market.population.periods
+        if self.market.periods and periods is not None:
+            return [np.isin(periods, self._late_rounds())]
+        return [returning, ~returning] if self.market.holdout else [returning]
 
     def _by_round(self, scope: str) -> "pl.DataFrame":
-        tallies = tallies_by_scope(self._entries, self.market)[scope]
+        import polars as pl
+
+        tallies, people = tallies_by_scope(self._entries, self.market)[scope], self.market.population
         rounds, zero_loss = np.arange(self.rounds), np.array([entry.zero_loss for entry in self._entries])
         if self._private and self.market.periods:
-            rounds, tallies = privacy.with_merged_periods(tallies, self.market.population)
+            rounds, tallies = privacy.with_merged_periods(tallies, people)
             zero_loss = np.logical_and.reduceat(zero_loss, rounds)
-        return frames.by_round(tallies, rounds, zero_loss, self.market, services=scope == "service")
+        width = len(tallies.names)
+        columns: dict[str, Any] = {"round": rounds.repeat(width)}
+        if self.market.periods and (calendar := people.origin.calendar):
+            columns["date"] = [calendar.start(round) for round in columns["round"].tolist()]
+        if scope == "service":
+            columns["service"] = np.tile(np.arange(width), len(rounds))
+        columns |= {name: values.ravel() for name, values in tallies.figures().items()}
+        return pl.DataFrame(columns | {"zero_loss": zero_loss.repeat(width)}, nan_to_null=True)
+
+
+def charts_of(run: Run) -> "RunCharts":
+    """A run's charts for its caller's own eyes: every user may be drawn."""
+    from strategic_usage.report.run_charts import RunCharts
+    from strategic_usage.run import pictures
+
+    (facts, tables), people = to_store(run, drawn=False), run.market.population
+
+    @cache
+    def frame(name: str) -> "pl.DataFrame":
+        return tables[name] if name in tables else pictures.frame(name, people, run.states())
+
+    return RunCharts(facts | {"features": pictures.axis_titles(people)}, frame)
+
+
+def to_store(run: Run, *, drawn: bool) -> tuple[dict[str, Any], dict[str, "pl.DataFrame"]]:
+    """The facts and the frames from which a run's page is made. `drawn` adds the pictures of its users."""
+    from strategic_usage.run import pictures
+
+    market, people, summary = run.market, run.market.population, run.summary
+    facts = {
+        "names": list(market.names),
+        "outcome": run.outcome.to_dict(),
+        "late": [summary.rounds[0], summary.rounds[-1]],
+        "replay": market.periods is not None,
+        "copies": market.choice.copies if isinstance(market.choice, WholeLoans) else 1,
+        "public": people.origin.public,
+    }
+    tables = {"history": run.history, "totals": run.totals, "summary": summary.table, "flows": summary.flows}
+    if drawn:
+        tables |= pictures.publishable(people, run.states, moving="bad_changed" in run.totals.columns)
+    if "bins" in tables:
+        facts["features"] = pictures.axis_titles(people)
+    return facts, tables
 
 
 def traits(market: Market) -> set[str]:
-    services = market.services
+    """What a market has, as far as that decides which of the model's assumptions a page lists."""
+    services, people = market.services, market.population
     has = {
         "replay": market.periods is not None,
         "newcomers": market.holdout > 0,
@@ -247,57 +295,6 @@ def traits(market: Market) -> set[str]:
         "register": market.register is not None,
         "own dynamics": bool(market.dynamics),
         "wider view": bool(market.pools) or any(s.audit or s.sees_everyone for s in services),
-        "table": not market.population.origin.public,
+        "table": not people.origin.public,
     }
     return {name for name in has if has[name]}
-
-
-_NOTHING_TO_LEARN = "It cannot tell good users from bad ones, so do not act on the figures below."
-_NEVER_LEARNED = (
-    "Either the columns say nothing, or it saw too few outcomes, since it learns only from whom it approves. "
-    "A run with --sees-everyone shows which."
-)
-
-
-class SkillMeter:
-    """Pass `watch` to `simulate`, and then call `skill`. It measures the first service's kind of model.
-
-    In a replay, that is the service's own models on the applicants of the summary's periods, each scored by
-    the model of their day. Otherwise it is the yardstick on the newcomers. Features are the true ones.
-    """
-
-    def __init__(self) -> None:
-        self._models: list[Model] = []
-
-    def watch(self, state: State) -> None:
-        if state.market.periods:
-            self._models.append(state.models[0])
-
-    def skill(self, run: Run) -> Skill | None:
-        """None if there are too few such users, or they are all of one class."""
-        people = run.market.population
-        if run.market.periods:
-            trials = [Trial(self._models[t], np.flatnonzero(people.periods == t)) for t in run.summary.rounds]
-        elif run.market.holdout and (informed := run.informed):
-            trials = [Trial(informed.models[0], np.flatnonzero(~informed.returning))]
-        else:
-            return None
-        enough = sum(len(trial.rows) for trial in trials) >= FEWEST_DESCRIBED
-        return measure_skill(people, trials) if enough else None
-
-
-def skill_sentences(skill: Skill, market: Market) -> list[str]:
-    auc = f"an AUC of {skill.auc:.3f}"
-    if market.periods:
-        features = "as they truly were" if market.gaming else "as they were scored"
-        found = f"service {market.names[0]}'s model has {auc} on the later half's applicants, {features}"
-    else:
-        found = f"the model has {auc} on newcomers, when it is trained on everyone else"
-    if not skill.signal:
-        meaning = _NEVER_LEARNED if market.periods else _NOTHING_TO_LEARN
-        return [f"No signal: {found}, and luck alone reaches {skill.chance:.3f}. {meaning}"]
-    said = [f"{found[0].upper()}{found[1:]} (0.5 is a coin toss, and 1 is perfect)."]
-    if skill.columns:
-        columns = listed(f"{name} ({lost:.3f})" for name, lost in skill.columns.items())
-        said.append(f"It rests most on {columns}; in brackets is the AUC lost if that column is shuffled.")
-    return said

@@ -1,13 +1,14 @@
-"""The figures that a person asks for first, and the same in words."""
+"""The summary of a run: who gets in, who is shut out and what is earned, in figures and in words."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from html import escape
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from strategic_usage.core.arrays import Floats, Indices, Mask
+from strategic_usage.core.arrays import Floats, Mask
 from strategic_usage.core.english import listed
 from strategic_usage.core.figures import NEWCOMER
 from strategic_usage.core.limits import FEWEST_DESCRIBED
@@ -17,31 +18,6 @@ from strategic_usage.run.ledger import Tallies, share
 
 if TYPE_CHECKING:
     import polars as pl
-
-
-def by_round(
-    tallies: Tallies, rounds: Indices, zero_loss: Mask, market: Market, *, services: bool
-) -> "pl.DataFrame":
-    """A row for each of `rounds`, or for each of those and each service."""
-    import polars as pl
-
-    width, calendar = len(tallies.names), market.population.origin.calendar
-    columns: dict[str, Any] = {"round": rounds.repeat(width)}
-    if market.periods is not None and calendar:
-        columns["date"] = [calendar.start(round) for round in columns["round"].tolist()]
-    if services:
-        columns["service"] = np.tile(np.arange(width), len(rounds))
-    columns |= {name: values.ravel() for name, values in tallies.figures().items()}
-    return pl.DataFrame(columns | {"zero_loss": zero_loss.repeat(width)}, nan_to_null=True)
-
-
-def flows(flows: Floats) -> "pl.DataFrame":
-    """From an array of rounds × from × to."""
-    import polars as pl
-
-    rounds, sources, targets = places = np.nonzero(flows)
-    frame = pl.DataFrame({"round": rounds, "source": sources, "target": targets, "bad_users": flows[places]})
-    return frame.with_columns(pl.col("source", "target").replace(flows.shape[1] - 1, None))
 
 
 Means = dict[str, float | None]
@@ -54,20 +30,111 @@ _WAYS_IN = {
 }
 
 
-def summary_sentences(
-    market: Market, outcome: Outcome, rounds: range, relapses: tuple[int, ...], figures: Means
-) -> list[str]:
-    """A proved outcome leads; otherwise who gets in says more."""
-    shares = [*_shares(_when(market, outcome, rounds), figures), *_fighting_back(market, figures)]
-    ending = [] if market.periods else [str(outcome)]
-    if outcome.collapsed and not isinstance(outcome, ZeroLoss):
-        ending.append("The market has collapsed: it serves no good user.")
-    if relapses:
-        plural = "s" if len(relapses) > 1 else ""
-        ending.append(f"It relapsed from zero loss in round{plural} {listed(map(str, relapses))}.")
-    if market.holdout and isinstance(outcome, ZeroLoss):
-        ending.append("Zero loss is judged on the returning users.")
-    return ending + shares if outcome.proved else shares + ending
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Summary:
+    """Where a run ends up. `summary["bad_in"]` is the market's value of that figure.
+
+    It is what playing all the rounds gives, even if the run stopped early. Figures are means over the rounds
+    summarised. A replay's periods differ in size, so there a share is of all those periods' users together.
+
+    Attributes:
+        outcome: How the run ended.
+        rounds: The rounds summarised: the last half. With a proved outcome, only those in which it holds,
+            and whole periods of a cycle.
+        relapses: Rounds that were not zero-loss after one that was.
+        unconverged: How many fits their solver gave up on.
+        skipped: How often a service kept its model because its learner could not train, as on a single class.
+    """
+
+    outcome: Outcome
+    rounds: range
+    relapses: tuple[int, ...]
+    unconverged: int
+    skipped: int
+    _market: Market
+    _scopes: dict[str, "Spreads"]
+    _flows: Floats
+
+    def __getitem__(self, figure: str) -> float | None:
+        return self.market[figure]
+
+    @cached_property
+    def market(self) -> Means:
+        """Each figure, for the market as a whole."""
+        return self._scopes["market"].means()[0]
+
+    @property
+    def yardstick(self) -> Means:
+        """The same for the model trained on everyone but the newcomers; empty if there is none."""
+        return self._scopes["yardstick"].means()[0] if "yardstick" in self._scopes else {}
+
+    @property
+    def services(self) -> list[Means]:
+        """The same for each service."""
+        return self._scopes["service"].means()
+
+    @property
+    def groups(self) -> dict[str, Means]:
+        """Who gets in, who is shut out, and their usage and welfare, in each group."""
+        groups = self._scopes.get("group")
+        return dict(zip(groups.names, groups.means(), strict=True)) if groups else {}
+
+    @property
+    def flows(self) -> "pl.DataFrame":
+        """The `bad_users` who go from `source` to `target` in an average round; null is no service."""
+        return flows_frame(self._flows[None]).drop("round")
+
+    @cached_property
+    def table(self) -> "pl.DataFrame":
+        """Every figure with its range: `scope`, `name`, `figure`, `mean`, `low` and `high`."""
+        import polars as pl
+
+        parts = []
+        for scope, (names, figures, values) in self._scopes.items():
+            keys = {
+                "scope": scope,
+                "name": [n for n in names for _ in figures],
+                "figure": figures * len(names),
+            }
+            spread = dict(zip(("mean", "low", "high"), values.reshape(3, -1), strict=True))
+            parts.append(pl.DataFrame(keys | spread, nan_to_null=True))
+        return pl.concat(parts)
+
+    def sentences(self) -> list[str]:
+        """The summary in words. A proved outcome leads; otherwise who gets in says more."""
+        market, outcome, relapses, figures = self._market, self.outcome, self.relapses, self.market
+        shares = [*_shares(_when(market, outcome, self.rounds), figures), *_fighting_back(market, figures)]
+        ending = [] if market.periods else [str(outcome)]
+        if outcome.collapsed and not isinstance(outcome, ZeroLoss):
+            ending.append("The market has collapsed: it serves no good user.")
+        if relapses:
+            plural = "s" if len(relapses) > 1 else ""
+            ending.append(f"It relapsed from zero loss in round{plural} {listed(map(str, relapses))}.")
+        if market.holdout and isinstance(outcome, ZeroLoss):
+            ending.append("Zero loss is judged on the returning users.")
+        return ending + shares if outcome.proved else shares + ending
+
+    def to_dict(self) -> dict[str, Any]:
+        """As `run --json` prints it."""
+        return {
+            "first_round": self.rounds[0],
+            "last_round": self.rounds[-1],
+            "relapses": list(self.relapses),
+            "unconverged": self.unconverged,
+            "skipped": self.skipped,
+            "market": self.market,
+            "yardstick": self.yardstick,
+            "figures": self.table.to_dicts(),
+        }
+
+    def __repr__(self) -> str:
+        return "\n".join(self.sentences())
+
+    def _repr_html_(self) -> str:
+        from strategic_usage.report.run_tables import market_table
+
+        table = market_table(self.table, self.rounds[0], self.rounds[-1])
+        return f"<p>{escape(' '.join(self.sentences()))}</p>{table._repr_html_()}"
 
 
 def _when(market: Market, outcome: Outcome, rounds: range) -> str:
@@ -113,6 +180,15 @@ def _fighting_back(market: Market, figures: Means) -> Iterator[str]:
         yield f"{blocked:.1%} of {among}good users are approved by a model, and then declined {how}."
 
 
+def flows_frame(flows: Floats) -> "pl.DataFrame":
+    """An array of rounds × from × to, as a frame of its entries that are not 0."""
+    import polars as pl
+
+    rounds, sources, targets = places = np.nonzero(flows)
+    frame = pl.DataFrame({"round": rounds, "source": sources, "target": targets, "bad_users": flows[places]})
+    return frame.with_columns(pl.col("source", "target").replace(flows.shape[1] - 1, None))
+
+
 class Spreads(NamedTuple):
     """Each figure over some rounds together, and its least and greatest value in one of them."""
 
@@ -129,7 +205,7 @@ class Spreads(NamedTuple):
         averaged: Mask | None = None,
         ranged: Mask | None = None,
     ) -> "Spreads":
-        """A round in which a figure has no value is left out of it.
+        """Summarise some rounds. One in which a figure has no value is left out of that figure.
 
         Args:
             tallies: Those of the rounds.
@@ -153,94 +229,3 @@ class Spreads(NamedTuple):
     def means(self) -> list[Means]:
         rows = self.values[0].tolist()
         return [{f: v if v == v else None for f, v in zip(self.figures, row, strict=True)} for row in rows]
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Summary:
-    """Where a run ends up. `summary["bad_in"]` is the market's value of that figure.
-
-    It is what playing all the rounds gives, even if the run stopped early. Figures are means over the rounds
-    summarised. A replay's periods differ in size, so there a share is of all those periods' users together.
-
-    Attributes:
-        outcome: How the run ended.
-        rounds: The rounds summarised: the last half. With a proved outcome, only those in which it holds,
-            and whole periods of a cycle.
-        relapses: Rounds that were not zero-loss after one that was.
-        unconverged: How many fits their solver gave up on.
-        skipped: How often a service kept its model because its learner could not train, as on a single class.
-    """
-
-    outcome: Outcome
-    rounds: range
-    relapses: tuple[int, ...]
-    unconverged: int
-    skipped: int
-    _market: Market
-    _scopes: dict[str, Spreads]
-    _flows: Floats
-
-    def __getitem__(self, figure: str) -> float | None:
-        return self.market[figure]
-
-    @cached_property
-    def market(self) -> Means:
-        """Each figure, for the market as a whole."""
-        return self._scopes["market"].means()[0]
-
-    @property
-    def yardstick(self) -> Means:
-        """The same for the model trained on everyone but the newcomers; empty if there is none."""
-        return self._scopes["yardstick"].means()[0] if "yardstick" in self._scopes else {}
-
-    @property
-    def services(self) -> list[Means]:
-        """The same for each service."""
-        return self._scopes["service"].means()
-
-    @property
-    def groups(self) -> dict[str, Means]:
-        """Who gets in, who is shut out, and their usage and welfare, in each group."""
-        groups = self._scopes.get("group")
-        return dict(zip(groups.names, groups.means(), strict=True)) if groups else {}
-
-    @property
-    def flows(self) -> "pl.DataFrame":
-        """The `bad_users` who go from `source` to `target` in an average round; null is no service."""
-        return flows(self._flows[None]).drop("round")
-
-    @cached_property
-    def table(self) -> "pl.DataFrame":
-        """Every figure with its range: `scope`, `name`, `figure`, `mean`, `low` and `high`."""
-        import polars as pl
-
-        parts = []
-        for scope, (names, figures, values) in self._scopes.items():
-            keys = {
-                "scope": scope,
-                "name": [n for n in names for _ in figures],
-                "figure": figures * len(names),
-            }
-            spread = dict(zip(("mean", "low", "high"), values.reshape(3, -1), strict=True))
-            parts.append(pl.DataFrame(keys | spread, nan_to_null=True))
-        return pl.concat(parts)
-
-    def sentences(self) -> list[str]:
-        """The summary in words."""
-        return summary_sentences(self._market, self.outcome, self.rounds, self.relapses, self.market)
-
-    def to_dict(self) -> dict[str, Any]:
-        """As `run --json` prints it."""
-        return {
-            "first_round": self.rounds[0],
-            "last_round": self.rounds[-1],
-            "relapses": list(self.relapses),
-            "unconverged": self.unconverged,
-            "skipped": self.skipped,
-            "market": self.market,
-            "yardstick": self.yardstick,
-            "figures": self.table.to_dicts(),
-        }
-
-    def __repr__(self) -> str:
-        return "\n".join(self.sentences())

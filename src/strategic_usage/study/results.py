@@ -11,8 +11,7 @@ from strategic_usage.core.errors import InputError, check_choice
 from strategic_usage.report.charts import Chart
 from strategic_usage.report.sweep_charts import curve, heat_map
 from strategic_usage.report.sweep_tables import cell_figure
-from strategic_usage.run import pictures
-from strategic_usage.run.run import Run
+from strategic_usage.run.run import Run, to_store
 from strategic_usage.study.aggregate import runs_frame
 from strategic_usage.study.provenance import about_market, provenance
 
@@ -126,7 +125,7 @@ def _tabulate(
     """What a report needs in order to draw these runs."""
     cases, parts = [], defaultdict(list)
     for case, run in runs.items():
-        late, (facts, pictured) = run.summary.rounds, pictures.to_store(run, drawn=drawn)
+        late, (facts, pictured) = run.summary.rounds, to_store(run, drawn=drawn)
         tables = {
             "history": run.history,
             "totals": run.totals,

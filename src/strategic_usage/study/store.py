@@ -302,10 +302,11 @@ def write_report(folder: Location) -> Path:
     from jinja2 import UndefinedError
 
     from strategic_usage.report.page import render
+    from strategic_usage.run.privacy import with_coarse_bins
 
     results, path = load(folder), Path(folder) / "report.html"
     with _nothing_missing(path.parent, UndefinedError):
-        page = render(results.kind, results.about, results.tables)
+        page = render(results.kind, results.about, with_coarse_bins(results.about, results.tables))
     write_whole(path, page.encode())
     return path
 
