@@ -7,9 +7,10 @@ import sys
 import time
 
 import pytest
+import typer
 
 import strategic_usage as su
-from strategic_usage.cli import app, output
+from strategic_usage.cli import app, options, output
 
 LOANS = ["--label", "status", "--good", "repaid", "--rounds", "2"]
 
@@ -64,7 +65,15 @@ def test_a_long_fit_shows_that_it_is_working_before_any_round_ends(capsys, monke
     assert "Working for 0:00:" in printed.err and not printed.out
 
 
-def test_help_lists_the_usual_options_first_and_none_that_is_refused(command):
-    listed = command("run", "--help").out
-    assert listed.index("Usual options:") < listed.index("--memory") < listed.index("Reading the table:")
-    assert "--keep-start" in listed and "--keep-start" not in command("advise", "--help").out
+def test_help_lists_the_usual_options_first_and_none_that_is_refused(capsys):
+    @options.takes_settings(usual=["tolerance"], refused=["keep_start"])
+    def command(**flags):
+        """Does nothing."""
+
+    (program := typer.Typer(rich_markup_mode=None)).command(cls=options.GroupedHelp)(command)
+    program(["--help"], standalone_mode=False)
+    listed = capsys.readouterr().out
+    places = [
+        listed.index(text) for text in ("Usual options:", "--tolerance", "Reading the table:", "--sheet")
+    ]
+    assert places == sorted(places) and "--keep-start" not in listed
