@@ -105,12 +105,9 @@ def _remember(
 
 def _update(memory: Memory, held: Held, arrived: tuple[Observation, ...], fit: Fit, context: Context) -> Held:
     """Hand a memory the usage that has arrived, by record."""
-    if len(arrived) == 1 and arrived[0].rows is None and len(arrived[0].usage) == len(context.y):
-        usage = arrived[0].usage
-    else:
-        usage = np.zeros(len(context.y))
-        for seen in arrived:
-            np.add.at(usage, np.arange(len(seen.usage)) if seen.rows is None else seen.rows, seen.usage)
+    usage = arrived[0].by_record(len(context.y))
+    for seen in arrived[1:]:
+        usage = usage + seen.by_record(len(context.y))
     return checks.held(memory, memory.update(held, frozen(usage), fit, context), context)
 
 

@@ -38,6 +38,13 @@ class Observation(NamedTuple):
         """The rows of the archive that were seen."""
         return self.usage.nonzero()[0] if self.rows is None else self.rows[self.usage > 0]
 
+    def by_record(self, records: int) -> Floats:
+        """The usage of each row, in an archive of this many."""
+        if self.rows is not None and len(self.rows):
+            return np.bincount(self.rows, self.usage, records)  # type: ignore[return-value]
+        missing = records - len(self.usage)
+        return np.append(self.usage, np.zeros(missing)) if missing else self.usage
+
 
 NOBODY = Observation(NO_ROWS, np.empty(0))
 
@@ -189,8 +196,8 @@ class State:
         return self.losses[j]
 
     @cached_property
-    def losses(self) -> list[Floats]:
-        """Each service's loss on each of the roster's users."""
+    def losses(self) -> Floats:
+        """Services × the roster's users: each one's loss on each."""
         return self._losses(self.offers.final, self.roster.y)
 
     @cached_property
@@ -200,7 +207,7 @@ class State:
         Users whom a dynamics left out of the round count too, but a replay has only the period's applicants.
         """
         market, roster, everyone = self.market, self.roster, self.everyone
-        if _errs(self.approved, self.choice.usage, self.losses, roster.y, roster.pick(everyone.active)):
+        if _errs(self.approved.T, self.choice.usage.T, self.losses, roster.y, roster.pick(everyone.active)):
             return False
         if roster.whole or market.periods:
             return True
@@ -208,7 +215,7 @@ class State:
         scores = context.offers(everyone).final
         choice = checks.choice(market.choice, market.choice.choose(scores, None, context), scores.shape)
         losses = self._losses(scores, everyone.y)
-        return not _errs(market.setup.approves(scores), choice.usage, losses, everyone.y, absent)
+        return not _errs(market.setup.approves(scores).T, choice.usage.T, losses, everyone.y, absent)
 
     def chance(self) -> Chance:
         """This round's random numbers, from their beginning."""
@@ -223,10 +230,20 @@ class State:
         else:
             rows, j, stakes = archive, about, setup.typical_stakes[about]
             due = market.services[about].schedule.due(self.round)
-        chance = chance or self.chance()
+        round, chance, carries = self.round, chance or self.chance(), self.gate_carries
         return Context(
-            *(rows.x, rows.y, rows.person, stakes, archive.cache, self.fits, j, due, setup),
-            *(self.round, chance, self.gate_carries),
+            rows.x,
+            rows.y,
+            rows.person,
+            stakes,
+            archive.cache,
+            self.fits,
+            j,
+            due,
+            setup,
+            round,
+            chance,
+            carries,
         )
 
     def admitted(self) -> Mask:
@@ -234,12 +251,12 @@ class State:
         eager = np.full_like(self.offers.raw, 1e6)
         return self.market.setup.approves(self.context(self.roster).offers(self.roster, eager).final)
 
-    def _losses(self, scores: Floats, y: Floats) -> list[Floats]:
-        tolerance = self.market.tolerance
-        return [
-            checks.loss(learner, learner.loss(own, y, tolerance), len(y))
-            for learner, own in zip(self.market.learners, scores.T, strict=True)
-        ]
+    def _losses(self, scores: Floats, y: Floats) -> Floats:
+        by_service, tolerance = scores.T, self.market.tolerance
+        losses = np.empty(by_service.shape)
+        for j, learner in enumerate(self.market.learners):
+            losses[j] = checks.loss(learner, learner.loss(by_service[j], y, tolerance), len(y))
+        return losses
 
     def _with_roster(self, everyones: Any, theirs: Any) -> Any:
         merged = everyones.copy()
@@ -259,15 +276,13 @@ def held_rows(market: Market, archive: Archive, services: tuple[ServiceState, ..
     return held
 
 
-def _errs(approved: Mask, usage: Floats, losses: list[Floats], y: Floats, counted: Mask) -> bool:
-    """Whether any service errs on a user who is counted."""
-    approved, usage = approved.T, usage.T
-    return any(_service_errs(approved, usage, j, loss, y, counted) for j, loss in enumerate(losses))
-
-
 @jit
-def _service_errs(approved: Mask, usage: Floats, j: int, loss: Floats, y: Floats, counted: Mask) -> bool:
-    errors = 0
-    for i in range(len(y)):
-        errors += counted[i] & (((usage[j, i] > 0) & (loss[i] > 0)) | ((y[i] < 0) & approved[j, i]))
-    return errors > 0
+def _errs(approved: Mask, usage: Floats, losses: Floats, y: Floats, counted: Mask) -> bool:
+    """Whether any service errs on a user who is counted. Arrays are services × users."""
+    for j in range(len(usage)):
+        errors = 0
+        for i in range(len(y)):
+            errors += counted[i] & (((usage[j, i] > 0) & (losses[j, i] > 0)) | ((y[i] < 0) & approved[j, i]))
+        if errors:
+            return True
+    return False

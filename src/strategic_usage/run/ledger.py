@@ -69,12 +69,11 @@ class Ledger:
         by_service = np.empty((len(cohorts), len(usage), len(BY_SERVICE)))
         by_group = np.zeros((len(cohorts), len(people.groups.names) if people.groups else 1, len(BY_GROUP)))
         for c, members in enumerate(cohorts):
-            sums = by_service[c]
-            for j, loss in enumerate(state.losses):
-                if not math.isfinite(
-                    _sum(j, approved, usage, loss, roster.y, amount, weights, members, sums)
-                ):
-                    raise InputError(f"Usage or loss is not finite in round {state.round}.")
+            out = by_service[c]
+            if not math.isfinite(
+                _sum(approved, usage, state.losses, roster.y, amount, weights, members, out)
+            ):
+                raise InputError(f"Usage or loss is not finite in round {state.round}.")
             _count(roster.y, weights, members, inside, codes, by_group[c])
         totals = by_service, by_group, _further_tallies(state, inside, cohorts), self._flows(state)
         self.entries.append(Entry(*totals, state.records, state.zero_loss, *self._move_on(state)))
@@ -245,32 +244,34 @@ def _is_disguised(state: State, changed: Mask) -> Mask:
 
 @jit
 def _sum(
-    j: int,
     approved: Mask,
     usage: Floats,
-    loss: Floats,
+    losses: Floats,
     y: Floats,
     amount: Floats,
     weights: Floats,
     members: Mask,
     out: Floats,
 ) -> float:
-    """Add up service j's BY_SERVICE into `out[j]`. The result is finite if they all are."""
-    good_usage = bad_usage = good_amount = bad_amount = total_loss = good_shut_out = bad_in = 0.0
-    for i in span(0, len(y)):
-        good, bad = _as_good_and_bad(y, weights, members, i)
-        used, size, gets_in = usage[j, i], amount[i] if len(amount) else 1.0, np.float64(approved[j, i])
-        good_usage += good * used
-        bad_usage += bad * used
-        good_amount += good * used * size
-        bad_amount += bad * used * size
-        total_loss += (good + bad) * used * loss[i]
-        good_shut_out += good * (1 - gets_in)
-        bad_in += bad * gets_in
-    sums = good_usage, bad_usage, good_amount, bad_amount, total_loss, good_shut_out, bad_in
-    for k in range(len(sums)):
-        out[j, k] = sums[k]
-    return good_amount + bad_amount + total_loss
+    """Add up each service's BY_SERVICE into `out`. The result is finite if they all are."""
+    total = 0.0
+    for j in range(len(usage)):
+        good_usage = bad_usage = good_amount = bad_amount = loss = good_shut_out = bad_in = 0.0
+        for i in span(0, len(y)):
+            good, bad = _as_good_and_bad(y, weights, members, i)
+            used, size, gets_in = usage[j, i], amount[i] if len(amount) else 1.0, np.float64(approved[j, i])
+            good_usage += good * used
+            bad_usage += bad * used
+            good_amount += good * used * size
+            bad_amount += bad * used * size
+            loss += (good + bad) * used * losses[j, i]
+            good_shut_out += good * (1 - gets_in)
+            bad_in += bad * gets_in
+        sums = good_usage, bad_usage, good_amount, bad_amount, loss, good_shut_out, bad_in
+        for k in range(len(sums)):
+            out[j, k] = sums[k]
+            total += sums[k]
+    return total
 
 
 @jit
