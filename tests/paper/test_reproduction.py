@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 
 import strategic_usage as su
-from strategic_usage.paper import banknote as source
 from strategic_usage.paper import markets
 
 
@@ -121,26 +120,26 @@ def served(tmp_path, monkeypatch):
     )
     with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=file.parent)) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        monkeypatch.setattr(source, "URL", f"http://127.0.0.1:{server.server_port}/notes.txt")
-        monkeypatch.setattr(source, "SHA256", hashlib.sha256(file.read_bytes()).hexdigest())
+        monkeypatch.setattr(markets, "_URL", f"http://127.0.0.1:{server.server_port}/notes.txt")
+        monkeypatch.setattr(markets, "_SHA256", hashlib.sha256(file.read_bytes()).hexdigest())
         monkeypatch.setattr("pooch.os_cache", lambda name: tmp_path / "cache")
         yield file
         server.shutdown()
 
 
 def test_the_download_is_cached(served):
-    assert len(source.read_banknote()) == 1372
+    assert len(markets.read_banknote()) == 1372
     served.unlink()
-    assert len(source.read_banknote()) == 1372
+    assert len(markets.read_banknote()) == 1372
 
 
 def test_a_download_with_the_wrong_checksum_is_not_kept(served, tmp_path, monkeypatch):
     served.write_text(served.read_text().replace(".5", ".6"))
     with pytest.raises(su.InputError, match="checksum"):
-        source.read_banknote()
+        markets.read_banknote()
     assert not list((tmp_path / "cache").iterdir())
     monkeypatch.setenv("STRATEGIC_USAGE_BANKNOTE", str(served))
-    assert len(source.read_banknote()) == 1372
+    assert len(markets.read_banknote()) == 1372
 
 
 def test_another_copy_of_banknote_is_pointed_out(served, command):

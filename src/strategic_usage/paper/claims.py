@@ -1,12 +1,14 @@
-"""An experiment is some markets, and claims whose expected values stand beside a way to measure them."""
+"""How a claim is stated: an expected value and its source, beside a way to measure it on some runs."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from strategic_usage.core.arrays import Floats, Mask
 from strategic_usage.core.population import Population
 from strategic_usage.engine.market import Market
 from strategic_usage.engine.outcomes import Outcome, ZeroLoss
@@ -21,11 +23,12 @@ PAPER = "the paper"
 CORRECTED = "the paper, corrected"
 AUTHORS = "the authors' output"
 OURS = "our reference"
+PROVED = "our proof"
 
 
 @dataclass(frozen=True)
 class Claim:
-    """`measure` takes the experiment's runs. Numbers may be off by `within`; all else must be equal."""
+    """What `measure` should find in an experiment's runs: numbers to `within`, and all else exactly."""
 
     name: str
     expected: Any
@@ -41,7 +44,7 @@ class Claim:
 
 
 class Panel(NamedTuple):
-    """A `kind` of chart of one case."""
+    """One chart in a figure: of a `kind`, for one case, and perhaps for one round."""
 
     case: str
     kind: str
@@ -65,11 +68,12 @@ class Experiment:
 
 
 def ends(case: str, expected: Outcome, source: str) -> Claim:
+    """Claim a run's outcome."""
     return Claim(f"{case}: outcome", expected, source, lambda runs: runs[case].outcome)
 
 
 def lasts(case: str) -> Claim:
-    """Zero loss is proved, and every later round bears it out."""
+    """Claim that zero loss is proved, and that every later round bears it out."""
 
     def measure(runs: Runs) -> bool:
         run = runs[case]
@@ -79,7 +83,7 @@ def lasts(case: str) -> Claim:
 
 
 def settles(case: str) -> Claim:
-    """If users move in turn, one zero-loss round proves nothing, as some have yet to respond."""
+    """Claim zero loss for users who move in turn. One such round proves nothing: some have yet to respond."""
 
     def measure(runs: Runs) -> bool:
         run = runs[case]
@@ -93,7 +97,7 @@ def settles(case: str) -> Claim:
 
 
 def at(case: str, round: int, what: str, expected: Any, source: str, of: Callable[[State], Any]) -> Claim:
-    """A claim about one round's state."""
+    """Claim a value `of` one round's state."""
 
     def measure(runs: Runs) -> Any:
         return of(next(islice(runs[case].states(), round, None)))
@@ -101,13 +105,57 @@ def at(case: str, round: int, what: str, expected: Any, source: str, of: Callabl
     return Claim(f"{case}: {what} in round {round}", expected, source, measure)
 
 
-def coefficients(state: Any) -> list[list[float]]:
-    return [[*model.weights, model.bias] for model in state.models]
+class Course(NamedTuple):
+    """A run's scores and usage, from which statements are judged without the engine's own verdicts.
+
+    `scores` and `usage` are rounds × users × services, and `y` is users × 1.
+    """
+
+    scores: Floats
+    usage: Floats
+    y: Floats
+    market: Market
+
+    @property
+    def seen_before(self) -> Mask:
+        used = self.usage > 0
+        return np.greater(np.cumsum(used, axis=0), used)
+
+    @property
+    def has_loss(self) -> Mask:
+        return self.y * self.scores < 1 - self.market.tolerance
+
+    @property
+    def approved(self) -> Mask:
+        return self.scores > self.market.tolerance
+
+    @property
+    def zero_loss(self) -> Mask:
+        """Whether each round is zero-loss, by Definition 2."""
+        wrong = (self.has_loss & (self.usage > 0)) | (self.approved & (self.y < 0))
+        return np.count_nonzero(wrong, axis=(1, 2)) == 0
+
+    @property
+    def pairs(self) -> int:
+        """The number of users times the number of services."""
+        return self.usage[0].size
 
 
-def usage(state: State) -> Any:
-    return state.usage.T
+_COURSES: WeakKeyDictionary[Run, Course] = WeakKeyDictionary()
 
 
-def zero_loss(state: State) -> bool:
-    return state.zero_loss
+def course(run: Run) -> Course:
+    if run not in _COURSES:
+        market = run.market
+        scores, usage = map(np.array, zip(*((s.scores, s.usage) for s in run.states()), strict=True))
+        _COURSES[run] = Course(scores, usage, market.population.y[:, None], market)
+    return _COURSES[run]
+
+
+def everywhere(name: str, holds: Callable[[Course], Any], markets: int, source: str) -> Claim:
+    """Claim that a statement holds in each of an experiment's markets."""
+
+    def measure(runs: Runs) -> int:
+        return sum(bool(holds(course(run))) for run in runs.values())
+
+    return Claim(f"{name}: markets of {markets} in which it holds", markets, source, measure)

@@ -1,10 +1,12 @@
-"""The paper's markets. Each is an ordinary `Market`: change it with `dataclasses.replace`, and rerun it."""
+"""The paper's markets and its data. Each is an ordinary `Market`, to change with `dataclasses.replace`."""
 
+import os
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from strategic_usage.core.arrays import Floats
+from strategic_usage.core.errors import InputError
 from strategic_usage.core.origin import Origin
 from strategic_usage.core.parts import Choice, Context, Fit, Held, Memory, Model, Users
 from strategic_usage.core.population import Population
@@ -18,6 +20,15 @@ from strategic_usage.rules.memory import Discount
 from strategic_usage.rules.users import BestResponse
 
 MOST_RANDOM_USERS, MOST_RANDOM_SERVICES = 12, 3
+
+_CREDIT = (
+    "Banknote Authentication: Volker Lohweg (2012), UCI Machine Learning Repository, CC BY 4.0, "
+    "doi:10.24432/C55P57."
+)
+_VARIABLE = "STRATEGIC_USAGE_BANKNOTE"
+_URL = "https://archive.ics.uci.edu/ml/machine-learning-databases/00267/data_banknote_authentication.txt"
+_SHA256 = "d0539aaed2139ba7a587b3e34fb345ce503ff7d5d33dbf9912d8e195ce425cb9"
+_ROW_DIGEST = -121785.3279
 
 _THRESHOLD = HardMargin(Threshold(), select="least-change")
 _PUBLIC = Origin(public=True)
@@ -37,7 +48,7 @@ def five_points(memory: Memory) -> Market:
 
 @dataclass(frozen=True)
 class Wanderer(HardMargin):
-    """Not sticky: among the zero-loss models it prefers (w, b) = (1, 0.5) to the one that it has."""
+    """Proposition 6's learner. Unless `sticky`, it moves to (w, b) = (1, 0.5) whenever that has no loss."""
 
     sticky: bool = False
 
@@ -82,7 +93,7 @@ def example_6(services: int) -> Market:
 
 
 def round_robin(market: Market) -> Market:
-    """Proposition 9: the same market, with its services retraining in turn.
+    """The same market with its services retraining in turn, for Proposition 9.
 
     >>> [service.schedule.offset for service in round_robin(example_6(3)).services]
     [0, 1, 2]
@@ -95,7 +106,7 @@ def round_robin(market: Market) -> Market:
 
 @dataclass(frozen=True)
 class InTurn(Users):
-    """Proposition 9: in each round only one of `teams` sets of users responds, and the others stay put."""
+    """Users who move in turn, for Proposition 9: one of `teams` sets responds, and the others stay put."""
 
     teams: int
 
@@ -136,6 +147,59 @@ def random_market(seed: int) -> Market:
     ]
     choice = BestResponse(float(rng.choice([1.5, 2, 3])), ties="random" if rng.integers(2) else "even")
     return Market(separable(users, features, seed=seed), services, choice)
+
+
+class UnavailableError(InputError):
+    """Banknote cannot be had: there is no local copy, and the download failed."""
+
+
+def read_banknote(path: str | os.PathLike[str] | None = None) -> Population:
+    """Read the Banknote data, standardised, with class 1 as good.
+
+    It is read from `path`, or else from the file that the variable STRATEGIC_USAGE_BANKNOTE names. With
+    neither, it is downloaded from UCI once, and cached.
+
+    For example, `read_banknote("banknote.txt")` gives 1,372 users with four features, 610 of them good.
+    """
+    from strategic_usage.data.read import read_population
+
+    path = path or os.environ.get(_VARIABLE) or _download()
+    people = read_population(path, label=5, good=1, prepare="standard")
+    if people.counts != {"users": 1372, "good": 610, "bad": 762, "features": 4}:
+        raise InputError(
+            f"{path} is not the Banknote data, which has 1,372 rows, 610 of class 1: {people!r}."
+        )
+    origin = replace(people.origin, public=True)
+    return Population(
+        people.x,
+        people.y,
+        feature_names=people.feature_names,
+        encoder=people.encoder,
+        notes=people.notes,
+        origin=origin,
+    )
+
+
+def banknote_notices(people: Population) -> list[str]:
+    """The credit, and a warning for other rows or another order. Line ends do not matter."""
+    digest = np.arange(len(people)) @ (people.x.sum(axis=1) + people.y)
+    differs = "This copy of Banknote differs from UCI's in its rows or their order, so claims may fail."
+    return [_CREDIT] if abs(digest - _ROW_DIGEST) < 1e-3 else [_CREDIT, differs]
+
+
+def _download() -> str:
+    import pooch
+
+    pooch.get_logger().setLevel("WARNING")
+    try:
+        folder, downloader = pooch.os_cache("strategic-usage"), pooch.HTTPDownloader(timeout=5)
+        return pooch.retrieve(_URL, f"sha256:{_SHA256}", "banknote.txt", folder, downloader=downloader)
+    except (OSError, ValueError) as error:
+        cause = "its checksum is wrong" if type(error) is ValueError else type(error).__name__
+        raise UnavailableError(
+            f"Banknote could not be downloaded ({cause}); save {_URL} and name the file with "
+            f"--banknote FILE or the variable {_VARIABLE}."
+        ) from error
 
 
 def start_rows(people: Population, services: int, seed: int) -> list[list[int]]:

@@ -13,24 +13,24 @@ import polars as pl
 from strategic_usage.core.english import counted
 from strategic_usage.core.errors import check_choice
 from strategic_usage.engine.outcomes import Outcome
-from strategic_usage.paper import real, small, theory
-from strategic_usage.paper.banknote import UnavailableError, banknote_notices, read_banknote
+from strategic_usage.paper import beyond, experiments
+from strategic_usage.paper.markets import UnavailableError, banknote_notices, read_banknote
 from strategic_usage.paper.topics import SMALL_CORRECTIONS, TOPICS
-from strategic_usage.report.text_table import as_text
+from strategic_usage.report.text_table import TextTable, as_text
 from strategic_usage.run.run import Run
 from strategic_usage.run.simulate import simulate
 from strategic_usage.study.provenance import provenance
 from strategic_usage.study.results import Results, from_runs
 from strategic_usage.study.store import write_whole
 
-EXPERIMENTS = small.EXPERIMENTS | theory.EXPERIMENTS | real.EXPERIMENTS
+EXPERIMENTS = experiments.EXPERIMENTS | beyond.EXPERIMENTS
 
 _STATUSES = ("pass", "fail", "skipped")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Reproduction:
-    """What `reproduce` returns.
+    """The claims that `reproduce` checked, and the runs that it measured them on.
 
     Attributes:
         claims: Each has a `name`, `expected`, `obtained`, and a `status` of pass, fail or skipped.
@@ -59,7 +59,7 @@ class Reproduction:
 
     @property
     def topics(self) -> list[str]:
-        """Those that have claims here, in the order of the report."""
+        """The topics that have claims here, in the order of the report."""
         return [key for key in TOPICS if key in self.table["topic"]]
 
     @property
@@ -68,19 +68,27 @@ class Reproduction:
         borne_out = [key for key in self.topics if (self.table.filter(topic=key)["status"] == "pass").all()]
         return [TOPICS[key].finding for key in borne_out if TOPICS[key].finding]
 
+    def by_topic(self) -> list[TextTable]:
+        """A table of claims for each topic, with a note where it differs from the paper."""
+        from strategic_usage.report.reproduction_page import claims_table
+
+        return [
+            replace(claims_table(TOPICS[key].title, self.table.filter(topic=key)), note=TOPICS[key].unlike)
+            for key in self.topics
+        ]
+
     def results(self) -> Results:
         """The claims and the runs in the figures, for storing and reporting."""
         return self._results
 
     def draw(self, folder: Path) -> list[str]:
         """Write each figure as SVG, PNG and PDF, and return their names."""
-        from strategic_usage.report.charts import in_every_format, renderer
+        from strategic_usage.report.charts import in_every_format, to_svg
         from strategic_usage.report.reproduction_page import figures
 
         if not (charts := figures(self._results.about, self._results.tables)):
             return []
-        with renderer() as to_svg:
-            drawn = to_svg(list(charts.values()))
+        drawn = to_svg(list(charts.values()))
         folder.mkdir(parents=True, exist_ok=True)
         for name, svg in zip(charts, drawn, strict=True):
             for suffix, content in in_every_format(svg).items():
@@ -100,7 +108,7 @@ class Reproduction:
                     name = f"{experiment}, {case}"
                     topics[key]["panels"].append({"case": name, "title": case, "kind": kind, "round": round})
                     if kind == "bound":
-                        tables["bound"] = pl.DataFrame(theory.rounds_needed(runs))
+                        tables["bound"] = pl.DataFrame(experiments.rounds_needed(runs))
                     else:
                         shown[name] = runs[case]
         settings = {"experiments": list(self.runs), "topics": self.topics}
@@ -154,7 +162,7 @@ def reproduce(names: Sequence[str] = (), banknote: str | PathLike[str] | None = 
 
 
 def _chosen(names: Sequence[str]) -> dict[str, list[str]]:
-    """Experiments, each with the topics that are wanted of it. A name of both kinds means the experiment."""
+    """Find the experiments, and the topics wanted of each. A name of both kinds means the experiment."""
     chosen: dict[str, list[str]] = {}
     for name in names:
         check_choice("experiment", name, [*EXPERIMENTS, *(key for key in TOPICS if key not in EXPERIMENTS)])

@@ -1,4 +1,4 @@
-"""The reproduction's sections: where we differ from the paper, then its figures and results by number."""
+"""The words of the reproduction: where we differ from the paper, its figures and results, and our own."""
 
 from typing import NamedTuple
 
@@ -6,20 +6,31 @@ DIFFERENCES, FIGURES, RESULTS, BEYOND = (
     "Where we differ from the paper",
     "The paper's figures",
     "The paper's results",
-    "Beyond the paper",
+    "Our own results, which are not in the paper",
 )
 
 
 class Topic(NamedTuple):
-    """`statement` is what is claimed. For a difference, `finding` is what we find instead."""
+    """One section of the reproduction.
+
+    Attributes:
+        statement: What is claimed.
+        finding: What we find instead, if the section is about a difference from the paper.
+        unlike: How the section's own set-up or values depart from the paper's, if they do.
+    """
 
     part: str
     title: str
     statement: str
     finding: str = ""
+    unlike: str = ""
 
 
 _RANDOM = "It is checked in every round of small random markets."
+_BANKNOTE = (
+    "Unlike the paper's text, which has γ = 1, this uses the γ of the authors' code: 0.25 for refits. The "
+    "learner is an exact hard margin, where the paper has an SVM with C = 10¹⁰."
+)
 
 TOPICS = {
     "gamma-1": Topic(
@@ -65,6 +76,7 @@ TOPICS = {
         FIGURES,
         "Figure 3: Banknote",
         "Of five services without memory, two oscillate from round 10. With memory, all reach zero loss.",
+        unlike=f"{_BANKNOTE} Zero loss comes in round 5, where the paper says “after four timesteps”.",
     ),
     "figure-4": Topic(
         FIGURES,
@@ -72,15 +84,23 @@ TOPICS = {
         "On the five points, p = 0.1 and p = 1 give the same run.",
     ),
     "figure-5": Topic(
-        FIGURES, "Figure 5: the number of services", "On Banknote, more services can take longer to converge."
+        FIGURES,
+        "Figure 5: the number of services",
+        "On Banknote, more services can take longer to converge.",
+        unlike=_BANKNOTE,
     ),
     "figure-6": Topic(
         FIGURES,
         "Figure 6: the seed",
-        "The first models decide how long Banknote takes, and where it ends. The paper does not give its "
-        "seeds, so 0 to 3 stand in.",
+        "The first models decide how long Banknote takes, and where it ends.",
+        unlike=f"{_BANKNOTE} The paper's text does not give its seeds, so 0 to 3 stand in.",
     ),
-    "proposition-1": Topic(RESULTS, "Proposition 1", "Without memory, some markets never converge."),
+    "proposition-1": Topic(
+        RESULTS,
+        "Proposition 1",
+        "Without memory, some markets never converge.",
+        unlike="Unlike the table in the paper's proof, which swaps users 3 and 4, this follows its §5.1.",
+    ),
     "lemma-2": Topic(
         RESULTS,
         "Lemma 2",
@@ -105,6 +125,7 @@ TOPICS = {
         "Proposition 6",
         "A zero-loss state can be lost unless services are sticky, that is, keep a model while it has no "
         "loss.",
+        unlike="Unlike the paper, which prints θ¹ = (1, −0.5), this has (1, 0.5), to match its usage.",
     ),
     "lemma-7": Topic(
         RESULTS,
@@ -122,11 +143,30 @@ TOPICS = {
     "example-6": Topic(
         RESULTS, "Example 6", "One bad user can try m services one by one, and so take m rounds."
     ),
+    "tighter-bound": Topic(
+        BEYOND,
+        "A tighter bound",
+        "With memory, at most n₊ + m·n₋ rounds are not zero-loss, for n₊ good users, n₋ bad ones and m "
+        "services. Theorem 5 allows m·(n₊ + n₋). A good user causes a loss once at most, and a bad one "
+        "m times.",
+    ),
+    "planning": Topic(
+        BEYOND,
+        "Planning cannot beat memory",
+        "With memory, a bad user gets in for at most m rounds, whatever plan they follow, alone or together. "
+        "Using one service at a time reaches that, where a best response spends them all in one round.",
+    ),
+    "windows": Topic(
+        BEYOND,
+        "No finite window is enough",
+        "For each k there is a market in which a service that remembers k rounds cycles for ever: k + 1 bad "
+        "users get in by turns. A window of k + 1 reaches zero loss there, as does keeping the support.",
+    ),
     "memory-rules": Topic(
         BEYOND,
         "Memory rules on Banknote",
-        "A window of three rounds reaches zero loss from each of 20 seeds. So does keeping only the support "
-        "of the last fit, with far fewer records.",
+        "On this data a window of three rounds reaches zero loss from each of 20 seeds, though none is safe "
+        "on all data. Keeping only the support of the last fit always does, with far fewer records.",
     ),
 }
 
