@@ -11,7 +11,9 @@ import numpy as np
 import pytest
 
 import strategic_usage as su
-from strategic_usage.paper import markets
+from strategic_usage.paper import beyond, markets
+
+_UPDATE = su.Discount.update
 
 
 def test_every_claim_passes(command, banknote):
@@ -47,7 +49,7 @@ def test_one_experiment_is_stored_with_its_figures(command, name):
 
 
 def _forgetful(self, held, observed, fit, context):
-    return su.Held(observed > 0)
+    return _UPDATE(su.Discount(0), held, observed, fit, context)
 
 
 def _everywhere(self, scores, last, context):
@@ -64,6 +66,27 @@ def _everywhere(self, scores, last, context):
 def test_each_lemma_fails_when_its_part_is_broken(monkeypatch, part, method, broken, failing):
     monkeypatch.setattr(part, method, broken)
     assert set(su.paper.reproduce("random-markets").table.filter(status="fail")["topic"]) == failing
+
+
+@pytest.mark.parametrize("experiment", ["random-bound", "plans", "random-plans", "noisy-inferring"])
+def test_our_own_results_fail_without_memory(monkeypatch, experiment):
+    monkeypatch.setattr(su.Discount, "update", _forgetful)
+    assert su.paper.reproduce(experiment).count("fail")
+
+
+def test_a_window_that_is_one_round_too_long_has_no_cycle(monkeypatch):
+    outlasting = beyond._outlasting
+    monkeypatch.setattr(beyond, "_outlasting", lambda k, memory: outlasting(k, su.Window(k + 1)))
+    failed = su.paper.reproduce("windows").table.filter(status="fail")["name"]
+    assert len(failed) == 4 and failed.str.contains("cycle").all()
+
+
+def test_a_section_says_where_it_differs_and_our_results_stand_apart(command):
+    assert "γ = 1" in command("reproduce", "figure-3", "planning", "--out", "paper").out
+    page = Path("paper/report.html").read_text("utf-8")
+    sections = dict(re.findall(r'<section id="([^"]+)">(.*?)</section>', page, re.DOTALL))
+    assert "γ = 1" in sections["figure-3"] and "round 5" in sections["figure-3"]
+    assert page.index('id="figure-3"') < page.index("<h2>Our own results") < page.index('id="planning"')
 
 
 def test_users_in_turn_move_one_at_a_time():

@@ -10,9 +10,11 @@ from strategic_usage.core.arrays import Floats
 from strategic_usage.core.origin import Origin
 from strategic_usage.core.parts import Choice, Context, Memory, Users
 from strategic_usage.core.population import Population
+from strategic_usage.data.generated import noisy
 from strategic_usage.engine.market import Market, Rows, Service
 from strategic_usage.engine.outcomes import Cycle, ZeroLoss
 from strategic_usage.learners.hard_margin import HardMargin
+from strategic_usage.learners.logistic import Logistic
 from strategic_usage.paper import markets
 from strategic_usage.paper.claims import (
     OURS,
@@ -111,6 +113,45 @@ def _window_claims(k: int) -> list[Claim]:
     ]
 
 
+_REMEDIES = {"no memory": (0, 0), "no memory, infer = 1": (0, 1), "p = 0.5": (0.5, 0)}
+_SEEDS = range(4)
+
+
+def _inferring(name: str, people: Population) -> dict[str, Market]:
+    def market(p: float, infer: float, seed: int) -> Market:
+        starts = markets.start_rows(people, 5, seed)
+        return Market(people, [Service(Logistic(), Discount(p), Rows(rows), infer=infer) for rows in starts])
+
+    return {
+        f"{name}, {remedy}, seed {seed}": market(*values, seed)
+        for remedy, values in _REMEDIES.items()
+        for seed in _SEEDS
+    }
+
+
+def _inferring_claims(name: str, inferring: float, remembering: float) -> list[Claim]:
+    def get_in(runs: Runs) -> Floats:
+        """For each remedy, the percentage of bad users who get in, over the later half of the rounds."""
+        late = [run.totals["bad_in"].to_numpy()[run.rounds // 2 :] for run in runs.values()]
+        return np.reshape(late, (len(_REMEDIES), -1)).mean(axis=1).round(3) * 100
+
+    return [
+        Claim(
+            f"{name}: % of bad users who get in with infer = 1, and with memory, to 2 points",
+            [inferring, remembering],
+            OURS,
+            lambda runs: get_in(runs)[1:],
+            within=2,
+        ),
+        Claim(
+            f"{name}: with neither, over 8 points more get in",
+            True,
+            OURS,
+            lambda runs: bool(get_in(runs)[0] > get_in(runs)[1:].max() + 8),
+        ),
+    ]
+
+
 # Runs of 20 that reach zero loss, and the fewest and most rounds that they need.
 _BY_MEMORY: dict[Memory, tuple[int, list[int]]] = {
     Discount(0): (4, [3, 11]),
@@ -200,6 +241,18 @@ EXPERIMENTS = {
         rounds=35,
         claims={"windows": [claim for k in _WINDOWS for claim in _window_claims(k)]},
         figures={"windows": [Panel(f"k = 3, {Window(k)}", "bad-usage") for k in (3, 4)]},
+    ),
+    "noisy-inferring": Experiment(
+        lambda _: _inferring("noisy", noisy(2000)),
+        rounds=40,
+        claims={"inferring": _inferring_claims("noisy", 39, 40)},
+        figures={"inferring": [Panel(f"noisy, {remedy}, seed 0", "bad-usage") for remedy in _REMEDIES]},
+    ),
+    "banknote-inferring": Experiment(
+        lambda people: _inferring("Banknote", people),
+        rounds=40,
+        claims={"inferring": _inferring_claims("Banknote", 6, 8)},
+        needs_banknote=True,
     ),
     "memory-rules": Experiment(
         lambda people: {

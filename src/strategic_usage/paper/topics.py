@@ -162,6 +162,13 @@ TOPICS = {
         "For each k there is a market in which a service that remembers k rounds cycles for ever: k + 1 bad "
         "users get in by turns. A window of k + 1 reaches zero loss there, as does keeping the support.",
     ),
+    "inferring": Topic(
+        BEYOND,
+        "Inferring declines can stand in for memory",
+        "With no memory at all, services that label their declines with their own model, at a weight of 1, "
+        "keep out about as many bad users as memory does. This is measured, not proved: on five logistic "
+        "services, in the later half of 40 rounds, over four seeds.",
+    ),
     "memory-rules": Topic(
         BEYOND,
         "Memory rules on Banknote",
