@@ -20,6 +20,7 @@ DATED = "history.csv --label status --good repaid --date opened --gain 1 --cost 
 BANKS = [f"The First National Bank of Somewhere, branch {k}" for k in range(10)]
 GRID = """
 seeds = 2
+[market]
 rounds = 3
 [data]
 noisy = 120
@@ -31,7 +32,7 @@ memory = ["none", "window:2", "window:12", "discount:0.25", "discount:0.75", "ev
 COMMANDS = {
     "demo": "demo",
     "run": f"run loans.csv {TABLE}",
-    "long run": "run loans.csv --label status --good repaid --features income,years --gaming-cost 1 --rounds 300 --services 12",
+    "long run": "run loans.csv --label status --good repaid --features income,years --gaming-cost 1 --rounds 120 --services 12",
     "long replay": f"run {DATED} --services 10 --override 9.memory=none --override 9.name={'Lender_' * 8}",
     "reproduction": "reproduce example-5 figure-1 proposition-9",
     "grid": "sweep grid.toml --jobs 1",
