@@ -15,7 +15,7 @@ import strategic_usage as su
 from strategic_usage.report import page as pages
 from strategic_usage.report.section import Page, Section
 
-TABLE = "--label status --good repaid --group region --drop size --rounds 8 --services 2"
+LOANS = "loans.csv --label status --good repaid"
 DATED = "history.csv --label status --good repaid --date opened --gain 1 --cost 2 --delay 3"
 BANKS = [f"The First National Bank of Somewhere, branch {k}" for k in range(10)]
 GRID = """
@@ -31,12 +31,12 @@ memory = ["none", "window:2", "window:12", "discount:0.25", "discount:0.75", "ev
 """
 COMMANDS = {
     "demo": "demo",
-    "run": f"run loans.csv {TABLE}",
-    "long run": "run loans.csv --label status --good repaid --features income,years --gaming-cost 1 --rounds 120 --services 12",
+    "run": f"run {LOANS} --group region --drop size --rounds 8 --services 2",
+    "long run": f"run {LOANS} --features income,years --gaming-cost 1 --rounds 120 --services 12",
     "long replay": f"run {DATED} --services 10 --override 9.memory=none --override 9.name={'Lender_' * 8}",
     "reproduction": "reproduce example-5 figure-1 proposition-9",
     "grid": "sweep grid.toml --jobs 1",
-    "advice": "advise loans.csv --label status --good repaid --group region --competitors 0 --seeds 2 --jobs 1",
+    "advice": f"advise {LOANS} --group region --competitors 0 --seeds 2 --jobs 1",
     "long advice": f"advise {DATED} --competitors 1 --seeds 2 --jobs 1",
 }
 

@@ -13,6 +13,7 @@ from helpers import five_points, noisy
 
 import strategic_usage as su
 from strategic_usage.report.page import assumptions
+from strategic_usage.report.section import plain_page
 from strategic_usage.report.text_table import TextTable, percent, with_range
 
 FORMAT_1 = Path(__file__).parents[1] / "study/stored/format-1"
@@ -82,6 +83,27 @@ def test_the_assumptions_are_those_of_the_market_shown(tmp_path, options, said, 
     market = su.Market(su.drifting(300, periods=3), [su.Service(su.Logistic())], **options)
     text = " ".join(assumptions(stored(market, tmp_path).about))
     assert said in text and unsaid not in text
+
+
+def test_inference_and_stakes_by_user_are_named_only_where_they_hold(tmp_path):
+    drawn = noisy(0, 100, 2)
+    priced = su.Population(drawn.x, drawn.y, gain=np.linspace(1, 2, 100))
+    markets = {
+        "lock in a wrong decline": su.Market(drawn, [su.Service(su.Logistic(), infer=0.3)]),
+        "each user's own stakes": su.Market(priced, [su.Service(su.Logistic())]),
+    }
+    for phrase, market in markets.items():
+        text = " ".join(assumptions(stored(market, tmp_path / phrase).about))
+        assert [said for said in markets if said in text] == [phrase]
+
+
+@pytest.mark.parametrize("format", ["format-1", "format-2"])
+def test_a_plain_page_shows_every_stored_table_and_finding(format):
+    old = su.load(FORMAT_1.parent / format / "advice")
+    findings, frames = plain_page("Advice", old.about, old.tables).sections
+    assert [len(table.rows) for table in frames.tables] == [len(frame) for frame in old.tables.values()]
+    (retention,) = (table for table in findings.tables if table.title == "Advice: retention")
+    assert ["recommended", old.about["advice"]["retention"]["recommended"]] in retention.rows
 
 
 def test_a_csv_has_numbers_as_numbers_and_no_formula():

@@ -10,7 +10,7 @@ import pytest
 from helpers import noisy
 
 import strategic_usage as su
-from strategic_usage.report.run_tables import by_date, run_tables
+from strategic_usage.report.run_tables import run_tables
 from strategic_usage.study.results import from_runs
 
 
@@ -21,8 +21,8 @@ def tables_of(run):
 
 @pytest.fixture(scope="module")
 def replay():
-    """Ten lenders, of which the last takes more risk."""
-    settings = su.Settings(services=10, gain=1, cost=2, override={9: {"cost": 0.1}})
+    """Ten lenders, of which the last takes a little more risk."""
+    settings = su.Settings(services=10, gain=1, cost=2, override={9: {"cost": 1.99}})
     return su.simulate(su.build_market(su.drifting(3000, periods=20), settings))
 
 
@@ -55,7 +55,7 @@ def test_the_lender_that_differs_is_shown(replay):
 
 def test_a_long_history_is_printed_in_blocks_that_leave_nobody_out():
     run = su.simulate(su.build_market(su.drifting(2000, periods=130), su.Settings(services=1)))
-    table = by_date(run.history, ["us"])
+    table = tables_of(run)["The books by period and service"]
     assert [row[0].removesuffix(" *") for row in table.rows] == [str(t) for t in range(0, 130, 3)]
     assert sum(int(row[1]) for row in table.rows) == 2000
 

@@ -122,13 +122,14 @@ class RunCharts:
         if _APPROVED in figures:
             history = history.with_columns(approved=APPROVED)
         if len(names) > len(COLOURS):
-            coloured = {alike[0] for alike in standing_out(history, len(COLOURS) - 1)}
+            coloured = {alike[0] for alike in standing_out(history, self.facts, len(COLOURS) - 1)}
             names = [name if j in coloured else _OTHERS for j, name in enumerate(names)]
         replay = self.facts.get("replay")
         marks = _opening_marks(history) if replay else _outcome_marks(history, self.facts["outcome"])
         panels: list[Chart] = []
         for figure in figures:
             frame, share = _named(_thinned(history, [figure.name], len(names)), names), figure.unit == "share"
+            frame = frame.sort(pl.col("name") != _OTHERS, maintain_order=True)  # They are drawn beneath.
             x, when = _time(frame)
             value = alt.Tooltip(f"{figure.name}:Q", title=figure.words, format=".1%" if share else ",.2~f")
             y = alt.Y(
@@ -239,7 +240,7 @@ def _usage_by_user(frame: pl.DataFrame) -> Chart:
 
 def _flows(frame: pl.DataFrame, names: Sequence[str]) -> Chart:
     """How many bad users go from each service to each other in a round."""
-    if max(map(len, names)) > _LONGEST_SHORT_NAME:  # Their numbers fit, and the other legends are in order.
+    if max(map(len, names)) > _LONGEST_SHORT_NAME:  # Their numbers stand for them.
         names = [str(j) for j in range(len(names))]
     shown = [*names[:_MOST_FLOW_SERVICES], "no service"]
     places = pl.col("source", "target")
@@ -303,7 +304,7 @@ def _named(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
 def _colour(names: Sequence[str]) -> alt.Color:
     own = [name for name in names if name != _OTHERS]
     domain, colours = (
-        (own, COLOURS) if own == list(names) else ([*own, _OTHERS], [*COLOURS[: len(own)], COLOURS[-1]])
+        (own, COLOURS) if own == list(names) else ([*own, _OTHERS], [*COLOURS[: len(own)], "#cccccc"])
     )
     # The page fits a legend's columns to a phone by itself; a saved chart has only this.
     legend = alt.Legend(columns=1 if max(map(len, own)) > _LONGEST_SHORT_NAME else 5, labelLimit=0)

@@ -20,7 +20,7 @@ def run_page(about: About, tables: Tables) -> Page:
     section = Section(
         "Period by period" if replay else "Round by round", _captioned(run), run_tables(facts, tables)
     )
-    if len(standing_out(run.frame("history"), 1)[0]) == len(facts["names"]) > 1:
+    if len(standing_out(run.frame("history"), facts, 1)[0]) == len(facts["names"]) > 1:
         section.text = ["All the services fare alike, so their lines coincide."]
     title = "A replay of the history" if replay else "One run of the market"
     return Page(title, [section], values={"assumed": about.get("assumed", [])})

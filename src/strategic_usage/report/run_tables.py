@@ -50,9 +50,9 @@ def run_tables(facts: About, tables: Tables) -> list[TextTable]:
     """The tables that suit a stored run, whose `facts` are one of `about["cases"]`."""
     summary, history, flows = (of_run(tables, name, facts) for name in ("summary", "history", "flows"))
     market, services, groups = (summary.filter(scope=scope) for scope in ("market", "service", "group"))
-    names, (first, last), replay = facts["names"], facts["late"], facts.get("replay")
+    (first, last), replay = facts["late"], facts.get("replay")
     if replay:
-        found = [_books(services, last - first + 1, facts.get("copies", 1))]
+        found = [_books(services, facts)]
     else:
         found = [market_table(summary, first, last), _by_name("service", _OF_SERVICE, services)]
     if fighting := _fighting_back(market):
@@ -60,14 +60,15 @@ def run_tables(facts: About, tables: Tables) -> list[TextTable]:
     if len(groups):
         found.append(_by_name("group", {name: FIGURES[name].words for name in _OF_GROUP}, groups))
     if len(flows):
-        found.append(_flows(flows, history, names))
-    return [*found, by_date(history, names, facts.get("copies", 1)) if replay else _usage(history, names)]
+        found.append(_flows(flows, history, facts))
+    return [*found, _by_date(history, facts) if replay else _usage(history, facts)]
 
 
-def standing_out(history: pl.DataFrame, most: int) -> list[list[int]]:
+def standing_out(history: pl.DataFrame, facts: About, most: int) -> list[list[int]]:
     """The services to show if there is room for only `most`: the first, and those least like the rest.
 
-    Services that fare exactly alike are listed together, and take one place.
+    Those whose settings differ from the first's come before those that only fare differently. Services that
+    fare exactly alike are listed together, and take one place.
     """
     columns = history.select("good_usage", "bad_usage", "good_shut_out", "bad_in", "profit").fill_null(0)
     values = columns.to_numpy().reshape(history["round"].n_unique(), -1, columns.width)
@@ -77,7 +78,8 @@ def standing_out(history: pl.DataFrame, most: int) -> list[list[int]]:
     gaps = np.abs(values - np.median(values, axis=1, keepdims=True)).sum(axis=0)
     oddness = (gaps / np.maximum(gaps.sum(axis=0), np.finfo(float).tiny)).sum(axis=1)
     first, *others = alike.values()
-    return [first, *sorted(sorted(others, key=lambda services: -oddness[services[0]])[: most - 1])]
+    others.sort(key=lambda own: (own[0] in facts.get("apart", ()), oddness[own[0]]), reverse=True)
+    return [first, *sorted(others[: most - 1])]
 
 
 def first_decline(history: pl.DataFrame) -> int:
@@ -112,8 +114,10 @@ def market_table(summary: pl.DataFrame, first: int, last: int) -> TextTable:
     return TextTable("The market", ["", *headers], rows, data, note)
 
 
-def _books(services: pl.DataFrame, periods: int, copies: float) -> TextTable:
-    """Each service's totals in a replay, from the summary's means over so many periods."""
+def _books(services: pl.DataFrame, facts: About) -> TextTable:
+    """Each service's totals in a replay, from the summary's means a period."""
+    late = facts["late"][1] - facts["late"][0] + 1
+    periods = facts.get("covered", late)
     data = services.pivot("figure", index="name", values="mean").select(
         service="name",
         approved=APPROVED,
@@ -136,8 +140,8 @@ def _books(services: pl.DataFrame, periods: int, copies: float) -> TextTable:
     ]
     spellings: list[Any] = [str, percent, percent, number, number, percent, number, number]
     rows = [[spell(value) for spell, value in zip(spellings, row, strict=True)] for row in data.rows()]
-    note = f"Over the last {counted(periods, 'period{s}')}. Records are those held in an average one."
-    return TextTable("Each service's book", headers, rows, data, note + _copies_note(copies))
+    note = f"Over the last {counted(late, 'period{s}')}. Records are those held in an average one."
+    return TextTable("Each service's book", headers, rows, data, note + _copies_note(facts))
 
 
 def _fighting_back(market: pl.DataFrame) -> TextTable | None:
@@ -172,10 +176,11 @@ def _by_name(kind: str, headings: Mapping[str, str], scope: pl.DataFrame) -> Tex
     )
 
 
-def _flows(flows: pl.DataFrame, history: pl.DataFrame, names: Sequence[str]) -> TextTable:
+def _flows(flows: pl.DataFrame, history: pl.DataFrame, facts: About) -> TextTable:
+    names = facts["names"]
     shown: Sequence[int] = range(len(names))
     if len(names) > _MOST_COLUMNS:
-        shown = [alike[0] for alike in standing_out(history, _MOST_COLUMNS)]
+        shown = [alike[0] for alike in standing_out(history, facts, _MOST_COLUMNS)]
     places: dict[int | None, str] = {**{j: names[j] for j in shown}, None: "no service"}
     moved = {(source, target): users for source, target, users in flows.rows()}
     rows = [
@@ -189,40 +194,40 @@ def _flows(flows: pl.DataFrame, history: pl.DataFrame, names: Sequence[str]) -> 
     )
 
 
-def _usage(history: pl.DataFrame, names: Sequence[str]) -> TextTable:
+def _usage(history: pl.DataFrame, facts: About) -> TextTable:
     data = history.select("round", "service", "good_usage", "bad_usage")
     rounds = data["round"].unique(maintain_order=True).to_list()
     if long := len(rounds) > _MOST_ROUNDS:
         del rounds[_ROUNDS_AT_EACH_END:-_ROUNDS_AT_EACH_END]
     figures = {"good_usage": "good", "bad_usage": "bad"}
-    headers, cells, note = _side_by_side(data.filter(pl.col("round").is_in(rounds)), figures, history, names)
+    headers, cells, note = _side_by_side(data.filter(pl.col("round").is_in(rounds)), figures, history, facts)
     rows = [[str(round), *own] for round, own in zip(rounds, cells, strict=True)]
     if long:
         rows.insert(_ROUNDS_AT_EACH_END, ["…"] + [""] * len(headers))
     return TextTable("Good and bad usage by round and service", ["Round", *headers], rows, data, note.strip())
 
 
-def by_date(history: pl.DataFrame, names: Sequence[str], copies: float = 1) -> TextTable:
+def _by_date(history: pl.DataFrame, facts: About) -> TextTable:
     """A replay's books by period. A long history is added up in blocks, so that nothing is left out."""
     when = "date" if "date" in history.columns else "round"
     block = (pl.col("round").rank("dense") - 1) // math.ceil(history["round"].n_unique() / _MOST_DATES)
     data = history.group_by(block.alias("block"), "service", maintain_order=True).agg(
         start=pl.first(when),
         opening=pl.max("round") < first_decline(history),
-        applicants=_USERS.sum() * copies,
+        applicants=_USERS.sum() * facts.get("copies", 1),
         approved=(_ADMITTED.sum() / _USERS.sum()).fill_nan(None),
         bad_loans=pl.sum("bad_usage"),
         profit=pl.sum("profit"),
     )
     figures = {"approved": "approves", "bad_loans": "bad loans", "profit": "profit"}
-    headers, cells, left_out = _side_by_side(data, figures, history, names)
+    headers, cells, left_out = _side_by_side(data, figures, history, facts)
     periods = data.filter(service=0).select("start", "opening", "applicants").rows()
     months = all(isinstance(start, date) and start.day == 1 for start, *_ in periods)
     rows = [
         [(f"{start:%Y-%m}" if months else str(start)) + " *" * opening, number(applicants), *own]
         for (start, opening, applicants), own in zip(periods, cells, strict=True)
     ]
-    note = "Each line runs up to the next." + _copies_note(copies) + left_out
+    note = "Each line runs up to the next." + _copies_note(facts) + left_out
     if data["opening"].any():
         note += " * Everyone is approved, as they are until a service has a model of its own."
     headers = ["From" if when == "date" else "Round", "Applicants", *headers]
@@ -230,10 +235,11 @@ def by_date(history: pl.DataFrame, names: Sequence[str], copies: float = 1) -> T
 
 
 def _side_by_side(
-    data: pl.DataFrame, figures: Mapping[str, str], history: pl.DataFrame, names: Sequence[str]
+    data: pl.DataFrame, figures: Mapping[str, str], history: pl.DataFrame, facts: About
 ) -> tuple[list[str], list[list[str]], str]:
     """Headers, rows and a note, with a column for each figure of each service that there is room for."""
-    shown, columns = standing_out(history, _MOST_COLUMNS // len(figures)), {}
+    names = facts["names"]
+    shown, columns = standing_out(history, facts, _MOST_COLUMNS // len(figures)), {}
     for alike in shown:
         who = "Each" if len(alike) == len(names) > 1 else listed((names[j] for j in alike), 3)
         for name, words in figures.items():
@@ -252,7 +258,8 @@ def _cohorts(summary: pl.DataFrame) -> dict[str, str]:
     )
 
 
-def _copies_note(copies: float) -> str:
+def _copies_note(facts: About) -> str:
+    copies = facts.get("copies", 1)
     return "" if copies == 1 else f" Each row of your table stands for {copies:.3g} applicants in the market."
 
 

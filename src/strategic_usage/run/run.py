@@ -268,8 +268,10 @@ def to_store(run: Run, *, drawn: bool) -> tuple[dict[str, Any], dict[str, "pl.Da
     from strategic_usage.run import pictures
 
     market, people, summary = run.market, run.market.population, run.summary
+    designs = [repr(replace(service, name=None)) for service in market.services]
     facts = {
         "names": list(market.names),
+        "apart": [j for j, design in enumerate(designs) if design != designs[0]],
         "outcome": run.outcome.to_dict(),
         "late": [summary.rounds[0], summary.rounds[-1]],
         "replay": market.periods is not None,
@@ -295,6 +297,8 @@ def traits(market: Market) -> set[str]:
         "register": market.register is not None,
         "own dynamics": bool(market.dynamics),
         "wider view": bool(market.pools) or any(s.audit or s.sees_everyone for s in services),
+        "inference": any(service.infer for service in services),
+        "own stakes": people.gain is not None or people.cost is not None,
         "table": not people.origin.public,
     }
     return {name for name in has if has[name]}
