@@ -140,7 +140,8 @@ def test_the_seed_decides_what_is_tried():
         ({"users": (2, 5)}, "unless it is a range"),
         ({"services": range(3)}, "from 1 to 10 services"),
         ({"maximise": "outcome_rund"}, "did you mean 'outcome_round'"),
-        ({"maximise": lambda run: run.outcome}, "finite number"),
+        ({"maximise": lambda run: run.outcome}, "must give a number"),
+        ({"maximise": lambda run: np.inf}, "finite number"),
         ({"tries": 0}, "tries"),
     ],
 )

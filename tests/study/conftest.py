@@ -5,7 +5,12 @@ import pytest
 def cluster():
     """A client of two Dask workers in processes of their own."""
     distributed = pytest.importorskip("distributed")
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+    }
     with (
         distributed.LocalCluster(**options) as workers,
         distributed.Client(workers, set_as_default=False) as client,

@@ -1,5 +1,10 @@
 """What a sweep says of its cells."""
 
+from collections import deque
+from dataclasses import make_dataclass
+from functools import partial
+from types import SimpleNamespace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -7,7 +12,7 @@ from helpers import five_points
 from scipy import stats
 
 import strategic_usage as su
-from strategic_usage.study.intervals import medians, shares
+from strategic_usage.core.intervals import medians, shares
 
 PEOPLE = su.noisy(200, 2)
 SMALL = su.Settings(services=2, rounds=3)
@@ -43,6 +48,73 @@ def test_a_cycle_is_no_time_to_zero_loss_and_the_limit_does_not_move_the_time():
         assert cells["share_cycle"].to_list() == pytest.approx([0, 2 / 6, 4 / 6])
         assert cells["time_to_zero_loss"].to_list() == [alone, alone, None]
         assert cells["time_to_zero_loss_high"].to_list() == [alone, None, None]
+
+
+def test_zero_loss_that_is_not_proved_has_no_time():
+    def make_market(seed, learner):
+        return su.Market(su.separable(20, margin=1, seed=seed), [su.Service(learner)])
+
+    vary = {"learner": [su.HardMargin(), su.Logistic()]}
+    cells = su.sweep(make_market, vary=vary, seeds=3, rounds=8, jobs=1).cells
+    assert cells.select("share_zero_loss", "share_proved").rows() == [(1, 1), (1, 0)]
+    assert cells["time_to_zero_loss"].is_null().to_list() == [False, True]
+
+
+def test_a_figure_to_rank_by_is_that_of_the_cohort_on_which_cells_are_compared():
+    def ranked(by):
+        return su.sweep(PEOPLE, SMALL, vary={"memory": ["everything", "none"]}, seeds=2, jobs=1, rank_by=by)
+
+    assert ranked("profit_per_user").about == ranked(None).about
+    assert ranked("bad_in").about["ranked_by"] == "newcomer_bad_in"
+    assert "lowest records held, with (memory = none)" in repr(ranked("records"))
+
+
+@pytest.mark.parametrize("name", ["newcomer_bad_in", "good_effort", "market_share", "yardstick_good_blocked"])
+def test_a_figure_that_no_run_will_have_is_refused_before_any_work(name, tmp_path):
+    with pytest.raises(su.InputError, match=f"will have the figure {name}"):
+        su.sweep(PEOPLE, SMALL.changed({"holdout": 0}), rank_by=name, out=tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_figure_that_only_a_later_cell_has_can_rank():
+    results = su.sweep(PEOPLE, SMALL, vary={"holdout": [0, 0.3]}, rank_by="newcomer_bad_in", seeds=1, jobs=1)
+    assert "with (holdout = 0.3)" in results.about["answer"][0]
+
+
+ROWS = [(f"customer-{k}", 70_123 + k, "north") for k in range(40)]
+Loan = make_dataclass("Loan", ["name", "income", "region"])
+HOLDERS = {
+    "rows": ROWS,
+    "dictionaries": [dict(zip("abc", row)) for row in ROWS],
+    "columns": dict(zip("abc", zip(*ROWS))),
+    "by name": {name: income for name, income, _ in ROWS},
+    "a few whole rows": ROWS[:5],
+    "a set": set(ROWS),
+    "a queue": deque(ROWS),
+    "objects": [Loan(*row) for row in ROWS[:6]],
+    "an attribute": SimpleNamespace(rows=ROWS),
+    "attributes": SimpleNamespace(**{f"row{k}": row for k, row in enumerate(ROWS)}),
+    "text": "\n".join(map(str, ROWS)),
+    "a frame": pl.DataFrame(ROWS, orient="row"),
+}
+
+
+@pytest.mark.parametrize("rows", HOLDERS.values(), ids=HOLDERS)
+def test_rows_that_a_function_is_given_are_never_stored(rows, tmp_path):
+    def make(seed, rows, others):
+        return five_points(su.Discount(0.5))
+
+    results = su.sweep(partial(make, rows=rows), vary={"others": [rows, 1]}, seeds=1, jobs=1, out=tmp_path)
+    stored = (tmp_path / "results.json").read_text() + "".join(
+        t.write_json() for t in results.tables.values()
+    )
+    assert "customer" not in stored and results.about["settings"]["make_market"].startswith("make(rows=")
+
+
+def test_a_few_short_values_are_described():
+    vary = {"pool": [[[0, 1]], "none"], "memory": [su.Window(2)]}
+    cells = su.sweep(PEOPLE, SMALL, vary=vary, seeds=1, jobs=1).cells
+    assert cells["pool", "memory"].row(0) == ("[[0, 1]]", "Window(k=2)")
 
 
 def test_a_collapse_is_not_counted_as_zero_loss():

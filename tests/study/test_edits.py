@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
@@ -11,8 +12,7 @@ import numpy as np
 import pytest
 
 import strategic_usage as su
-from strategic_usage.study.provenance import provenance
-from strategic_usage.study.workers import is_installed
+from strategic_usage.study.provenance import is_installed, provenance
 
 PRELUDE = """
 import dataclasses, enum, functools, operator
@@ -170,26 +170,43 @@ def test_an_edited_plug_in_file_does_not_resume(command):
         del sys.modules["scorecard"]
 
 
-def test_an_edited_table_that_a_swept_function_reads_does_not_resume(tmp_path):
+@pytest.mark.parametrize("seed", [0, 2])
+@pytest.mark.parametrize("edited", ["x", "C"])
+@pytest.mark.parametrize("finished", [True, False])
+def test_an_edited_file_that_a_swept_function_reads_does_not_resume(tmp_path, seed, edited, finished):
     def make_market(seed):
-        return su.Market(su.Population(np.load(tmp_path / "x.npy"), PEOPLE.y), [su.Service(su.Logistic())])
+        with np.load(tmp_path / f"{seed}.npz") as file:
+            return su.Market(su.Population(file["x"], PEOPLE.y), [su.Service(su.Logistic(float(file["C"])))])
 
-    np.save(tmp_path / "x.npy", PEOPLE.x)
-    for _ in range(2):
-        su.sweep(make_market, seeds=1, rounds=2, out=tmp_path / "out")
-    np.save(tmp_path / "x.npy", PEOPLE.x[::-1])
+    def interrupt(done, total):
+        if done == total and not finished:
+            raise KeyboardInterrupt
+
+    def sweep():
+        with suppress(KeyboardInterrupt):
+            su.sweep(make_market, seeds=3, rounds=2, jobs=1, out=tmp_path / "out", progress=interrupt)
+
+    content = {"x": PEOPLE.x, "C": 1}
+    for each in range(3):
+        np.savez(tmp_path / f"{each}.npz", **content)
+    sweep()
+    np.savez(tmp_path / f"{seed}.npz", **content | {edited: 2 * content[edited]})
     with pytest.raises(su.InputError, match="other results"):
-        su.sweep(make_market, seeds=1, rounds=2, out=tmp_path / "out")
+        sweep()
+    np.savez(tmp_path / f"{seed}.npz", **content)
+    sweep()
+    assert len(su.load(tmp_path / "out").runs) == 3
 
 
-def test_an_edited_metric_does_not_resume(tmp_path):
-    def sweep(metric):
-        su.sweep(PEOPLE, metrics={"mine": metric}, seeds=1, rounds=1, out=tmp_path)
+@pytest.mark.parametrize("argument", ["metrics", "trace"])
+def test_an_edited_metric_or_trace_does_not_resume(tmp_path, argument):
+    def sweep(function):
+        su.sweep(PEOPLE, **{argument: {"mine": function}}, seeds=1, rounds=1, out=tmp_path)
 
-    sweep(lambda run: run.rounds)
-    sweep(lambda run: run.rounds)
+    sweep(lambda given: len(given.models))
+    sweep(lambda given: len(given.models))
     with pytest.raises(su.InputError, match="other results"):
-        sweep(lambda run: run.skipped)
+        sweep(lambda given: -len(given.models))
 
 
 @dataclass(frozen=True)
@@ -227,7 +244,7 @@ def test_every_field_of_a_market_and_every_array_of_its_users_is_part_of_the_ide
     }
     assert changes.keys() == {field.name for field in fields(su.Market)}
     markets = [su.Market(**given | {name: value}) for name, value in changes.items()]
-    for name in "group", "amount", "periods", "identities", "weights":
+    for name in "group", "amount", "periods", "identities", "weights", "gain", "cost":
         for first in 1, 2:
             people = su.Population(PEOPLE.x, PEOPLE.y, **{name: [first] + [1, 2] * 29 + [1]})
             markets.append(su.Market(**given | {"population": people}))

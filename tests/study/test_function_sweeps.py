@@ -3,10 +3,12 @@ import runpy
 import subprocess
 import sys
 import threading
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
 from polars.testing import assert_frame_equal
+from scipy import stats
 
 import strategic_usage as su
 
@@ -19,7 +21,12 @@ def norm(run):
     return np.linalg.norm(run.models[0].decision_function(np.eye(2)))
 
 
+def mine(state):
+    return None if state.round == state.seed else norm(state) + state.round / 7
+
+
 OPTIONS = {"vary": {"n": [10, 30], "m": [1, 3]}, "metrics": {"norm": norm}, "seeds": 4, "rounds": 20}
+OPTIONS["trace"] = {"bad": "bad_in", "held": "records", "mine": mine}
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +47,74 @@ def test_each_row_is_what_a_plain_loop_gives(alone):
         expected = run.row() | {"n": n, "m": m, "norm": norm(run)}
         assert {name: row[name] for name in expected} == expected
     assert alone.cells["norm"][3] == pytest.approx(alone.runs["norm"][12:].mean())
+
+
+def test_traces_are_the_means_of_runs_that_are_played_to_the_end(alone):
+    assert alone.runs["played"].max() < 20 and len(alone.tables["rounds"]) == 4 * 20
+    for (n, m), rounds in alone.tables["rounds"].group_by("n", "m"):
+        runs = [su.simulate(make_market(seed, n, m), 20, seed, stop_early=False) for seed in range(4)]
+        assert rounds["bad"].to_list() == pytest.approx(np.mean([r.totals["bad_in"] for r in runs], axis=0))
+        assert rounds["held"].to_list() == pytest.approx(np.mean([r.totals["records"] for r in runs], axis=0))
+        assert rounds["bad_low"].min() >= 0 and rounds["bad_high"].max() <= 1
+        values = np.array([[mine(state) for state in run.states()] for run in runs], float)
+        for found, own in zip(rounds["mine", "mine_low", "mine_high"].rows(), values.T):
+            own = own[~np.isnan(own)]
+            assert found == pytest.approx([own.mean(), *stats.ttest_1samp(own, 0).confidence_interval()])
+
+
+def test_a_trace_changes_no_other_table(alone):
+    for name, table in su.sweep(make_market, **OPTIONS | {"trace": None}, jobs=1).tables.items():
+        assert_frame_equal(table, alone.tables[name], check_exact=True)
+
+
+def test_a_trace_goes_on_round_a_cycle_and_lasts_as_long_as_its_own_cell():
+    vary, trace = {"rounds": [3, 40], "holdout": [0, 0.5]}, ["bad_usage", "newcomer_bad_in"]
+    people, settings = su.marketplace(60), su.Settings(model="hard-rbf", memory="none")
+    results = su.sweep(people, settings, vary=vary, trace=trace, seeds=1, jobs=1)
+    rounds = results.tables["rounds"]
+    assert results.runs["outcome"][2] == "cycle" and results.runs["played"][2] < 40
+    assert rounds["cell"].to_list() == [0] * 3 + [1] * 3 + [2] * 40 + [3] * 40
+    assert (rounds["newcomer_bad_in"].is_null() == (rounds["holdout"] == 0)).all()
+    whole = su.simulate(su.build_market(people, settings), 40, stop_early=False)
+    assert rounds.filter(cell=2)["bad_usage"].to_list() == pytest.approx(whole.totals["bad_usage"].to_list())
+
+
+def test_a_trace_describes_no_period_of_a_few_customers():
+    generated = su.noisy(103)
+    people = su.Population(generated.x, generated.y, periods=[0] * 50 + [1] * 3 + [2] * 50)
+    market = su.Market(people, [su.Service(su.Logistic())], arrivals=su.Replay())
+    rounds = su.sweep(lambda seed: market, trace=["bad_users"], seeds=1).tables["rounds"]
+    assert rounds["bad_users"].to_list() == [(people.y[:50] < 0).sum(), None, None]
+
+
+def test_only_the_runs_that_failed_are_played_again_and_their_traces_join_the_rest(alone, tmp_path):
+    def flaky(seed, n, m):
+        if seed == 2 and not (tmp_path / "mended").exists():
+            raise OSError("Not now.")
+        return make_market(seed, n, m)
+
+    options, counts = OPTIONS | {"jobs": 1, "out": tmp_path / "out"}, []
+    assert su.sweep(flaky, **options).runs["error"].count() == 4
+    (tmp_path / "mended").touch()
+    mended = su.sweep(flaky, **options, progress=lambda done, total: counts.append(done))
+    assert counts[0] == 13 and not (tmp_path / "out" / "unfinished").exists()
+    for name, table in alone.tables.items():
+        assert_frame_equal(mended.tables[name], table, check_exact=True)
+
+
+def test_what_workers_stored_resumes_here_though_their_plug_ins_are_copies(tmp_path, monkeypatch):
+    @dataclass(frozen=True)
+    class Mine(su.Window):
+        note: object = None
+
+    people, longer = su.separable(2000), lambda k, more=1: k + more
+
+    def on_people(seed):
+        return su.Market(people, [su.Service(su.HardMargin(), Mine(longer(seed), longer))])
+
+    monkeypatch.setattr("joblib.cpu_count", lambda: 2)
+    first, again = (su.sweep(on_people, seeds=2, rounds=2, jobs=jobs, out=tmp_path) for jobs in (2, 1))
+    _assert_same(first, again)
 
 
 def test_two_workers_give_the_same_tables(alone, monkeypatch):
@@ -130,6 +205,10 @@ def test_data_can_vary_and_an_infinite_value_can_be_stored(tmp_path):
         ({"seeds": 100_000_000}, "at most 10,000,000 seeds"),
         ({"seeds": 10**30}, "at most 10,000,000 seeds"),
         ({"seeds": [10**20]}, r"below 2\*\*63"),
+        ({"trace": [norm]}, "a list of figures' names"),
+        ({"trace": {"round": norm}}, "already have a column 'round'"),
+        ({"trace": {"x": 3}}, "figure to trace"),
+        ({"trace": ["newcomer_bad_in"]}, "will have the figure newcomer_bad_in"),
         ({"rounds": 0}, "number of rounds"),
         ({"rank_by": "proft"}, "did you mean 'profit'"),
     ],

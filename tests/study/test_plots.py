@@ -9,7 +9,7 @@ import vl_convert
 from helpers import five_points
 
 import strategic_usage as su
-from strategic_usage.report.sweep_page import sweep_page
+from strategic_usage.report.sweep_charts import sweep_page
 
 
 def _marks(chart, kind):
@@ -78,6 +78,7 @@ def test_a_plot_fits_a_papers_column_with_text_that_can_be_read(grid, y):
 @pytest.mark.parametrize(
     ("given", "cause"),
     [
+        ({"x": "round"}, "give it a `trace`"),
         ({"x": "k"}, "choose from n, m"),
         ({"x": "n", "y": "n"}, "two different"),
         ({"figure": "sise"}, "'size'"),
@@ -93,13 +94,54 @@ def test_the_page_tells_a_dozen_long_names_apart_even_with_one_seed():
     vary = {"model": models, "delay": range(6)}
     results = su.sweep(su.marketplace(40), vary=vary, seeds=1, rounds=2, jobs=1)
     *_, (_, profit), (_, scatter) = sweep_page(results.about, results.tables).sections[0].charts
-    assert {"model = …free…", "model = …penalised…", "delay = 5"} <= set(_texts(profit)) and not _marks(
+    assert {"…bias='free'", "…bias='penalised'", "delay = 5"} <= set(_texts(profit)) and not _marks(
         profit, "rule"
     )
     across = [dot["x"] for dot in _marks(profit, "symbol")]
     assert np.corrcoef(across, results.cells["profit_per_user"])[0, 1] == pytest.approx(1)
     assert len({(dot["fill"], dot["shape"]) for dot in _marks(scatter, "symbol")}) == 12
     assert len([text for text in set(_texts(scatter)) if "delay = " in text]) == 12
+
+
+def test_the_best_of_many_cells_is_drawn_and_marked_and_differences_are_from_it():
+    def make_market(seed, a, b):
+        return five_points(su.Discount(0.5), name=f"{seed - abs(a - 14) - abs(b - 3)}")
+
+    options = {"metrics": {"size": lambda run: int(run.market.services[0].name)}, "rank_by": "size"}
+    results = su.sweep(
+        make_market, vary={"a": range(15), "b": range(14)}, seeds=1, rounds=1, jobs=1, **options
+    )
+    (section,) = sweep_page(results.about, results.tables).sections
+    chart = dict(section.charts)["Size"]
+    (best,) = [dot for dot in _marks(chart, "symbol") if dot["shape"] == "diamond"]
+    assert best["tooltip"]["Cell"] == "a = 14\nb = 3" and len(_marks(chart, "symbol")) == 12
+    assert all(table.shown_rows[0][:2] == ["14", "3 (best)"] for table in section.tables)
+    behind = section.tables[-1].data
+    assert (behind["size"] == -(behind["a"] - 14).abs() - (behind["b"] - 3).abs()).all()
+    shown = results._repr_html_()
+    assert len(repr(results).splitlines()) < 15 and shown.count("<tr") == 11 and "3 (best)" in shown
+
+
+@pytest.mark.parametrize("y", [None, "m"])
+def test_a_plot_takes_its_axis_titles(grid, y):
+    texts = set(_texts(grid.plot("n", y, "size", x_title="Users", y_title="Upwards")))
+    assert {"Users", "Upwards"} <= texts and not {"n", "m"} & texts
+
+
+def test_curves_by_round_draw_each_mean_inside_its_band_however_many_rounds_there_are():
+    def make_market(seed, m):
+        return five_points(su.Discount(0), name=str(m))
+
+    trace = {"line": lambda state: int(state.market.names[0][0]) * state.round + state.seed}
+    short = su.sweep(make_market, vary={"m": [1, 2]}, trace=trace, seeds=3, rounds=30, jobs=1)
+    chart, rounds = short.plot(x="round", figure="line"), short.tables["rounds"]
+    points = sorted(_marks(chart, "line"), key=lambda point: (point["stroke"], point["x"]))
+    height = np.polynomial.Polynomial.fit(rounds["line"], [point["y"] for point in points], 1)
+    assert [point["y"] for point in points] == pytest.approx(height(rounds["line"].to_numpy()))
+    ends = np.sort([[item["y"], item["y"] + item["height"]] for item in _marks(chart, "area")], axis=None)
+    assert ends == pytest.approx(np.sort(height(rounds["line_low", "line_high"].to_numpy()), axis=None))
+    long = su.sweep(make_market, vary={"m": [1, 2]}, trace=["bad_in"], seeds=1, rounds=3000, jobs=1)
+    assert len(_marks(long.plot(x="round"), "line")) == 6000
 
 
 @pytest.fixture(scope="module")

@@ -120,10 +120,19 @@ def test_results_of_every_format_open_whole_and_give_their_report(tmp_path, stor
     assert _contents(folder).items() >= before.items()
 
 
+@pytest.mark.parametrize("format", ["format-1", "format-2"])
+def test_the_page_that_an_earlier_release_drew_of_its_advice_is_kept(tmp_path, format):
+    for kind, kept in ("advice", True), ("sweep", False):
+        folder = shutil.copytree(FIXTURES / format / kind, tmp_path / kind)
+        (folder / "report.html").write_text("richer")
+        assert (su.write_report(folder).read_text("utf-8") == "richer") == kept
+
+
 def test_a_sweep_of_format_1_has_its_collapses_told_apart_and_can_be_saved_again(tmp_path):
     folder = shutil.copytree(FIXTURES / "format-1" / "sweep", tmp_path / "old")
     pl.read_parquet(folder / "runs.parquet").with_columns(
         outcome=pl.lit("zero_loss"),
+        proved=True,
         outcome_round=pl.Series([1, 2, 3, 4]),
         good_usage=pl.Series([0.0, 0, 0, 5]),
         good_shut_out=pl.Series([1.0, 1, 1, 0]),

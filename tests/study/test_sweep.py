@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import time
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from helpers import noisy
 from polars.testing import assert_frame_equal
 from scipy import stats
 from sklearn.ensemble import RandomForestClassifier
+from threadpoolctl import threadpool_info
 
 import strategic_usage as su
 
@@ -84,8 +86,6 @@ def test_intervals_are_students_and_differences_are_paired(alone):
 @dataclass(frozen=True)
 class Probe(su.Memory):
     def update(self, held, observed, fit, context):
-        from threadpoolctl import threadpool_info
-
         counted = joblib.cpu_count(only_physical_cores=True)  # What LightGBM takes for its threads.
         raise RuntimeError(
             f"{os.getpid()} {max(counted, *(own['num_threads'] for own in threadpool_info()))}"
@@ -98,6 +98,21 @@ def test_workers_times_threads_never_exceeds_the_cores(jobs):
     errors = su.sweep(PEOPLE, su.Settings(memory=Probe()), seeds=40, jobs=jobs).runs["error"]
     assert joblib.cpu_count() == cores
     assert errors.n_unique() <= os.cpu_count() and errors.str.ends_with(" 1").all()
+
+
+def test_workers_that_are_threads_of_this_process_leave_nothing_changed(alone):
+    distributed = pytest.importorskip("distributed")
+
+    def shared():
+        return os.environ.get("LOKY_MAX_CPU_COUNT"), threadpool_info(), list(warnings.filters)
+
+    options = {"n_workers": 1, "threads_per_worker": 2, "dashboard_address": "127.0.0.1:0"}
+    with distributed.Client(
+        processes=False, host="127.0.0.1", protocol="tcp://", set_as_default=False, **options
+    ) as client:
+        before = shared()
+        _assert_same(su.sweep(PEOPLE, SMALL, vary=VARY, seeds=5, dask=client), alone)
+        assert shared() == before
 
 
 STUDY = """
@@ -143,6 +158,11 @@ def test_a_run_that_raises_is_recorded_and_the_others_go_on(command):
         (STUDY.format(seeds=2, vary="").replace("[vary]", "turnover = 0.1"), "turnover has no effect"),
         (STUDY.format(seeds=2, vary="").replace("100", "5000000000"), "limit"),
         (STUDY.format(seeds=10**8, vary=""), "at most 10,000,000 seeds"),
+        (
+            'rank_by = "bad_in_renamed"' + STUDY.format(seeds=2, vary=""),
+            "will have the figure bad_in_renamed",
+        ),
+        ('trace = ["bad"]' + STUDY.format(seeds=2, vary=""), "did you mean 'bad_in'"),
         ('rank_by = "proft"' + STUDY.format(seeds=2, vary=""), "did you mean 'profit'"),
     ],
 )
@@ -153,7 +173,7 @@ def test_a_mistake_in_a_study_is_refused_before_any_work(command, study, cause):
 
 
 def test_a_killed_sweep_resumes_without_redoing_what_it_finished(tmp_path, monkeypatch):
-    from strategic_usage.study import playing
+    from strategic_usage.study import sweep as playing
 
     study, out = tmp_path / "study.toml", tmp_path / "out"
     study.write_text(STUDY.format(seeds=300, vary='memory = ["none", "everything"]'))
@@ -175,7 +195,9 @@ def test_a_killed_sweep_resumes_without_redoing_what_it_finished(tmp_path, monke
         )
 
     unbroken, played, simulate = again(), [], playing.simulate
-    monkeypatch.setattr(playing, "simulate", lambda *arguments: played.append(1) or simulate(*arguments))
+    monkeypatch.setattr(
+        playing, "simulate", lambda *given, **named: played.append(1) or simulate(*given, **named)
+    )
     for _ in range(2):
         _assert_same(again(out=out), unbroken)
         assert len(played) == 600 - finished < 600

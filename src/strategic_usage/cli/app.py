@@ -56,6 +56,7 @@ def sweep(
             vary=study.vary,
             seeds=study.seeds,
             rank_by=study.rank_by,
+            trace=study.trace,
             jobs=jobs,
             dask=dask,
             out=out,

@@ -13,7 +13,7 @@ from strategic_usage.report.charts import STYLE, Chart
 from strategic_usage.report.reproduction_page import reproduction_page
 from strategic_usage.report.run_page import demo_page, run_page
 from strategic_usage.report.section import About, Tables
-from strategic_usage.report.sweep_page import sweep_page
+from strategic_usage.report.sweep_charts import sweep_page
 from strategic_usage.report.text_table import as_text
 
 _PAGES = {

@@ -1,144 +1,182 @@
-"""A sweep's charts, for its page and for a paper."""
+"""A sweep's charts: the page of its results, and curves and heat maps for a paper."""
 
 import re
 import textwrap
 from collections.abc import Sequence
-from itertools import product, takewhile
+from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 import altair as alt
 import numpy as np
 import polars as pl
 
-from strategic_usage.core.errors import InputError
+from strategic_usage.core.errors import InputError, check_choice
 from strategic_usage.core.figures import Figure
-from strategic_usage.report.charts import COLOURS, SIZE, Chart
-from strategic_usage.report.sweep_tables import NOT_REACHED, TIME, label_text
+from strategic_usage.core.intervals import ENDS
+from strategic_usage.report.charts import COLOURS, MOST_ROWS, SIZE, Chart
+from strategic_usage.report.section import About, Page, Section, Tables
+from strategic_usage.report.sweep_tables import (
+    HEADLINES,
+    NOT_REACHED,
+    TIME,
+    best_first,
+    cell_figure,
+    label_text,
+    leading_figures,
+    sweep_tables,
+)
 
-_LONGEST = 22
-_LONGEST_NAMED = 12
-_WORDS = re.compile(r"[\w.=:#+-]+|.", re.DOTALL)
+# Names, in letters.
+_LONGEST_VALUE, _LONGEST_NAMED = 22, 12
+_LETTERS_BESIDE, _LETTERS_ACROSS = 24, 34
+_WORDS = re.compile(r"[\w.=:#'+-]+|.", re.DOTALL)
 
-
-def short_values(values: pl.Series) -> list[str]:
-    """One setting's value in each cell. Long ones lose what they all share, or are cut and numbered."""
-    texts = [label_text(value) for value in values]
-    distinct = list(dict.fromkeys(texts))
-    short = {text: text for text in distinct}
-    if len(long := [text for text in distinct if len(text) > _LONGEST]) > 1:
-        short |= zip(long, _differing_parts(long), strict=True)
-    short = {text: own if len(own) <= _LONGEST else own[: _LONGEST - 1] + "…" for text, own in short.items()}
-    if len(set(short.values())) < len(short):
-        short = {text: f"{own} #{k}" for k, (text, own) in enumerate(short.items(), 1)}
-    return [short[text] for text in texts]
-
-
-def short_names(cells: pl.DataFrame, varied: Sequence[str], separator: str = ", ") -> list[str]:
-    """A name for each cell. Long values speak for themselves, but short ones need their setting's name."""
-    columns = []
-    for key in varied:
-        texts = short_values(cells[key])
-        columns.append(texts if max(map(len, texts)) > _LONGEST_NAMED else [f"{key} = {t}" for t in texts])
-    return [separator.join(parts) for parts in zip(*columns, strict=True)] or ["all runs"] * len(cells)
-
-
-def _differing_parts(texts: list[str]) -> list[str]:
-    words = [_WORDS.findall(text) for text in texts]
-    start = _shared_start(words)
-    end = _shared_start([own[start:][::-1] for own in words])
-    before, after = "…" if start else "", "…" if end else ""
-    return [before + "".join(own[start : len(own) - end]) + after for own in words]
-
-
-def _shared_start(words: list[list[str]]) -> int:
-    return len(list(takewhile(lambda alike: len(set(alike)) == 1, zip(*words, strict=False))))
-
-
+# The page. Two rows of its charts fit a printed page, unless names are very long.
+_MOST_DRAWN, _FEWEST_DRAWN, _MOST_LINES, _LINE_HEIGHT = 12, 4, 36, 13
 _SHAPES = ("circle", "square", "triangle-up", "diamond", "cross", "triangle-down")
-MOST_CELLS = len(_SHAPES) * len(COLOURS)
-
-_LINE_HEIGHT = 13
-
-
-def cell_means(cells: pl.DataFrame, varied: Sequence[str], figure: Figure) -> Chart:
-    """Each cell's mean with its 95% interval. A label has a line for each varied setting."""
-    style = ".1~%" if figure.unit == "share" else ",.3~r"
-    ends = {"mean": "", "low": "_low", "high": "_high"}
-    frame = pl.DataFrame({name: cells[figure.name + end] for name, end in ends.items()})
-    frame = frame.with_columns(cell=pl.Series(short_names(cells, varied, "\n")))
-    lines = max(len(varied), 1)
-    labels = alt.Axis(
-        labelExpr=r"split(datum.label, '\n')",
-        labelLimit=0,
-        labelLineHeight=_LINE_HEIGHT,
-        labelOffset=-_LINE_HEIGHT * (lines - 1) / 2,
-        grid=True,
-    )
-    titles = {"mean": figure.words, "low": "95% interval from", "high": "to"}
-    base = alt.Chart(frame).encode(
-        alt.Y("cell:N", title=None, scale=alt.Scale(domain=frame["cell"].to_list()), axis=labels),
-        tooltip=[
-            alt.Tooltip("cell:N", title="Cell"),
-            *(alt.Tooltip(f"{name}:Q", title=title, format=style) for name, title in titles.items()),
-        ],
-    )
-    dots = base.mark_point(color=COLOURS[0], filled=True, size=55, opacity=1)
-    layers = [dots.encode(alt.X("mean:Q", title=figure.words, axis=alt.Axis(format=style, tickCount=4)))]
-    if frame["low"].count():
-        bars = base.mark_rule(color=COLOURS[0], strokeWidth=2)
-        layers.append(bars.encode(alt.X("low:Q", title=figure.words), x2="high:Q"))
-    return alt.layer(*layers, width=SIZE["width"], height=(_LINE_HEIGHT * lines + 9) * len(frame) + 10)
-
-
-def fraud_against_exclusion(cells: pl.DataFrame, varied: Sequence[str], bad: Figure, good: Figure) -> Chart:
-    """A point for each cell, with a colour and a shape that no other has together."""
-    names = short_names(cells, varied)
-    frame = pl.DataFrame({"cell": names, "bad": cells[bad.name], "good": cells[good.name]})
-    turns = list(product(range(len(_SHAPES)), range(len(COLOURS))))[: len(names)]
-    colours = [COLOURS[k] for _, k in turns]
-    shapes = [_SHAPES[(turn + k) % len(_SHAPES)] for turn, k in turns]
-    legend = alt.Legend(
-        title=None, labelLimit=0, symbolLimit=0, columns=1 if max(map(len, names)) > 22 else 2
-    )
-    share = alt.Axis(format=".1~%", tickCount=5)
-    return (
-        alt.Chart(frame, **SIZE)
-        .mark_point(filled=True, size=70, opacity=0.85)
-        .encode(
-            alt.X("good:Q", title=good.words, axis=share),
-            alt.Y("bad:Q", title=bad.words, axis=share),
-            alt.Color("cell:N", legend=legend, scale=alt.Scale(domain=names, range=colours)),
-            alt.Shape("cell:N", legend=legend, scale=alt.Scale(domain=names, range=shapes)),
-            tooltip=[
-                alt.Tooltip("cell:N", title="Cell"),
-                alt.Tooltip("bad:Q", title=bad.words, format=".1%"),
-                alt.Tooltip("good:Q", title=good.words, format=".1%"),
-            ],
-        )
-    )
-
 
 # A pixel is a point in a PDF. With its axes a chart is about 240 wide, as a column of 3.3 inches is.
 _WIDTH, _HEIGHT = 180, 135
 _FONTS: dict[str, Any] = {"labelFontSize": 9, "titleFontSize": 10, "titleFontWeight": "normal"}
-_MOST_CELLS = 5000
-_MOST_TICKS = 8
+_MOST_TICKS, _MOST_DOTS = 8, 20
 _MOST_WRITTEN_UP = 14  # Rows of a heat map that have room for their values.
 _DIGIT_WIDTH = 4.5
 _PLAIN_FROM, _PLAIN_BELOW = 1e-2, 1e5
 _ARROW_WIDTH = 5
 _BANDS_OPACITY = 0.4  # Of all the intervals together, so that the curves show through them.
-_LETTERS_ACROSS = 34
 _LOG_FROM = 16  # The ratio of the last value to the first.
 _DARK_FROM = 0.55  # Of the range of colours: where text turns white.
 
 
-def curve(cells: pl.DataFrame, x: str, others: Sequence[str], figure: Figure) -> Chart:
-    """One for each combination of the `others`. A time that was not reached is an arrow above the plot."""
+def sweep_page(about: About, tables: Tables) -> Page:
+    """Lay out a sweep's page: charts of the best cells, and tables of all."""
+    ranked, section = (
+        best_first(about, tables["cells"]),
+        Section("The cells compared", tables=sweep_tables(about, tables)),
+    )
+    varied = [key for key in about["varied"] if ranked[key].n_unique() > 1]
+    lines = max(len(_lines(name)) for name in _names(ranked.head(_MOST_DRAWN), varied, "\n"))
+    cells = ranked.head(min(_MOST_DRAWN, max(_FEWEST_DRAWN, _MOST_LINES // lines))).sort("cell")
+    names = dict.fromkeys(
+        [*leading_figures(about, cells), *(n for n in about["metrics"] if n in cells.columns)]
+    )
+    section.charts = [(own.meaning, _dots(cells, varied, own)) for own in map(cell_figure, names)]
+    bad, good = (about["cohort"] + name for name in HEADLINES[:2])
+    if {bad, good} <= names.keys():
+        section.charts.append(("Fraud against good users shut out", _trade_off(cells, varied, bad, good)))
+    if names:
+        section.text = ["A dot is the mean of a cell's runs, and a line is its 95% interval."]
+        if len(ranked) > 1:
+            section.text.append("The best cell is an orange diamond.")
+        if len(ranked) > len(cells):
+            section.text.append(f"The charts show the best {len(cells)} of {len(ranked):,} cells.")
+    if "rounds" in tables:
+        rounds = tables["rounds"].filter(pl.col("cell").is_in(ranked["cell"].head(len(COLOURS)).to_list()))
+        for figure in (_traced(about, name) for name in about["traced"]):
+            chart = _curves(rounds, "round", varied, figure, "round", figure.words).properties(**SIZE)
+            section.charts.append((f"{figure.meaning}, by round", chart))
+        if len(ranked) > len(COLOURS):
+            section.text.append(f"Those by round show the best {len(COLOURS)}.")
+    section.text = [" ".join(section.text)] if section.text else []
+    return Page("A sweep over settings and seeds", [section])
+
+
+def _dots(cells: pl.DataFrame, varied: Sequence[str], figure: Figure) -> Chart:
+    """Draw each cell's mean with its interval, beside a name that has a line for each setting."""
+    names = ["\n".join(_lines(name)) for name in _names(cells, varied, "\n")]
+    frame = _estimates(cells, figure).with_columns(x=pl.Series(names), best=cells["_best"] & (len(cells) > 1))
+    style, lines = _format(frame, figure), max(name.count("\n") + 1 for name in names)
+    offset = alt.ExprRef(rf"{-_LINE_HEIGHT / 2} * (length(split(datum.label, '\n')) - 1)")
+    labels = alt.Axis(
+        labelExpr=r"split(datum.label, '\n')", labelLineHeight=_LINE_HEIGHT, labelOffset=offset, grid=True
+    )
+    best = alt.when("datum.best")
+    base = alt.Chart(frame).encode(
+        alt.Y("x:N", title=None, scale=alt.Scale(domain=names), axis=labels),
+        color=best.then(alt.value(COLOURS[1])).otherwise(alt.value(COLOURS[0])),
+        tooltip=_tooltip("Cell", figure, style),
+    )
+    layers = [
+        base.mark_point(filled=True, size=70, opacity=1).encode(
+            alt.X("value:Q", title=None, axis=alt.Axis(format=style, tickCount=3)),
+            shape=best.then(alt.value("diamond")).otherwise(alt.value("circle")),
+        )
+    ]
+    if frame["low"].count():
+        layers.append(base.mark_rule(strokeWidth=2).encode(alt.X("low:Q", title=None), x2="high:Q"))
+    return alt.layer(*layers, width=SIZE["width"], height=(_LINE_HEIGHT * lines + 9) * len(frame) + 10)
+
+
+def _trade_off(cells: pl.DataFrame, varied: Sequence[str], bad: str, good: str) -> Chart:
+    """Draw a point for each cell, with a colour and a shape that no other has together."""
+    names = _names(cells, varied)
+    frame = pl.DataFrame({"cell": names, "bad": cells[bad], "good": cells[good]})
+    legend, share = alt.Legend(title=None), alt.Axis(format=".1~%", tickCount=5)
+    points = alt.Chart(frame, **SIZE).mark_point(filled=True, size=70, opacity=0.85)
+    return points.encode(
+        alt.X("good:Q", title=cell_figure(good).words, axis=share),
+        alt.Y("bad:Q", title=cell_figure(bad).words, axis=share),
+        alt.Color("cell:N", legend=legend, scale=alt.Scale(domain=names, range=COLOURS)),
+        alt.Shape("cell:N", legend=legend, scale=alt.Scale(domain=names, range=_SHAPES)),
+        tooltip=["cell:N", alt.Tooltip("bad:Q", format=".1%"), alt.Tooltip("good:Q", format=".1%")],
+    )
+
+
+def plot(
+    about: About,
+    tables: Tables,
+    x: str | None,
+    y: str | None,
+    name: str | None,
+    x_title: str | None,
+    y_title: str | None,
+) -> Chart:
+    """Draw the chart that `Results.plot` describes."""
+    varied, traced = about["varied"], about.get("traced", {})
+    changing = [key for key in varied if tables["cells"][key].n_unique() > 1]
+    if x is None and traced and (not varied or (name in traced and name not in tables["cells"].columns)):
+        x = "round"
+    if x == "round" and x not in varied:
+        if not traced:
+            raise InputError('This sweep kept nothing by round: give it a `trace`, such as ["bad_in"].')
+        check_choice("trace", name := name or next(iter(traced)), traced)
+        table, figure, varied = tables["rounds"], _traced(about, name), [*varied, x]
+    elif not varied:
+        raise InputError("This sweep varies nothing, so there is nothing to plot it against.")
+    else:
+        table, name = tables["cells"], name or about["ranked_by"]
+        check_choice("figure", name, [own for own in table.columns if f"{own}_low" in table.columns])
+        figure = cell_figure(name)
+    if x is None:
+        x, *others = [key for key in changing or varied if key != y] or varied
+        y = others[0] if y is None and changing and others else y
+    for key in [x] if y is None else [x, y]:
+        check_choice("varied setting", key, varied)
+    if x == y:
+        raise InputError(f"A heat map needs two different settings, not {x} twice.")
+    others, x_title = [key for key in changing if key not in (x, y)], x if x_title is None else x_title
+    if y is None:
+        chart = _curves(table, x, others, figure, x_title, figure.meaning if y_title is None else y_title)
+    else:
+        chart = _heat_map(table, x, y, others, figure, x_title, y if y_title is None else y_title)
+    chart = chart.configure_axis(**_FONTS, labelLimit=0, labelPadding=3)
+    return chart.configure_legend(**_FONTS, labelLimit=0, offset=6, symbolOpacity=1)
+
+
+def _traced(about: About, name: str) -> Figure:
+    source = about["traced"][name]
+    return replace(cell_figure(source), name=name) if source else Figure(name, name, name)
+
+
+def _curves(
+    cells: pl.DataFrame, x: str, others: Sequence[str], figure: Figure, x_title: str, y_title: str
+) -> Chart:
+    """Draw a curve for each combination of the `others`. A time that was not reached is an arrow above."""
     numeric = cells[x].dtype.is_numeric() and bool(cells[x].is_finite().fill_null(False).all())
     frame = _estimates(cells, figure).with_columns(
-        x=cells[x] if numeric else pl.Series(short_values(cells[x])),
-        line=pl.Series(short_names(cells, others)),
+        x=cells[x] if numeric else _axis_values(cells[x]),
+        line=pl.Series(_names(cells, others)),
     )
     place = pl.col("unreached").cum_sum() - (pl.col("unreached").sum() + 1) / 2
     frame = frame.with_columns(aside=place.over("x"))
@@ -155,8 +193,11 @@ def curve(cells: pl.DataFrame, x: str, others: Sequence[str], figure: Figure) ->
         )
     legend = alt.Legend(title=None, orient="bottom", columns=1 if max(map(len, lines)) > 16 else 2)
     shown = legend if others else None
-    base = alt.Chart(frame).encode(
-        _number_axis(frame["x"], x) if numeric else _text_axis(frame["x"], x),
+    data = (
+        frame if len(frame) <= MOST_ROWS else {"values": frame.to_dicts()}
+    )  # Altair refuses a larger frame.
+    base = alt.Chart().encode(
+        _number_axis(frame["x"], x_title) if numeric else _text_axis(frame["x"], x_title),
         alt.Color("line:N", scale=alt.Scale(domain=lines, range=COLOURS), legend=shown),
     )
     if others and not numeric:
@@ -164,10 +205,14 @@ def curve(cells: pl.DataFrame, x: str, others: Sequence[str], figure: Figure) ->
 
     def up(field: str) -> alt.Y:
         axis = alt.Axis(format=style, tickCount=5, tickMinStep=1 if figure is TIME else alt.Undefined)
-        return alt.Y(f"{field}:Q", title=_wrapped(figure.meaning), scale=scale, axis=axis)
+        return alt.Y(
+            f"{field}:Q", title=textwrap.wrap(y_title, _LETTERS_ACROSS - 6) or None, scale=scale, axis=axis
+        )
 
     shape = alt.Shape("line:N", scale=alt.Scale(domain=lines), legend=shown)
     dots = base.mark_point(filled=True, size=28, opacity=1)
+    if numeric and frame["x"].n_unique() > _MOST_DOTS:  # A few tell the curves apart in black and white.
+        dots = dots.transform_filter(alt.FieldOneOfPredicate(field="x", oneOf=_spaced(frame["x"])))
     layers = [dots.encode(up("value"), shape, tooltip=_tooltip(x, figure, style))]
     if numeric:
         layers.insert(0, base.mark_line(strokeWidth=1.5).encode(up("value")))
@@ -182,23 +227,30 @@ def curve(cells: pl.DataFrame, x: str, others: Sequence[str], figure: Figure) ->
         arrows = base.mark_point(shape="arrow", filled=True, size=150, opacity=1, xOffset=aside)
         layers.append(arrows.transform_filter("datum.unreached").encode(y=alt.value(-9)))
     note = f"Arrow: {NOT_REACHED} by half of the runs" if frame["unreached"].any() else None
-    return _for_a_paper(alt.layer(*layers, width=_WIDTH, height=_HEIGHT), note)
+    return _with_note(alt.layer(*layers, data=data, width=_WIDTH, height=_HEIGHT), note)
 
 
-def heat_map(cells: pl.DataFrame, x: str, y: str, others: Sequence[str], figure: Figure) -> Chart:
-    """One for each combination of the `others`. A square with no value is blank."""
+def _heat_map(
+    cells: pl.DataFrame, x: str, y: str, others: Sequence[str], figure: Figure, x_title: str, y_title: str
+) -> Chart:
+    """Draw a map for each combination of the `others`. A square with no value is blank."""
+    if len(cells) > MOST_ROWS:
+        raise InputError(f"A heat map has at most {MOST_ROWS:,} squares, not {len(cells):,}.")
     frame = _estimates(cells, figure).with_columns(
-        x=pl.Series(short_values(cells[x])),
-        y=pl.Series(short_values(cells[y])),
-        panel=pl.Series(short_names(cells, others)),
+        x=_axis_values(cells[x]),
+        y=_axis_values(cells[y]),
+        panel=pl.Series(_names(cells, others)),
     )
     across, up = (_in_order(cells[key], frame[axis]) for key, axis in ((x, "x"), (y, "y")))
     low, high = (0, 1) if figure.unit == "share" and not figure.better else _extent(frame["value"])
     style = _format(frame, figure)
     base = alt.Chart().encode(
-        _text_axis(pl.Series(across), x),
+        _text_axis(pl.Series(across), x_title),
         alt.Y(
-            "y:N", title=y, scale=alt.Scale(domain=up[::-1]), axis=alt.Axis(labelOverlap=True, ticks=False)
+            "y:N",
+            title=y_title,
+            scale=alt.Scale(domain=up[::-1]),
+            axis=alt.Axis(labelOverlap=True, ticks=False),
         ),
         tooltip=[alt.Tooltip("y:N", title=y), *_tooltip(x, figure, style)],
     )
@@ -226,15 +278,13 @@ def heat_map(cells: pl.DataFrame, x: str, y: str, others: Sequence[str], figure:
             row=alt.Row("panel:N", sort=frame["panel"].unique(maintain_order=True).to_list(), header=header)
         )
     missing = f"{NOT_REACHED} by half of the runs" if frame["unreached"].any() else "no value"
-    return _for_a_paper(chart, f"Blank: {missing}" if frame["value"].null_count() else None)
+    return _with_note(chart, f"Blank: {missing}" if frame["value"].null_count() else None)
 
 
 def _estimates(cells: pl.DataFrame, figure: Figure) -> pl.DataFrame:
-    if len(cells) > _MOST_CELLS:
-        raise InputError(f"At most {_MOST_CELLS:,} cells can be plotted, not {len(cells):,}.")
-    ends = {"value": "", "low": "_low", "high": "_high"}
-    frame = pl.DataFrame({name: cells[figure.name + end] for name, end in ends.items()})
-    unreached = frame["value"].is_null() & (cells["share_error"] < 1) & (figure is TIME)
+    columns = zip(("value", "low", "high"), ENDS, strict=True)
+    frame = pl.DataFrame({name: cells[figure.name + end] for name, end in columns})
+    unreached = frame["value"].is_null() & (cells["share_error"] < 1) if figure is TIME else pl.lit(False)
     return frame.select(pl.when(pl.all().is_finite()).then(pl.all()), unreached=unreached)
 
 
@@ -254,7 +304,7 @@ def _extent(values: pl.Series) -> tuple[float, float]:
 
 
 def _number_axis(values: pl.Series, title: str) -> alt.X:
-    """Logarithmic if that spaces the values more evenly."""
+    """Make an axis for these numbers, logarithmic if that spaces them more evenly."""
     ticks = values.unique().sort().to_numpy()
     wide = len(ticks) > 2 and ticks[0] > 0 and ticks[-1] >= _LOG_FROM * ticks[0]
     log = wide and _unevenness(np.log(ticks)) < _unevenness(ticks)
@@ -262,6 +312,11 @@ def _number_axis(values: pl.Series, title: str) -> alt.X:
     axis = alt.Axis(values=marked, format=",~g", labelOverlap="greedy", labelFlush=False, grid=False)
     scale = alt.Scale(type="log" if log else "linear", zero=False, nice=False, padding=8)
     return alt.X("x:Q", title=title, scale=scale, axis=axis)
+
+
+def _spaced(values: pl.Series) -> list[Any]:
+    distinct = values.unique().sort()
+    return distinct.gather_every(len(distinct) // _MOST_TICKS).to_list()
 
 
 def _unevenness(ticks: Any) -> float:
@@ -276,13 +331,13 @@ def _text_axis(values: pl.Series, title: str) -> alt.X:
 
 
 def _in_order(values: pl.Series, texts: pl.Series) -> list[str]:
-    """Numbers rise, and anything else stays as it was given."""
+    """Order an axis's labels: numbers rise, and anything else stays as it was given."""
     ordered = texts.gather(values.arg_sort(nulls_last=True)) if values.dtype.is_numeric() else texts
     return ordered.unique(maintain_order=True).to_list()
 
 
 def _format(frame: pl.DataFrame, figure: Figure) -> str:
-    """Three digits, with an exponent where plain numbers would not fit a square."""
+    """Choose a format of three digits, with an exponent where plain numbers would not fit a square."""
     if figure.unit == "share":
         return ".3~p"
     largest = np.abs(frame["value"].drop_nulls().to_numpy()).max(initial=0)
@@ -304,12 +359,43 @@ def _tooltip(x: str, figure: Figure, style: str) -> list[alt.Tooltip]:
     return [alt.Tooltip("x:N", title=x), *values]
 
 
-def _wrapped(title: str) -> list[str]:
-    return textwrap.wrap(title, _LETTERS_ACROSS - 6)
-
-
-def _for_a_paper(chart: Chart, note: str | None) -> Chart:
+def _with_note(chart: Chart, note: str | None) -> Chart:
     if note:
-        chart = chart.properties(title=alt.Title(note, orient="bottom", fontSize=9, fontWeight="normal"))
-    chart = chart.configure_axis(**_FONTS, labelLimit=0, labelPadding=3)
-    return chart.configure_legend(**_FONTS, labelLimit=0, offset=6, symbolOpacity=1)
+        return chart.properties(title=alt.Title(note, orient="bottom", fontSize=9, fontWeight="normal"))
+    return chart
+
+
+def _names(cells: pl.DataFrame, varied: Sequence[str], separator: str = ", ") -> list[str]:
+    """Name each cell. Long values speak for themselves, but short ones need their setting's name."""
+    columns = []
+    for key in varied:
+        texts = _short_values(cells[key])
+        columns.append(texts if max(map(len, texts)) > _LONGEST_NAMED else [f"{key} = {t}" for t in texts])
+    return [separator.join(parts) for parts in zip(*columns, strict=True)] or ["all runs"] * len(cells)
+
+
+def _lines(name: str) -> list[str]:
+    return [line for part in name.split("\n") for line in textwrap.wrap(part, _LETTERS_BESIDE)] or [name]
+
+
+def _short_values(values: pl.Series) -> list[str]:
+    """Spell one setting's value in each cell. Long ones lose the words that they all begin or end with."""
+    texts = [label_text(value) for value in values]
+    long = {text: _WORDS.findall(text) for text in texts if len(text) > _LONGEST_VALUE}
+    start = _shared_start(list(long.values()))
+    end = _shared_start([words[start:][::-1] for words in long.values()])
+    short = {text: "".join(words[start : len(words) - end]) for text, words in long.items()}
+    return [("…" if start else "") + short[text] if short.get(text) else text for text in texts]
+
+
+def _shared_start(words: list[list[str]]) -> int:
+    return len(list(takewhile(lambda alike: len(set(alike)) == 1, zip(*words, strict=False))))
+
+
+def _axis_values(values: pl.Series) -> pl.Series:
+    """The same for a paper's axis, where what is still long is cut, and numbered if it then reads alike."""
+    texts = _short_values(values)
+    cut = {own: own if len(own) <= _LONGEST_VALUE else own[: _LONGEST_VALUE - 1] + "…" for own in texts}
+    if len(set(cut.values())) < len(cut):
+        cut = {text: f"{own} #{k}" for k, (text, own) in enumerate(cut.items(), 1)}
+    return pl.Series([cut[text] for text in texts])

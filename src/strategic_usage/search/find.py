@@ -1,11 +1,12 @@
-"""Searching small markets for an example or a counterexample."""
+"""Searching small markets for an example or a counterexample, and printing it as Python."""
 
+import inspect
 import math
 from collections.abc import Callable
+from dataclasses import MISSING, Field, fields, is_dataclass
 from functools import cache
 from importlib.util import find_spec
-from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -16,23 +17,21 @@ from strategic_usage.core.errors import (
     check_choice,
     check_count,
 )
+from strategic_usage.core.population import Population
 from strategic_usage.engine.market import Market, Rows, Service
 from strategic_usage.engine.round import play
+from strategic_usage.learners.models import LinearModel
 from strategic_usage.run.run import Run
 from strategic_usage.run.simulate import simulate
-from strategic_usage.search.script import script
-from strategic_usage.search.space import Space
+from strategic_usage.study.sweep import as_number
 
-if TYPE_CHECKING:
-    from strategic_usage.search.markets import Sketch
-
-Figure = str | Callable[[Run], float | None]
+_PACKAGE = __name__.partition(".")[0]
 
 
 def find(
     condition: Callable[[Run], object] | None = None,
     *,
-    maximise: Figure | None = None,
+    maximise: str | Callable[[Run], Any] | None = None,
     rounds: int = 50,
     tries: int = 5000,
     seed: int = 0,
@@ -77,16 +76,15 @@ def find(
     check_count("The number of rounds", rounds, 1)
     check_count("The number of tries", tries, 1)
     check_count("The seed", seed, 0)
-    space = Space.of(**options)
     if not find_spec("hypothesis"):
         raise InputError("Hypothesis is not installed: install this package with its extra, [find].")
-    from strategic_usage.search import markets as explore
+    from strategic_usage.search.markets import Draft, Space, best
 
-    inseparable: set[Sketch] = set()
+    space, inseparable = Space.of(**options), set[Draft]()
 
     @cache
-    def score(sketch: "Sketch") -> float | None:
-        market = sketch.market(space)
+    def score(draft: Draft) -> float | None:
+        market = draft.market(space)
         try:
             run = simulate(market, rounds)
             if condition is not None and not condition(run):
@@ -94,27 +92,27 @@ def find(
             _check_realisable(run.market)
             return 0.0 if maximise is None else _measured(maximise, run)
         except (NotSeparableError, TooCloseError):
-            inseparable.add(sketch)
+            inseparable.add(draft)
             return None
         except Exception as error:
             if isinstance(market, Market):
-                error.add_note(f"It happened in this market:\n{script(market, rounds)}")
+                error.add_note(f"It happened in this market:\n{_script(market, rounds)}")
             raise
 
     enough = 0.0 if maximise is None else math.inf
-    if (found := explore.best(space, score, enough=enough, tries=tries, seed=int(seed))) is None:
+    if (found := best(space, score, enough=enough, tries=tries, seed=int(seed))) is None:
         if not quiet:
             print(_nothing_found(score.cache_info().currsize, len(inseparable)))
         return None
     market = found.market(space)
     if not quiet:
         figure = "" if maximise is None else f"; the figure is {score(found):g}"
-        print(f"{script(market, rounds)}  # {simulate(market, rounds).outcome!r}{figure}")
+        print(f"{_script(market, rounds)}  # {simulate(market, rounds).outcome!r}{figure}")
     return market
 
 
 def _nothing_found(markets: int, inseparable: int) -> str:
-    """Markets that could not be judged are counted apart, or they would pass for evidence."""
+    """Say how many markets were judged. The others are counted apart, or they would pass for evidence."""
     judged = f"Markets judged: {markets - inseparable:,}. None qualifies."
     if not inseparable:
         return judged
@@ -122,25 +120,99 @@ def _nothing_found(markets: int, inseparable: int) -> str:
 
 
 def _check_realisable(market: Market) -> None:
-    """The paper assumes that a hard margin could be right about everyone, so other markets refute nothing."""
+    """Raise unless each hard margin could be right about everyone, as the paper assumes."""
     everyone = Rows(range(len(market.population)))
     exact = {id(learner): learner for learner in market.learners if learner.exact}
     if services := [Service(learner, start=everyone) for learner in exact.values()]:
         next(play(Market(market.population, services)))
 
 
-def _measured(figure: Figure, run: Run) -> float | None:
+def _measured(figure: str | Callable[[Run], Any], run: Run) -> float | None:
+    """The figure to maximise. Only proved zero loss has a time, as in a sweep."""
     if isinstance(figure, str):
         row = run.row()
-        row["time_to_zero_loss"] = row["outcome_round"] if row["outcome"] == "zero_loss" else None
+        row["time_to_zero_loss"] = (
+            row["outcome_round"] if row["outcome"] == "zero_loss" and row["proved"] else None
+        )
         check_choice("figure", figure, row)
-        value = row[figure]
-    else:
-        value = figure(run)
-    if isinstance(value, np.ndarray | np.generic) and value.size == 1:
-        value = value.item()
-    if value is None or (isinstance(value, Real) and math.isnan(value)):
-        return None
-    if not isinstance(value, Real) or math.isinf(value):
-        raise InputError(f"The figure to maximise must be a finite number or None, not {value!r}.")
-    return float(value)
+    value = as_number("The figure to maximise", row[figure] if isinstance(figure, str) else figure(run))
+    if value is not None and math.isinf(value):
+        raise InputError(f"The figure to maximise must be a finite number, not {value}.")
+    return value
+
+
+def _script(market: Market, rounds: int) -> str:
+    """Write Python that plays a market again. A caller's own parts appear under their names."""
+    rules = _arguments(market, after=2)
+    return "\n".join(
+        [
+            f"import {_PACKAGE} as su",
+            "",
+            f"people = {_people(market.population)}",
+            "services = [",
+            *(f"    {_code(service)}," for service in market.services),
+            "]",
+            f"market = su.Market({', '.join(['people', 'services', *rules])})",
+            f"run = su.simulate(market, {rounds})",
+        ]
+    )
+
+
+def _people(people: Population) -> str:
+    group = people.groups and [people.groups.names[code] for code in people.groups.codes]
+    columns = {
+        name: getattr(people, name) for name in ("amount", "periods", "identities", "weights", "gain", "cost")
+    }
+    given = {"x": people.x, "y": people.y, "group": group, **columns}
+    if people.feature_names != Population(people.x, people.y).feature_names:
+        given["feature_names"] = people.feature_names
+    lines = [f"    {name}={_code(values)},\n" for name, values in given.items() if values is not None]
+    return f"su.Population(\n{''.join(lines)})"
+
+
+def _code(value: Any) -> str:
+    if isinstance(value, np.ndarray | np.generic):
+        return _code(value.tolist())
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_code, value))}]"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key!r}: {_code(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0") if np.isfinite(value) else f"float('{value}')"
+    if isinstance(value, LinearModel) and value.feature_map is None:
+        return f"su.LinearModel({_code(value.weights)}, {_code(value.bias)})"
+    if is_dataclass(value) and not isinstance(value, type):
+        return f"{_name(type(value))}({', '.join(_arguments(value))})"
+    if hasattr(value, "__qualname__"):
+        return _name(value)
+    return _call(value) if repr(value) == object.__repr__(value) else repr(value)
+
+
+def _call(part: Any) -> str:
+    """Write a call that makes a plain object again. An argument that it does not keep by name is `...`."""
+    parameters = inspect.signature(type(part)).parameters.values()
+    names = [p.name for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+    arguments = (f"{name}={_code(getattr(part, name)) if hasattr(part, name) else '...'}" for name in names)
+    return f"{_name(type(part))}({', '.join(arguments)})"
+
+
+def _name(thing: Any) -> str:
+    is_ours = str(getattr(thing, "__module__", "")).startswith(f"{_PACKAGE}.")
+    return f"su.{thing.__name__}" if is_ours else thing.__name__
+
+
+def _arguments(part: Any, after: int = 0) -> list[str]:
+    """Write the fields that are not at their defaults: by position until one is passed over, then by name."""
+    arguments: list[str] = []
+    for place, field in enumerate([field for field in fields(part) if field.init][after:]):
+        code = _code(getattr(part, field.name))
+        if code != _default(field):
+            by_position = place == len(arguments) and not field.kw_only
+            arguments.append(code if by_position else f"{field.name}={code}")
+    return arguments
+
+
+def _default(field: Field[Any]) -> str | None:
+    if field.default_factory is not MISSING:
+        return _code(field.default_factory())
+    return None if field.default is MISSING else _code(field.default)

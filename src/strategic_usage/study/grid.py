@@ -1,87 +1,30 @@
-"""The seeds of a sweep, the values that it varies, and their labels."""
+"""The seeds of a sweep, the values that it varies, and how values are described in results."""
 
-import hashlib
 import inspect
+import json
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Set
 from dataclasses import fields, is_dataclass
 from functools import partial
 from itertools import islice, product
-from math import prod
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from strategic_usage.core.errors import InputError, check_count, check_type
 from strategic_usage.core.population import Population
-
-_DEEPEST = 24
-
-
-def plain(value: Any) -> Any:
-    """A value as JSON can hold it."""
-    if isinstance(value, np.generic):
-        value = value.item()
-    if isinstance(value, float) and not math.isfinite(value):
-        return str(value)
-    if value is None or isinstance(value, str | bool | int | float):
-        return value
-    if isinstance(value, list | tuple | range):
-        return [plain(item) for item in value]
-    if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
-    return describe(value)
-
-
-def describe(part: Any, inside: tuple[int, ...] = ()) -> str:
-    """Like `repr`, but the same in every process, and with arrays, which may be users' rows, as hashes."""
-    inner = partial(describe, inside=(*inside, id(part)))
-    if isinstance(part, Population) or id(part) in inside or len(inside) == _DEEPEST:
-        return type(part).__name__
-    if inspect.isroutine(part) or inspect.ismodule(part) or isinstance(part, type):
-        return str(getattr(part, "__name__", type(part).__name__))
-    if (hasattr(part, "__array__") and np.ndim(part)) or _is_table(part):
-        array = np.asarray(part, object if _is_table(part) else None)
-        content = inner(array.ravel().tolist()).encode() if array.dtype == object else array.tobytes()
-        return f"array {hashlib.sha256(content).hexdigest()[:12]}"
-    if isinstance(part, list | tuple):
-        return f"[{', '.join(map(inner, part))}]"
-    if isinstance(part, set | frozenset):
-        return f"{{{', '.join(sorted(map(inner, part)))}}}"
-    if isinstance(part, Mapping):
-        return f"{{{', '.join(f'{inner(key)}: {inner(value)}' for key, value in part.items())}}}"
-    if isinstance(part, partial):
-        return _call(inner(part.func), [*map(inner, part.args)], part.keywords, inner)
-    if is_dataclass(part):
-        members = {field.name: getattr(part, field.name) for field in fields(part)}
-    elif hasattr(part, "get_params"):
-        defaults = inspect.signature(type(part)).parameters
-        given = part.get_params(deep=False).items()
-        members = {k: v for k, v in given if k not in defaults or repr(v) != repr(defaults[k].default)}
-    elif getattr(part, "__dict__", None) or " object at 0x" in repr(part):
-        members = getattr(part, "__dict__", {})
-    else:
-        return re.sub(r" at 0x\w+", "", repr(part))
-    return _call(type(part).__name__, [], members, inner)
-
-
-def _call(name: str, arguments: list[str], keywords: Mapping[str, Any], inner: partial[str]) -> str:
-    return f"{name}({', '.join([*arguments, *(f'{key}={inner(value)}' for key, value in keywords.items())])})"
-
-
-def _is_table(part: Any) -> bool:
-    """Rows of decimals, held in lists."""
-    first = part[0] if isinstance(part, list | tuple) and part else None
-    return isinstance(first, list | tuple) and bool(first) and all(isinstance(v, float) for v in first)
-
 
 MOST_RUNS = 10_000_000
 MOST_CELLS = 100_000
 
 _WHOLE_NUMBERS = range(-(2**63), 2**63)  # What a stored column holds.
+_IN_A_CONTAINER, _IN_AN_OBJECT = 12, 40  # The most values that are shown. More may be users' rows.
+_LONGEST_VALUE = 60  # In letters.
+_DEEPEST = 24
 
 
 def seed_list(seeds: int | Iterable[int]) -> list[int]:
@@ -104,35 +47,29 @@ def seed_list(seeds: int | Iterable[int]) -> list[int]:
 
 
 class Grid:
-    """Every combination of some values. The last setting changes fastest.
+    """Every combination of some values, each a cell. The last setting changes fastest.
 
     Attributes:
         values: For each varied setting, its values.
         labels: The same as tables show them: numbers, truth values or text.
+        cells: Each cell's values.
     """
 
     def __init__(self, vary: Mapping[str, Iterable[Any]], seeds: int) -> None:
         check_type("What to vary", vary, Mapping)
         self.values = {key: _values(key, values) for key, values in vary.items()}
-        cells = prod(map(len, self.values.values()))
+        cells = math.prod(map(len, self.values.values()))
         if cells > MOST_CELLS:
             raise InputError(f"A sweep has at most {MOST_CELLS:,} cells, not {cells:,}.")
         if cells * seeds > MOST_RUNS:
             raise InputError(f"A sweep has at most {MOST_RUNS:,} runs, not {cells * seeds:,}.")
-        self.labels = {key: _distinct_labels(key, values) for key, values in self.values.items()}
+        self.labels = {key: _labels(key, values) for key, values in self.values.items()}
+        self.cells = [dict(zip(self.values, own, strict=True)) for own in product(*self.values.values())]
 
-    def cells(self) -> list[tuple[dict[str, Any], dict[str, Any]]]:
-        """Each cell's labels and values."""
-        return list(zip(_combinations(self.labels), _combinations(self.values), strict=True))
-
-
-def _as_column(values: Sequence[Any]) -> list[Any]:
-    """Values that are not all of one plain kind become text."""
-    given = [value for value in values if value is not None]
-    numbers = all(type(v) is float or (type(v) is int and v in _WHOLE_NUMBERS) for v in given)
-    if numbers or all(type(value) is bool for value in given):
-        return list(values)
-    return [None if value is None else str(value) for value in values]
+    def table(self) -> pl.DataFrame:
+        """A row for each cell, with its number and its labels."""
+        columns = zip(self.labels, zip(*product(*self.labels.values()), strict=True), strict=True)
+        return pl.DataFrame({"cell": range(len(self.cells))} | dict(columns), strict=False)
 
 
 def _values(key: str, given: Any) -> list[Any]:
@@ -146,9 +83,16 @@ def _values(key: str, given: Any) -> list[Any]:
     return values
 
 
-def _distinct_labels(key: str, values: list[Any]) -> list[Any]:
-    """Parts that read alike, such as two closures, are numbered by their place in the list."""
-    labels = _as_column([float(value) if isinstance(value, float) else plain(value) for value in values])
+def _labels(key: str, values: list[Any]) -> list[Any]:
+    """Label values as themselves if all are numbers or truth values, and else as text.
+
+    Those that read alike, such as two closures, are numbered by their place in the list.
+    """
+    labels = [value.item() if isinstance(value, np.generic) else value for value in values]
+    given = [value for value in labels if value is not None]
+    numbers = all(type(v) is float or (type(v) is int and v in _WHOLE_NUMBERS) for v in given)
+    if not (numbers or all(type(value) is bool for value in given)):
+        labels = [v if v is None or (type(v) is str and "\n" not in v) else describe(v) for v in labels]
     counts = Counter(labels)
     for label, count in counts.items():
         if count > 1 and not isinstance(label, str):
@@ -156,5 +100,67 @@ def _distinct_labels(key: str, values: list[Any]) -> list[Any]:
     return [f"{label} #{k}" if counts[label] > 1 else label for k, label in enumerate(labels, 1)]
 
 
-def _combinations(axes: dict[str, list[Any]]) -> list[dict[str, Any]]:
-    return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+def as_json(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Settings as JSON can hold them: parts are described, and infinity is text."""
+    text = json.dumps(
+        dict(settings), default=lambda v: v.item() if isinstance(v, np.generic) else describe(v)
+    )
+    return json.loads(text, parse_constant=lambda name: str(float(name)))
+
+
+def describe(value: Any) -> str:
+    """Describe a value as `repr` would, but alike in every process, and without anything like users' rows.
+
+    An array is never shown, nor whatever has more than a few short values in it, at any depth.
+    """
+    shown: list[str] = []
+
+    def text(part: Any, inside: tuple[int, ...]) -> str:
+        kind, before, inner = type(part).__name__, len(shown), partial(text, inside=(*inside, id(part)))
+        if isinstance(part, Population) or id(part) in inside or len(inside) == _DEEPEST:
+            return kind
+        if inspect.isroutine(part) or isinstance(part, type) or inspect.ismodule(part):
+            return str(getattr(part, "__name__", kind))
+        if hasattr(part, "__array__") and (shape := np.shape(part)):
+            return f"array of {' × '.join(map(str, shape))}"
+        if isinstance(part, Collection) and not isinstance(part, str | bytes | range | np.ndarray):
+            if len(part) <= _IN_A_CONTAINER:
+                items = [
+                    inner(k) + (f": {inner(part[k])}" if isinstance(part, Mapping) else "") for k in part
+                ]
+                if len(shown) - before <= _IN_A_CONTAINER:
+                    joined = ", ".join(sorted(items) if isinstance(part, Set) else items)
+                    return f"{{{joined}}}" if isinstance(part, Mapping | Set) else f"[{joined}]"
+            kind += f" of {len(part):,}"
+        elif (members := _members(part)) is not None:
+            kind, items = (
+                (inner(part.func), [*map(inner, part.args)]) if isinstance(part, partial) else (kind, [])
+            )
+            items += [f"{name}={inner(member)}" for name, member in members.items()]
+            if len(shown) - before <= _IN_AN_OBJECT:
+                return f"{kind}({', '.join(items)})"
+        else:
+            shown.append(
+                re.sub(r" at 0x\w+", "", repr(part.item() if isinstance(part, np.generic) else part))
+            )
+            if len(shown[-1]) <= _LONGEST_VALUE:
+                return shown[-1]
+        del shown[before:]
+        return kind
+
+    return text(value, ())
+
+
+def _members(part: Any) -> dict[str, Any] | None:
+    """What an object is made of, or None if it is a plain value. An estimator leaves out its defaults."""
+    if isinstance(part, partial):
+        return part.keywords
+    if is_dataclass(part):
+        return {field.name: getattr(part, field.name) for field in fields(part)}
+    if hasattr(part, "get_params"):
+        defaults = inspect.signature(type(part)).parameters
+        given = part.get_params(deep=False).items()
+        return {k: v for k, v in given if k not in defaults or repr(v) != repr(defaults[k].default)}
+    if getattr(part, "__dict__", None) or " object at 0x" in repr(part):
+        return getattr(part, "__dict__", {})
+    return None

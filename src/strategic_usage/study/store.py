@@ -16,242 +16,21 @@ import polars as pl
 from filelock import FileLock, Timeout
 
 from strategic_usage.core.errors import InputError
+from strategic_usage.run.privacy import with_coarse_bins
 from strategic_usage.run.run import Run
-from strategic_usage.study.aggregate import deciding_cohort, endings
 from strategic_usage.study.provenance import UNIQUE
 from strategic_usage.study.results import Results, from_runs
+from strategic_usage.study.tables import endings, ranking
 
 FORMAT = 2
 MANIFEST, PARTIAL = "results.json", ".partial-"
 _OWN_CHECKSUM = "checksum"
-Location = str | os.PathLike[str]
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """Write under another name and then rename, so that nobody finds half a file."""
-    write_together({path: content})
-
-
-def write_together(contents: Mapping[Path, bytes]) -> None:
-    """No file is replaced until all are on the disk. They then take their names in order."""
-    partials = {path: path.with_name(f"{PARTIAL}{uuid4().hex}") for path in contents}
-    try:
-        for path, partial in partials.items():
-            with partial.open("wb") as file:
-                file.write(contents[path])
-                file.flush()
-                os.fsync(file.fileno())
-        for path, partial in partials.items():
-            partial.replace(path)
-    finally:
-        for partial in partials.values():
-            partial.unlink(missing_ok=True)
-
-
-def manifest_bytes(manifest: Mapping[str, Any]) -> bytes:
-    whole = {"format": FORMAT, **manifest}
-    return f"{json.dumps(whole | {_OWN_CHECKSUM: _checksum_of_manifest(whole)}, indent=1)}\n".encode()
-
-
-def _checksum_of_manifest(manifest: Mapping[str, Any]) -> str:
-    """Of what it says, so that other line endings or indentation are no damage."""
-    return checksum(json.dumps({key: manifest[key] for key in manifest if key != _OWN_CHECKSUM}).encode())
-
-
-def read_manifest(folder: Path) -> dict[str, Any]:
-    """It lacks `tables` while the results are unfinished."""
-    try:
-        manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
-    except (OSError, ValueError):
-        manifest = None
-    match manifest:
-        case {"format": int(version)} if version > FORMAT:
-            raise InputError(f"The results in {folder} have format {version}, which needs a newer release.")
-        case {"format": 1 | 2, "kind": str(), "about": dict()}:
-            names, checksums = manifest.get("tables", []), manifest.get("sha256", {})
-            named = isinstance(names, list) and all(str(name).isidentifier() for name in names)
-            if named and isinstance(checksums, dict):
-                return manifest
-    raise InputError(f"{folder} holds no stored results: its {MANIFEST} is missing, damaged or not ours.")
-
-
-def table_bytes(table: pl.DataFrame) -> bytes:
-    table.write_parquet(buffer := BytesIO())
-    return buffer.getvalue()
-
-
-def checksum(content: bytes) -> str:
-    return sha256(content).hexdigest()
-
-
-def read_table(path: Path, expected: str | None) -> pl.DataFrame:
-    """`expected` is the file's checksum, if one was kept."""
-    try:
-        content = path.read_bytes()
-        if expected in (None, checksum(content)):
-            return pl.read_parquet(BytesIO(content))
-        cause = f"its checksum is not the one in {MANIFEST}"
-    except OSError as error:
-        cause = error.strerror or str(error)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        cause = str(error)
-    raise InputError(f"The stored table {path} is missing or damaged ({cause}).")
-
-
-def read_tables(folder: Path, manifest: Mapping[str, Any]) -> dict[str, pl.DataFrame]:
-    def expected(name: str) -> str | None:
-        return None if manifest["format"] == 1 else manifest.get("sha256", {}).get(name, "none")
-
-    if manifest["format"] > 1 and manifest.get(_OWN_CHECKSUM) != _checksum_of_manifest(manifest):
-        raise InputError(f"{folder / MANIFEST} is damaged or was edited (its checksum does not match).")
-    return {name: read_table(folder / f"{name}.parquet", expected(name)) for name in manifest["tables"]}
-
-
-def from_format_1(results: Results) -> Results:
-    """Every table and column stays. A collapse is told apart, and a sweep's cells gain what they lacked."""
-    if "runs" not in results.tables:
-        return results
-    about, tables, runs = dict(results.about), dict(results.tables), results.runs
-    if "good_usage" in runs.columns:  # It is missing if every run failed.
-        collapsed = (pl.col("good_usage") == 0) & (pl.col("good_shut_out") == 1)
-        tables["runs"] = runs.with_columns(
-            outcome=pl.when(collapsed).then(pl.lit("collapse")).otherwise("outcome")
-        )
-    if results.kind == "sweep":
-        tables["cells"] = results.cells.with_columns(endings(tables["runs"], len(results.cells)))
-        cohort = deciding_cohort(results.cells)
-        about |= {"cohort": cohort, "ranked_by": f"{cohort}profit_per_user", "metrics": []}
-    return replace(results, about=about, tables=tables)
-
-
 _UNFINISHED, _LOCK = "unfinished", ".lock"
 _HARMLESS = {_LOCK, ".DS_Store", "Thumbs.db", "desktop.ini", ".directory"}  # File managers leave these.
 _FINDER_INFO = "._"  # On a shared or foreign disk, macOS puts such a file beside any other.
-
-
-def check_free(folder: Location, kind: str, identity: str | None = None) -> None:
-    """Refuse a folder that holds anything but these results; without `identity`, results of this kind."""
-    path = Path(folder)
-    nearest = next(place for place in (path, *path.absolute().parents) if place.exists())
-    if not nearest.is_dir():
-        raise InputError(f"{nearest} is a file, which is never overwritten; name a new folder.")
-    if not os.access(nearest, os.W_OK):
-        raise InputError(f"Results cannot be stored in {path}, as {nearest} is not writable.")
-    names = {file.name for file in path.iterdir()} - _HARMLESS if path.exists() else set()
-    if not (names := {name for name in names if not name.startswith((PARTIAL, _FINDER_INFO))}):
-        return
-    try:
-        manifest = read_manifest(path)
-    except InputError:
-        raise InputError(
-            f"{path} holds other files, which are never overwritten; choose a new folder."
-        ) from None
-    refusal = f"{path} holds other results, which are never overwritten; choose a new folder."
-    if manifest["format"] < FORMAT:
-        still = "They still open" if "tables" in manifest else "Only that release can finish them"
-        raise InputError(f"{refusal} They were stored by release 0.1.0. {still}.")
-    if names == {MANIFEST} and "tables" not in manifest:  # It was claimed, but no run was ever finished.
-        return
-    if manifest["kind"] != kind or identity not in (None, manifest["about"].get("identity")):
-        if identity and identity.startswith(UNIQUE):
-            refusal += (
-                " A plug-in that holds something like a lock or an open file cannot be checked for edits,"
-                " so its results are never resumed."
-            )
-        raise InputError(refusal)
-
-
-@contextmanager
-def claim(out: Location | None, kind: str, identity: str) -> Iterator["Folder | None"]:
-    """The folder, which nobody else can write to meanwhile; or None, if nothing is to be stored."""
-    if out is None:
-        yield None
-        return
-    check_free(out, kind, identity)  # Before the lock too, so that a refused folder is left as it is.
-    lock = FileLock(Path(out) / _LOCK)
-    try:
-        with _storing(Path(out)):
-            Path(out).mkdir(parents=True, exist_ok=True)
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise InputError(
-            f"{out} is in use by another command, and is never overwritten; wait, or choose a new folder."
-        ) from None
-    try:
-        yield Folder(out, kind, identity)
-    finally:
-        lock.release()
-    with suppress(OSError):  # Its stored results guard the folder from now on.
-        (Path(out) / _LOCK).unlink()
-
-
-class Folder:
-    """What `claim` gives."""
-
-    def __init__(self, folder: Location, kind: str, identity: str) -> None:
-        check_free(folder, kind, identity)
-        self.path = Path(folder)
-        if not (self.path / MANIFEST).exists() or "tables" not in read_manifest(self.path):
-            with _storing(self.path):
-                manifest = manifest_bytes({"kind": kind, "about": {"identity": identity}})
-                write_whole(self.path / MANIFEST, manifest)
-
-    def add_part(self, part: pl.DataFrame) -> None:
-        content = table_bytes(part)
-        with _storing(self.path):
-            (self.path / _UNFINISHED).mkdir(exist_ok=True)
-            write_whole(self.path / _UNFINISHED / f"part-{checksum(content)}.parquet", content)
-
-    def parts(self) -> Iterator[pl.DataFrame]:
-        """A damaged one is left out, so that its work is done again."""
-        for path in sorted((self.path / _UNFINISHED).glob("part-*.parquet")):
-            with suppress(InputError):
-                yield read_table(path, path.stem.removeprefix("part-"))
-
-    def finished(self) -> Results | None:
-        """None too if a table is damaged, so that the work is done again."""
-        manifest = read_manifest(self.path)
-        if "tables" in manifest:
-            with suppress(InputError):
-                return Results(manifest["kind"], manifest["about"], read_tables(self.path, manifest))
-        return None
-
-    def finish(self, results: Results) -> None:
-        tables = {name: table_bytes(table) for name, table in results.tables.items()}
-        checksums = {name: checksum(content) for name, content in tables.items()}
-        manifest = {"kind": results.kind, "about": results.about, "tables": list(tables), "sha256": checksums}
-        contents = {self.path / f"{name}.parquet": content for name, content in tables.items()}
-        with _storing(self.path):
-            write_together(contents | {self.path / MANIFEST: manifest_bytes(manifest)})
-        shutil.rmtree(self.path / _UNFINISHED, ignore_errors=True)
-        for partial in self.path.glob(f"{PARTIAL}*"):
-            partial.unlink(missing_ok=True)
-
-
-@contextmanager
-def _storing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise OSError(
-            f"Results could not be stored in {path} ({error.strerror}). "
-            "What is there already is kept, and the same command resumes."
-        ) from error
-
-
-__all__ = [
-    "Folder",
-    "Location",
-    "check_free",
-    "claim",
-    "load",
-    "note_command",
-    "save",
-    "write_report",
-    "write_whole",
-]
-
 _ALWAYS_ABOUT = ("answer", "settings", "seeds", "data", "versions", "identity")
+
+Location = str | os.PathLike[str]
 
 
 def save(results: Run | Results, folder: Location) -> None:
@@ -280,19 +59,21 @@ def load(folder: Location) -> Results:
     3
     """
     path = Path(folder)
-    manifest = read_manifest(path)
+    manifest = _read_manifest(path)
     if "tables" not in manifest:
         release = ", with release 0.1.0," if manifest["format"] == 1 else ""
         raise InputError(f"The results in {path} are unfinished; the same command{release} will resume them.")
-    results = Results(manifest["kind"], manifest["about"], read_tables(path, manifest))
+    results = Results(manifest["kind"], manifest["about"], _read_tables(path, manifest))
     with _nothing_missing(path):
         if missing := [key for key in _ALWAYS_ABOUT if key not in results.about]:
             raise KeyError(missing[0])
-        return from_format_1(results) if manifest["format"] == 1 else results
+        return _from_format_1(results) if manifest["format"] == 1 else results
 
 
 def write_report(folder: Location) -> Path:
     """Write `report.html` beside stored results, from them alone, and return its path.
+
+    A page of advice from before release 0.3.0 is left as it is.
 
     >>> import strategic_usage as su
     >>> su.save(su.simulate(su.build_market(su.noisy(200)), 3), "reported")
@@ -302,10 +83,11 @@ def write_report(folder: Location) -> Path:
     from jinja2 import UndefinedError
 
     from strategic_usage.report.page import render
-    from strategic_usage.run.privacy import with_coarse_bins
 
     results, path = load(folder), Path(folder) / "report.html"
     with _nothing_missing(path.parent, UndefinedError):
+        if results.kind == "advice" and "infer" not in results.about["advice"]["retention"] and path.exists():
+            return path  # The release that gave this advice drew a richer page of it than this one can.
         page = render(results.kind, results.about, with_coarse_bins(results.about, results.tables))
     write_whole(path, page.encode())
     return path
@@ -313,9 +95,217 @@ def write_report(folder: Location) -> Path:
 
 def note_command(folder: Location, command: str) -> None:
     """Add to stored results the command that repeats them."""
-    manifest = read_manifest(Path(folder))
+    manifest = _read_manifest(Path(folder))
     manifest["about"]["command"] = command
-    write_whole(Path(folder) / MANIFEST, manifest_bytes(manifest))
+    write_whole(Path(folder) / MANIFEST, _manifest_bytes(manifest))
+
+
+def check_free(folder: Location, kind: str, identity: str | None = None) -> None:
+    """Refuse a folder that holds anything but these results; without `identity`, results of this kind."""
+    path = Path(folder)
+    nearest = next(place for place in (path, *path.absolute().parents) if place.exists())
+    if not nearest.is_dir():
+        raise InputError(f"{nearest} is a file, which is never overwritten; name a new folder.")
+    if not os.access(nearest, os.W_OK):
+        raise InputError(f"Results cannot be stored in {path}, as {nearest} is not writable.")
+    names = {file.name for file in path.iterdir()} - _HARMLESS if path.exists() else set()
+    if not (names := {name for name in names if not name.startswith((PARTIAL, _FINDER_INFO))}):
+        return
+    try:
+        manifest = _read_manifest(path)
+    except InputError:
+        raise InputError(
+            f"{path} holds other files, which are never overwritten; choose a new folder."
+        ) from None
+    refusal = f"{path} holds other results, which are never overwritten; choose a new folder."
+    if manifest["format"] < FORMAT:
+        still = "They still open" if "tables" in manifest else "Only that release can finish them"
+        raise InputError(f"{refusal} They were stored by release 0.1.0. {still}.")
+    if names == {MANIFEST} and "tables" not in manifest:  # It was claimed, but no run was ever finished.
+        return
+    if manifest["kind"] != kind or identity not in (None, manifest["about"].get("identity")):
+        if identity and identity.startswith(UNIQUE):
+            refusal += (
+                " A plug-in that holds something like a lock or an open file cannot be checked for edits,"
+                " so its results are never resumed."
+            )
+        raise InputError(refusal)
+
+
+@contextmanager
+def claim(out: Location | None, kind: str, identity: str) -> Iterator["Folder | None"]:
+    """Lock a folder for these results, so that nobody else writes to it. With no `out`, give None."""
+    if out is None:
+        yield None
+        return
+    check_free(out, kind, identity)  # Before the lock too, so that a refused folder is left as it is.
+    lock = FileLock(Path(out) / _LOCK)
+    try:
+        with _storing(Path(out)):
+            Path(out).mkdir(parents=True, exist_ok=True)
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise InputError(
+            f"{out} is in use by another command, and is never overwritten; wait, or choose a new folder."
+        ) from None
+    try:
+        yield Folder(out, kind, identity)
+    finally:
+        lock.release()
+    with suppress(OSError):  # Its stored results guard the folder from now on.
+        (Path(out) / _LOCK).unlink()
+
+
+class Folder:
+    """A claimed folder, which takes work in parts as it is done, and then the finished results."""
+
+    def __init__(self, folder: Location, kind: str, identity: str) -> None:
+        check_free(folder, kind, identity)
+        self.path = Path(folder)
+        if not (self.path / MANIFEST).exists() or "tables" not in _read_manifest(self.path):
+            with _storing(self.path):
+                manifest = _manifest_bytes({"kind": kind, "about": {"identity": identity}})
+                write_whole(self.path / MANIFEST, manifest)
+
+    def add_part(self, part: pl.DataFrame) -> None:
+        content = _table_bytes(part)
+        with _storing(self.path):
+            (self.path / _UNFINISHED).mkdir(exist_ok=True)
+            write_whole(self.path / _UNFINISHED / f"part-{_checksum(content)}.parquet", content)
+
+    def parts(self) -> Iterator[pl.DataFrame]:
+        """Read the stored parts. A damaged one is left out, so that its work is done again."""
+        for path in sorted((self.path / _UNFINISHED).glob("part-*.parquet")):
+            with suppress(InputError):
+                yield _read_table(path, path.stem.removeprefix("part-"))
+
+    def finished(self) -> Results | None:
+        """Read the finished results, if there are any and they are undamaged."""
+        manifest = _read_manifest(self.path)
+        if "tables" in manifest:
+            with suppress(InputError):
+                return Results(manifest["kind"], manifest["about"], _read_tables(self.path, manifest))
+        return None
+
+    def finish(self, results: Results, *, keep_parts: bool = False) -> None:
+        """Store the results. `keep_parts` keeps the finished work too, for trying the rest again."""
+        tables = {name: _table_bytes(table) for name, table in results.tables.items()}
+        checksums = {name: _checksum(content) for name, content in tables.items()}
+        manifest = {"kind": results.kind, "about": results.about, "tables": list(tables), "sha256": checksums}
+        contents = {self.path / f"{name}.parquet": content for name, content in tables.items()}
+        with _storing(self.path):
+            _write_together(contents | {self.path / MANIFEST: _manifest_bytes(manifest)})
+        if not keep_parts:
+            shutil.rmtree(self.path / _UNFINISHED, ignore_errors=True)
+        for partial in self.path.glob(f"{PARTIAL}*"):
+            partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def _storing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise OSError(
+            f"Results could not be stored in {path} ({error.strerror}). "
+            "What is there already is kept, and the same command resumes."
+        ) from error
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Write under another name and then rename, so that nobody finds half a file."""
+    _write_together({path: content})
+
+
+def _write_together(contents: Mapping[Path, bytes]) -> None:
+    """Write several files, and replace none until all are on the disk. They take their names in order."""
+    partials = {path: path.with_name(f"{PARTIAL}{uuid4().hex}") for path in contents}
+    try:
+        for path, partial in partials.items():
+            with partial.open("wb") as file:
+                file.write(contents[path])
+                file.flush()
+                os.fsync(file.fileno())
+        for path, partial in partials.items():
+            partial.replace(path)
+    finally:
+        for partial in partials.values():
+            partial.unlink(missing_ok=True)
+
+
+def _manifest_bytes(manifest: Mapping[str, Any]) -> bytes:
+    whole = {"format": FORMAT, **manifest}
+    return f"{json.dumps(whole | {_OWN_CHECKSUM: _checksum_of_manifest(whole)}, indent=1)}\n".encode()
+
+
+def _checksum_of_manifest(manifest: Mapping[str, Any]) -> str:
+    """Hash what a manifest says, so that other line endings or indentation are no damage."""
+    return _checksum(json.dumps({key: manifest[key] for key in manifest if key != _OWN_CHECKSUM}).encode())
+
+
+def _read_manifest(folder: Path) -> dict[str, Any]:
+    """Read a folder's results.json, which lacks `tables` while the results are unfinished."""
+    try:
+        manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
+    except (OSError, ValueError):
+        manifest = None
+    match manifest:
+        case {"format": int(version)} if version > FORMAT:
+            raise InputError(f"The results in {folder} have format {version}, which needs a newer release.")
+        case {"format": 1 | 2, "kind": str(), "about": dict()}:
+            names, checksums = manifest.get("tables", []), manifest.get("sha256", {})
+            named = isinstance(names, list) and all(str(name).isidentifier() for name in names)
+            if named and isinstance(checksums, dict):
+                return manifest
+    raise InputError(f"{folder} holds no stored results: its {MANIFEST} is missing, damaged or not ours.")
+
+
+def _table_bytes(table: pl.DataFrame) -> bytes:
+    table.write_parquet(buffer := BytesIO())
+    return buffer.getvalue()
+
+
+def _checksum(content: bytes) -> str:
+    return sha256(content).hexdigest()
+
+
+def _read_table(path: Path, expected: str | None) -> pl.DataFrame:
+    """Read a table, and verify it against the `expected` checksum if one was kept."""
+    try:
+        content = path.read_bytes()
+        if expected in (None, _checksum(content)):
+            return pl.read_parquet(BytesIO(content))
+        cause = f"its checksum is not the one in {MANIFEST}"
+    except OSError as error:
+        cause = error.strerror or str(error)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        cause = str(error)
+    raise InputError(f"The stored table {path} is missing or damaged ({cause}).")
+
+
+def _read_tables(folder: Path, manifest: Mapping[str, Any]) -> dict[str, pl.DataFrame]:
+    def expected(name: str) -> str | None:
+        return None if manifest["format"] == 1 else manifest.get("sha256", {}).get(name, "none")
+
+    if manifest["format"] > 1 and manifest.get(_OWN_CHECKSUM) != _checksum_of_manifest(manifest):
+        raise InputError(f"{folder / MANIFEST} is damaged or was edited (its checksum does not match).")
+    return {name: _read_table(folder / f"{name}.parquet", expected(name)) for name in manifest["tables"]}
+
+
+def _from_format_1(results: Results) -> Results:
+    """Bring results of format 1 up to date: tell collapses apart, and add what a sweep's cells lacked."""
+    if "runs" not in results.tables:
+        return results
+    about, tables, runs = dict(results.about), dict(results.tables), results.runs
+    if "good_usage" in runs.columns:  # It is missing if every run failed.
+        collapsed = (pl.col("good_usage") == 0) & (pl.col("good_shut_out") == 1)
+        tables["runs"] = runs.with_columns(
+            outcome=pl.when(collapsed).then(pl.lit("collapse")).otherwise("outcome")
+        )
+    if results.kind == "sweep":
+        tables["cells"] = results.cells.with_columns(endings(tables["runs"], len(results.cells)))
+        about |= ranking(results.cells, None) | {"metrics": []}
+    return replace(results, about=about, tables=tables)
 
 
 @contextmanager

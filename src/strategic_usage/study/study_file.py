@@ -1,4 +1,4 @@
-"""Reading a study file."""
+"""Reading a study file: a sweep of settings, written as TOML."""
 
 import tomllib
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from strategic_usage.settings.build import build_markets, with_preparation
 from strategic_usage.settings.market import Reading, Settings
 from strategic_usage.settings.parts import look_for_plug_ins
 from strategic_usage.study.grid import Grid, seed_list
-from strategic_usage.study.sweep import check_ranking
+from strategic_usage.study.sweep import check_ranking, checked_traces
 
 _GENERATORS: dict[str, Callable[[int], Population]] = {
     "marketplace": marketplace,
@@ -21,21 +21,24 @@ _GENERATORS: dict[str, Callable[[int], Population]] = {
     "noisy": noisy,
     "drifting": drifting,
 }
-_AT_THE_TOP = ("seeds", "rank_by")
+_AT_THE_TOP = ("seeds", "rank_by", "trace")
 _LISTS = ("pool", "register", "movable")  # One value of each of these settings can be a list.
 
 
 @dataclass(frozen=True)
 class Study:
+    """The arguments of `sweep` that a study file gives."""
+
     population: Population
     settings: Settings
     vary: dict[str, list[Any]]
     seeds: list[int]
     rank_by: str | None
+    trace: dict[str, str]
 
 
 def read_study(path: Path) -> Study:
-    """Every key is checked before the data is read."""
+    """Read a study file and its data. Every key is checked before the data is read."""
     try:
         content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
@@ -66,7 +69,8 @@ def read_study(path: Path) -> Study:
     reading, settings = Reading().changed(data), Settings().changed(content.get("market", {}))
     seeds, rank_by = seed_list(content.get("seeds", 30)), content.get("rank_by")
     check_ranking(rank_by, metrics=())
-    cells = [settings.changed(values) for _, values in Grid(vary, len(seeds)).cells()]
+    trace = checked_traces(content.get("trace"))
+    cells = [settings.changed(values) for values in Grid(vary, len(seeds)).cells]
     look_for_plug_ins(path.parent.resolve())
     if generated:
         name, users = generated.popitem()
@@ -75,11 +79,11 @@ def read_study(path: Path) -> Study:
         population = with_preparation(reading, cells).read(path.parent / table)
     # Only the file shows that a setting was spelled out with its default value.
     build_markets(population, cells, stated=[*content.get("market", {}), *vary])
-    return Study(population, settings, vary, seeds, rank_by)
+    return Study(population, settings, vary, seeds, rank_by, trace)
 
 
 def _dotted(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """TOML nests `override.0.memory`; put it back together."""
+    """Flatten nested tables into dotted keys, as TOML nests `override.0.memory`."""
     flat: dict[str, Any] = {}
     for key, value in table.items():
         flat |= (

@@ -1,138 +1,43 @@
-"""A grid of markets, each played with the same seeds."""
+"""A sweep: a grid of markets, made from settings or by a function, each played with the same seeds."""
 
+import inspect
+import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
+from numbers import Real
 from typing import Any
 
-import polars as pl
+import numpy as np
 
 from strategic_usage.core.errors import InputError, check_choice, check_count, check_type
-from strategic_usage.core.figures import FIGURES
+from strategic_usage.core.figures import FIGURES, NEWCOMER, YARDSTICK
 from strategic_usage.core.limits import check_memory
 from strategic_usage.core.population import Population
+from strategic_usage.core.stakes import Stakes
 from strategic_usage.engine.market import Market
+from strategic_usage.engine.round import step
+from strategic_usage.engine.state import State
+from strategic_usage.report.sweep_tables import answer
 from strategic_usage.run.run import Run
+from strategic_usage.run.simulate import simulate
+from strategic_usage.settings.build import assumptions, build_markets
 from strategic_usage.settings.market import Settings
-from strategic_usage.study import designs
-from strategic_usage.study.aggregate import (
-    FIGURE_COLUMNS,
-    aggregate,
-    check_names,
-    deciding_cohort,
-    in_order,
-    runs_frame,
-)
-from strategic_usage.study.answer import answer
-from strategic_usage.study.grid import Grid, seed_list
-from strategic_usage.study.playing import Batch, Plan, play_batch
+from strategic_usage.study.grid import Grid, describe, seed_list
+from strategic_usage.study.provenance import Digests, provenance
 from strategic_usage.study.results import Results
 from strategic_usage.study.store import Folder, Location, claim
-from strategic_usage.study.workers import map_tasks, worker_count
+from strategic_usage.study.tables import FIGURE_COLUMNS, MARKET_DIGEST, check_names, make_tables, ranking
+from strategic_usage.study.workers import Progress, play_cells, worker_count
 
-Progress = Callable[[int, int], None]
+Metrics = Mapping[str, Callable[[Run], Any]]
+Traces = Mapping[str, str | Callable[[State], Any]]
 
-_KEYS = ["cell", "seed"]
-_NESTED = ("services", "groups")
-_BATCH_SECONDS = 0.3
-_LARGEST_BATCH = 200
-_FASTEST_GROWTH = 8  # From one batch's size to the next.
-
-
-def play_cells(
-    plans: Sequence[Plan],
-    labels: pl.DataFrame,
-    seeds: Sequence[int],
-    folder: Folder | None,
-    jobs: int | None,
-    dask: Any,
-    progress: Progress | None,
-) -> dict[str, pl.DataFrame]:
-    """The tables `runs`, `services` and `groups`, in the order of the cells and then of the seeds."""
-    tables = _Tables(folder, varied=labels.drop("cell").columns)
-    done = tables.finished_runs()
-    # Seed by seed, so that progress is even however the cells differ in cost.
-    waiting = [(c, seed) for seed in seeds for c in range(len(plans)) if (c, seed) not in done]
-    count, total = len(done), len(plans) * len(seeds)
-    workers = min(worker_count(jobs), max(len(waiting), 1))
-    queue = _Queue(waiting, workers)
-
-    def needed(batch: Batch) -> Mapping[int, Plan]:
-        return {cell: plans[cell] for cell, _ in batch}
-
-    with closing(map_tasks(play_batch, dict(enumerate(plans)), queue, workers, dask, needed)) as arriving:
-        for _, (rows, seconds) in arriving:
-            queue.timed(len(rows), seconds)
-            tables.add(runs_frame(rows))
-            count += len(rows)
-            if progress:
-                progress(count, total)
-    return tables.labelled(labels, seeds)
-
-
-def label_table(labels: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
-    """A row for each cell."""
-    columns = {key: [own[key] for own in labels] for key in labels[0]}
-    return pl.DataFrame({"cell": list(range(len(labels)))} | columns, strict=False)
-
-
-class _Queue:
-    """Hands out batches that take a moment each: long enough to pay for sending, short enough to lose."""
-
-    def __init__(self, waiting: Batch, workers: int) -> None:
-        self._waiting, self._workers, self._size = waiting, workers, 1
-
-    def timed(self, runs: int, seconds: float) -> None:
-        fitting = int(_BATCH_SECONDS * runs / seconds) if seconds else _LARGEST_BATCH
-        self._size = max(1, min(fitting, _FASTEST_GROWTH * runs, _LARGEST_BATCH))
-
-    def __iter__(self) -> Iterator[Batch]:
-        start = 0
-        while left := len(self._waiting) - start:
-            size = min(self._size, 1 + left // (2 * self._workers))  # Smaller at the end, to finish together.
-            yield self._waiting[start : start + size]
-            start += size
-
-
-class _Tables:
-    """Collects finished runs. One that failed is not stored for resuming, so it is tried again."""
-
-    def __init__(self, folder: Folder | None, varied: list[str]) -> None:
-        self._folder, self._parts = folder, {name: list[pl.DataFrame]() for name in ("runs", *_NESTED)}
-        if folder and (stored := folder.finished()):
-            for name in self._parts.keys() & stored.tables.keys():
-                self._parts[name].append(stored.tables[name].drop(varied))
-            self._parts["runs"] = [runs.filter(pl.col("error").is_null()) for runs in self._parts["runs"]]
-        for part in folder.parts() if folder else ():
-            self._unnest(part)
-
-    def finished_runs(self) -> set[tuple[int, int]]:
-        return {key for runs in self._parts["runs"] for key in runs.select(_KEYS).rows()}
-
-    def add(self, part: pl.DataFrame) -> None:
-        if self._folder and len(sound := part.filter(pl.col("error").is_null())):
-            self._folder.add_part(sound)
-        self._unnest(part)
-
-    def labelled(self, labels: pl.DataFrame, seeds: Sequence[int]) -> dict[str, pl.DataFrame]:
-        order = labels.join(pl.DataFrame({"seed": seeds}), how="cross", maintain_order="left_right")
-        tables = {}
-        for (name, parts), key in zip(self._parts.items(), ("seed", "service", "group"), strict=True):
-            if parts:
-                table = in_order(pl.concat(parts, how="diagonal_relaxed"))
-                table = table.filter(pl.struct(*{*_KEYS, key}).is_first_distinct())
-                tables[name] = order.join(table, on=_KEYS, maintain_order="left_right")
-        return tables
-
-    def _unnest(self, part: pl.DataFrame) -> None:
-        self._parts["runs"].append(part.drop(_NESTED, strict=False))
-        for name in _NESTED:
-            if name in part.columns and len(nested := part.filter(pl.col(name).list.len() > 0)):
-                rows = nested.select(*_KEYS, name).explode(name).unnest(name)
-                self._parts[name].append(rows.cast({pl.Null: pl.Float64}))
-
-
-# Of a run or one of its services: about 32 numbers, which putting the tables in order copies twice.
-_BYTES_A_ROW = 32 * 8 * 3
+_TRACEABLE = [*FIGURES, *(NEWCOMER + name for name in FIGURES), "zero_loss"]
+_BYTES_A_ROW = 32 * 8 * 3  # A run, or one of its services, has about 32 numbers, which are copied twice.
+_BYTES_A_TRACED_ROUND = 700
 
 
 def sweep(
@@ -140,7 +45,8 @@ def sweep(
     settings: Settings | None = None,
     *,
     vary: Mapping[str, Iterable[Any]] | None = None,
-    metrics: Mapping[str, Callable[[Run], Any]] | None = None,
+    metrics: Metrics | None = None,
+    trace: Traces | Sequence[str] | None = None,
     seeds: int | Iterable[int] = 30,
     rounds: int | None = None,
     rank_by: str | None = None,
@@ -159,6 +65,8 @@ def sweep(
         vary: Values for the function's arguments; or for any fields of `Settings`, or for one service's,
             as "override.0.memory".
         metrics: Figures of your own, by name. Each is a function from a `Run` to a number or None.
+        trace: What to keep round by round, for `tables["rounds"]` and `plot(x="round")`: a list of figures'
+            names, or names of your own, each with a function from a `State` to a number or None.
         seeds: The seeds, or how many to take from 0 up. All cells share them, so differences are paired.
         rounds: The most rounds of a run; by default those of the settings, or else as in `simulate`.
         rank_by: The figure or metric by which the answer names the best cell; by default profit per user.
@@ -174,56 +82,244 @@ def sweep(
     >>> results.cells["share_zero_loss"].to_list()
     [1.0, 1.0]
     """
-    seeds, metrics = seed_list(seeds), _checked(metrics)
+    seeds, metrics, traces = seed_list(seeds), _checked_metrics(metrics), checked_traces(trace)
     grid = Grid({} if vary is None else vary, len(seeds))
-    check_names(grid.values, metrics)
+    check_names(grid.values, metrics, traces)
     check_ranking(rank_by, metrics)
-    labels = label_table([own for own, _ in grid.cells()])
-    runs = len(labels) * len(seeds)
-    at_once = min(worker_count(jobs), 1 if dask else runs)
     if rounds is not None:
         check_count("The number of rounds", rounds, 1)
     if isinstance(population, Population):
-        if rounds is not None and "rounds" in grid.values:
-            raise InputError("The argument rounds has no effect, since rounds is varied too.")
-        design = designs.of_settings(
-            population, _with_rounds(settings, rounds), grid, seeds, metrics, at_once
-        )
-    elif not callable(population):
-        raise InputError(
-            f"A sweep takes a Population, or a function that makes a Market, not a "
-            f"{type(population).__name__}. To play one market with many seeds, pass `lambda seed: market`."
-        )
-    elif settings is not None:
-        raise InputError(
-            "A sweep of a function takes no settings, since the function makes the whole market."
-        )
+        settings = _with_rounds(settings, rounds, grid)
+        markets, assumed = _markets_from_settings(population, settings, grid)
+        cells = [_Cell(*own, metrics, traces) for own in markets]
+        stated, code = vars(settings), None
     else:
-        design = designs.of_function(population, rounds, grid, seeds, metrics, at_once)
-    check_memory(f"Holding the tables of {runs:,} runs", runs * (1 + design.most_services) * _BYTES_A_ROW)
+        _check_function(population, settings, grid)
+        cells = [_Cell(partial(population, **values), rounds, metrics, traces) for values in grid.cells]
+        stated, code = {"make_market": describe(population), "rounds": rounds}, (population, grid.values)
+        assumed = []
 
-    with claim(out, "sweep", design.about["identity"]) as folder:
-        tables = play_cells(design.plans, labels, seeds, folder, jobs, dask, progress)
-        tables |= aggregate(tables["runs"], labels)
-        cohort = deciding_cohort(tables["cells"])
-        about = design.about | {
-            "varied": list(grid.values),
-            "metrics": list(metrics),
-            "cohort": cohort,
-            "ranked_by": rank_by or f"{cohort}profit_per_user",
-        }
+    runs, terms = len(cells) * len(seeds), []
+    at_once = min(worker_count(jobs), 1 if dask else runs)
+
+    def checked(cell: _Cell, market: Market) -> Market:
+        market.check_size(cell.rounds, copies=at_once)
+        curves = len(cells) * market.rounds(cell.rounds) * len(traces) * _BYTES_A_TRACED_ROUND
+        rows = runs * (1 + len(market.services)) * _BYTES_A_ROW
+        check_memory(f"Holding the tables of {runs:,} runs", rows + curves)
+        terms.append((market.stakes, market.holdout))
+        return market
+
+    first_markets = (checked(*pair) for pair in _first_markets(cells, seeds[0]))
+    about = provenance(first_markets, stated | grid.labels, seeds, code=(code, metrics, traces))
+    if code:
+        for data in about["data"]:
+            data["notes"].append(f"This is the data that was made with seed {seeds[0]}.")
+    traced = {name: what if isinstance(what, str) else None for name, what in traces.items()}
+    _check_figures_exist({rank_by, *traced.values()} & FIGURE_COLUMNS.keys(), cells, seeds[0])
+    about |= {"varied": list(grid.values), "metrics": list(metrics), "traced": traced}
+    about["assumed"] = _with_terms(assumed, terms)
+
+    with claim(out, "sweep", about["identity"]) as folder:
+        finished = folder and folder.finished()
+        if folder and code:
+            _check_stored_markets(folder, finished, cells)
+        if finished and not finished.runs["error"].count():
+            tables = finished.tables
+        else:
+            where = {"jobs": jobs, "dask": dask, "folder": folder, "progress": progress}
+            tables = make_tables(
+                play_cells(dict(enumerate(cells)), seeds, **where), grid.table(), seeds, traced
+            )
+        about |= ranking(tables["cells"], rank_by)
         results = Results("sweep", about | {"answer": answer(about, tables)}, tables)
         if folder:
-            folder.finish(results)
+            folder.finish(results, keep_parts=bool(results.runs["error"].count()))
     return results
 
 
+@dataclass(frozen=True)
+class _Cell:
+    """Plays one cell with a seed, and gives that run's row. This is what a worker is sent."""
+
+    source: Market | Callable[[int], Market]
+    rounds: int | None
+    metrics: Metrics
+    traces: Traces
+
+    def market(self, seed: int) -> Market:
+        market = self.source if isinstance(self.source, Market) else self.source(seed)
+        if not isinstance(market, Market):
+            kind = type(market).__name__
+            raise _NoMarketError(f"The function that is swept must return a Market, not a {kind}.")
+        return market
+
+    def __call__(self, seed: int) -> dict[str, Any]:
+        try:
+            return self._play(self.market(seed), seed)
+        except (Exception, SystemExit) as error:
+            return {"outcome": "error", "error": f"{type(error).__name__}: {error}"}
+
+    def _play(self, market: Market, seed: int) -> dict[str, Any]:
+        row: dict[str, Any] = {} if market is self.source else {MARKET_DIGEST: _digest(market)}
+        functions = {name: what for name, what in self.traces.items() if callable(what)}
+        rounds, curves = market.rounds(self.rounds), {name: list[float]() for name in functions}
+
+        def watch(state: State) -> None:
+            for name, function in functions.items():
+                value = as_number(f"The trace {name}", function(state))
+                curves[name].append(math.nan if value is None else value)
+
+        run = simulate(market, self.rounds, seed, watch=watch)
+        state, shown = run.state, run.published()
+        while functions and state.round + 1 < rounds:  # Only playing on tells what a function would give.
+            watch(state := step(market, state))
+        if names := {name: what for name, what in self.traces.items() if isinstance(what, str)}:
+            figures, missing = shown.curves(), np.full(rounds, math.nan)
+            curves |= {
+                name: figures.get(what, missing).astype(float).tolist() for name, what in names.items()
+            }
+        row |= {name: as_number(f"The metric {name}", metric(run)) for name, metric in self.metrics.items()}
+        return (
+            row
+            | shown.row()
+            | {
+                "_services": [{"service": j} | own for j, own in enumerate(shown.summary.services)],
+                "_groups": [{"group": name} | own for name, own in shown.summary.groups.items()] or None,
+                "_rounds": curves | {"round": list(range(rounds))} if curves else None,
+            }
+        )
+
+
+class _NoMarketError(InputError):
+    pass
+
+
+def as_number(source: str, value: Any) -> float | None:
+    """Read what a caller's function gave as a number. NaN is None."""
+    if isinstance(value, np.ndarray | np.generic) and value.size == 1:
+        value = value.item()
+    if value is not None and not isinstance(value, Real):
+        raise InputError(f"{source} must give a number or None, not a {type(value).__name__}.")
+    return None if value is None or math.isnan(value) else float(value)
+
+
+def _markets_from_settings(
+    population: Population, settings: Settings, grid: Grid
+) -> tuple[list[tuple[Market, int | None]], list[str]]:
+    """Build each cell's market, with its rounds, and say what all of them assume."""
+    cells = [settings.changed(values) for values in grid.cells]
+    markets = build_markets(population, cells, stated=grid.values)
+    if settings.holdout is None and "holdout" not in grid.values:  # All cells learn from the same users.
+        most = max(market.holdout for market in markets)
+        markets = [market if market.holdout == most else replace(market, holdout=most) for market in markets]
+    said = list(map(assumptions, markets, cells))
+    assumed = [sentence for sentence in said[0] if all(sentence in own for own in said)]
+    return [(market, own.rounds) for market, own in zip(markets, cells, strict=True)], assumed
+
+
+def _with_terms(assumed: list[str], terms: list[tuple[Stakes, float]]) -> list[str]:
+    """Add the cells' stakes and holdouts to what is assumed, unless that has them already."""
+
+    def span(values: Iterable[float]) -> str:
+        ordered = sorted(values)
+        return " to ".join(dict.fromkeys(f"{end:.4g}" for end in (ordered[0], ordered[-1])))
+
+    stakes, holdouts, said = {own for own, _ in terms}, {own for _, own in terms}, list(assumed)
+    if len(stakes) > bool(assumed):
+        gain, cost = span(own.gain for own in stakes), span(own.cost for own in stakes)
+        caution = ", so the cells' profits are not at the same stakes" if len(stakes) > 1 else ""
+        said.insert(0, f"A unit of good usage gains {gain} and a unit of bad usage costs {cost}{caution}.")
+    if holdouts == {0}:
+        said.append("Nobody is held out.")
+    elif len(holdouts) > bool(assumed):
+        said.append(f"{span(100 * share for share in holdouts)}% of the users are held out as newcomers.")
+    return said
+
+
+def _first_markets(cells: Sequence[_Cell], seed: int) -> Iterator[tuple[_Cell, Market]]:
+    """Make each cell's market with one seed, one at a time, as each may have data of its own."""
+    for cell in cells:
+        try:
+            market = cell.market(seed)
+        except _NoMarketError:
+            raise
+        except (Exception, SystemExit):  # Its run will record why.
+            continue
+        yield cell, market
+
+
+def _digest(market: Market) -> str:
+    return Digests(code=False).of(market)
+
+
+def _check_stored_markets(folder: Folder, finished: Results | None, cells: Sequence[_Cell]) -> None:
+    """Refuse a folder if a stored run's market is not what the function makes now: a file may differ."""
+    checked = set()
+    for runs in chain([finished.runs] if finished else [], folder.parts()):
+        stored = (
+            set(runs.select("cell", "seed", MARKET_DIGEST).drop_nulls().rows())
+            if MARKET_DIGEST in runs
+            else set()
+        )
+        for cell, seed, digest in sorted(stored - checked):
+            with suppress(Exception):
+                if _digest(cells[cell].market(seed)) == digest:
+                    continue
+            raise InputError(
+                f"{folder.path} holds other results, which are never overwritten; choose a new folder. "
+                f"The function no longer makes the market that was played in cell {cell} with seed {seed}."
+            )
+        checked |= stored
+
+
+def _check_figures_exist(names: set[Any], cells: Sequence[_Cell], seed: int) -> None:
+    """Refuse a figure that no cell's runs will have. A first round shows which they do."""
+    played = False
+    for _, market in _first_markets(cells, seed) if names else ():
+        with suppress(Exception, SystemExit):  # Its run will record why.
+            run = simulate(market, 1)
+            names = names - run.curves().keys()
+            if any(name.startswith(YARDSTICK) for name in names):
+                names -= run.row().keys()
+            played = True
+        if not names:
+            return
+    if played:
+        raise InputError(
+            f"No run of this sweep will have the figure {min(names)}: "
+            "the manual's page of results says which markets have which."
+        )
+
+
 def check_ranking(rank_by: Any, metrics: Collection[str]) -> None:
+    """Refuse to rank by anything but a figure or a metric."""
     if rank_by is not None and not (isinstance(rank_by, str) and rank_by in FIGURE_COLUMNS):
         check_choice("figure to rank by", rank_by, [*FIGURES, *metrics])
 
 
-def _checked(metrics: Mapping[str, Callable[[Run], Any]] | None) -> dict[str, Callable[[Run], Any]]:
+def checked_traces(trace: Any) -> dict[str, Any]:
+    """Give each trace by its name, as a figure's name or a function."""
+    if trace is None or isinstance(trace, str):
+        trace = [] if trace is None else [trace]
+    if (
+        isinstance(trace, Collection)
+        and not isinstance(trace, Mapping)
+        and all(type(n) is str for n in trace)
+    ):
+        trace = {name: name for name in trace}
+    if not (isinstance(trace, Mapping) and all(isinstance(name, str) and name for name in trace)):
+        raise InputError(
+            "A trace is a list of figures' names, or a dictionary of names with functions of a state, "
+            f"not {describe(trace)}."
+        )
+    for what in trace.values():
+        if not callable(what):
+            check_choice("figure to trace", what, _TRACEABLE)
+    return dict(trace)
+
+
+def _checked_metrics(metrics: Metrics | None) -> Metrics:
     check_type("The metrics", {} if metrics is None else metrics, Mapping)
     for name, metric in (metrics or {}).items():
         if not (isinstance(name, str) and name and callable(metric)):
@@ -231,7 +327,24 @@ def _checked(metrics: Mapping[str, Callable[[Run], Any]] | None) -> dict[str, Ca
     return dict(metrics or {})
 
 
-def _with_rounds(settings: Settings | None, rounds: int | None) -> Settings:
+def _with_rounds(settings: Settings | None, rounds: int | None, grid: Grid) -> Settings:
     settings = Settings() if settings is None else settings
     check_type("The settings", settings, Settings)
+    if rounds is not None and "rounds" in grid.values:
+        raise InputError("The argument rounds has no effect, since rounds is varied too.")
     return settings if rounds is None else settings.changed({"rounds": rounds})
+
+
+def _check_function(make: Any, settings: Settings | None, grid: Grid) -> None:
+    if not callable(make):
+        raise InputError(
+            f"A sweep takes a Population, or a function that makes a Market, not a {type(make).__name__}. "
+            "To play one market with many seeds, pass `lambda seed: market`."
+        )
+    if settings is not None:
+        raise InputError("A sweep of a function takes no settings, as the function makes the whole market.")
+    try:
+        inspect.signature(make).bind(0, **dict.fromkeys(grid.values))
+    except TypeError as error:
+        call = ", ".join(["seed", *(f"{name}=…" for name in grid.values)])
+        raise InputError(f"The function that is swept is called with ({call}): {error}.") from None

@@ -1,68 +1,183 @@
-"""Calling a function on many tasks: in this process, on all cores, or on a Dask cluster."""
+"""Playing cells with many seeds, in this process, on all cores or on a Dask cluster, and resuming."""
 
 import os
 import sys
-import sysconfig
 import threading
 import time
 import warnings
-from collections.abc import Callable, Generator, Iterable, Iterator, Sized
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import ExitStack, contextmanager, suppress
-from functools import cache
+from contextlib import ExitStack, closing, contextmanager, suppress
 from io import BytesIO
 from itertools import islice
-from pathlib import Path
 from pickle import PicklingError
 from types import FunctionType, ModuleType
-from typing import Any, TypeVar
+from typing import Any, NamedTuple
 
 import cloudpickle
 import joblib
+import polars as pl
 import psutil
 from threadpoolctl import threadpool_limits
 
 from strategic_usage.core.errors import InputError, check_count
-from strategic_usage.solvers.threads import one_thread
+from strategic_usage.run.simulate import UnconvergedWarning
+from strategic_usage.solvers.threads import one_blas_thread, one_thread
+from strategic_usage.study.provenance import is_installed
+from strategic_usage.study.store import Folder
 
-_PACKAGE_FOLDERS = {"site-packages", "dist-packages"}
+Progress = Callable[[int, int], None]
+
+Cells = Mapping[Any, Callable[[int], dict[str, Any]]]
+"""By each cell's number or name, a function that plays it with a seed and gives a row of results."""
+
+Batch = list[tuple[Any, int]]
+"""Pairs of a cell and a seed."""
+
+_BATCH_SECONDS = 0.3
+_LARGEST_BATCH = 200
+_FASTEST_GROWTH = 8  # From one batch's size to the next.
+_SECONDS_BETWEEN_LOOKS = 0.5
+_SECONDS_TO_CONNECT = 10
+_RESUME = "if results were being stored, the same command resumes"
+_CORES = "LOKY_MAX_CPU_COUNT"  # LightGBM, for one, sets its own threads from joblib's count of cores.
 
 
-def is_installed(module: str | None) -> bool:
-    """Whether a module is part of Python, of this library or of an installed package."""
-    if module is None or module == "__main__" or module not in sys.modules:
-        return False
-    if file := getattr(sys.modules[module], "__file__", None):
-        return module.partition(".")[0] == "strategic_usage" or _is_installed_file(file)
-    return module.partition(".")[0] in sys.stdlib_module_names
+def worker_count(jobs: int | None) -> int:
+    """How many of this machine's cores to use: `jobs`, or all."""
+    if jobs is not None:
+        check_count("The number of jobs", jobs, 1)
+    return min(jobs or joblib.cpu_count(), joblib.cpu_count())
+
+
+def play_cells(
+    cells: Cells,
+    seeds: Sequence[int],
+    *,
+    jobs: int | None = None,
+    dask: Any = None,
+    folder: Folder | None = None,
+    progress: Progress | None = None,
+) -> Iterator[pl.DataFrame]:
+    """Give a row for each cell and seed, a few at a time and in any order, with `cell` and `seed` added.
+
+    Rows that the folder holds are not played again. New ones are stored there, unless they have an `error`.
+    If a cell raises, so does this. The other arguments are as in `sweep`.
+    """
+    # Seed by seed, so that progress is even however the cells differ in cost.
+    waiting = {(cell, seed): True for seed in seeds for cell in cells}
+    total = len(waiting)
+    for part in folder.parts() if folder else ():
+        if len(wanted := part.filter([waiting.pop(key, False) for key in part["cell", "seed"].rows()])):
+            yield wanted
+    if not waiting:
+        return
+    done, workers = total - len(waiting), min(worker_count(jobs), len(waiting))
+    batches = _Batches(list(waiting), workers)
+    del waiting
+    with closing(_play_batches(cells, iter(batches), workers, dask)) as arriving:
+        for rows, seconds in arriving:
+            batches.timed(len(rows), seconds)
+            part = pl.DataFrame(rows, infer_schema_length=None)
+            if folder and len(sound := part.filter([not row.get("error") for row in rows])):
+                folder.add_part(sound)
+            done += len(rows)
+            if progress:
+                progress(done, total)
+            yield part
+
+
+class _Batches:
+    """Hands out batches that take a moment each: long enough to pay for sending, short enough to lose."""
+
+    def __init__(self, waiting: Batch, workers: int) -> None:
+        self._waiting, self._workers, self._size = waiting, workers, 1
+
+    def timed(self, runs: int, seconds: float) -> None:
+        fitting = int(_BATCH_SECONDS * runs / seconds) if seconds else _LARGEST_BATCH
+        self._size = max(1, min(fitting, _FASTEST_GROWTH * runs, _LARGEST_BATCH))
+
+    def __iter__(self) -> Iterator[Batch]:
+        start = 0
+        while left := len(self._waiting) - start:
+            size = min(self._size, 1 + left // (2 * self._workers))  # Smaller at the end, to finish together.
+            yield self._waiting[start : start + size]
+            start += size
+
+
+class _Played(NamedTuple):
+    rows: list[dict[str, Any]]
+    seconds: float
+
+
+def _play_batches(
+    cells: Cells, batches: Iterator[Batch], workers: int, dask: Any
+) -> Generator[_Played, None, None]:
+    if workers == 1 and not dask:
+        yield from (_play_batch(cells, batch) for batch in batches)
+        return
+    with _sent_by_value(cells):
+        yield from _on_cluster(cells, batches, dask) if dask else _on_this_machine(cells, batches, workers)
+
+
+def _play_batch(cells: Cells, batch: Batch) -> _Played:
+    """Play with one thread, so that workers never fight for cores and their number cannot change a sum."""
+    with (
+        _AS_A_WORKER,
+        one_thread(),
+        one_blas_thread(),
+        threadpool_limits(1, "openmp"),
+        joblib.parallel_config(backend="sequential"),
+    ):
+        started = time.perf_counter()
+        rows = [{"cell": cell, "seed": seed} | cells[cell](seed) for cell, seed in batch]
+        return _Played(rows, time.perf_counter() - started)
+
+
+class _WorkerSettings:
+    """Sets what the whole process shares, from when the first thread enters until the last has left."""
+
+    def __init__(self) -> None:
+        self._lock, self._threads, self._undo = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            self._threads += 1
+            if self._threads == 1:
+                if _CORES in os.environ:
+                    self._undo.callback(os.environ.update, {_CORES: os.environ[_CORES]})
+                else:
+                    self._undo.callback(os.environ.pop, _CORES, None)
+                os.environ[_CORES] = "1"
+                # Rows count the fits that did not converge.
+                self._undo.enter_context(
+                    warnings.catch_warnings(action="ignore", category=UnconvergedWarning)
+                )
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._threads -= 1
+            if not self._threads:
+                self._undo.close()
+
+
+_AS_A_WORKER = _WorkerSettings()
 
 
 @contextmanager
-def sent_by_value(things: object) -> Iterator[None]:
-    """Meanwhile, whatever `things` use that is not installed is pickled with its code."""
+def _sent_by_value(cells: Cells) -> Iterator[None]:
+    """Have pickles hold the code of whatever the cells use that is not installed, which workers may lack."""
     with ExitStack() as stack:
         # Code that travels by value can lead to further local modules.
-        while names := _local_modules(things) - cloudpickle.list_registry_pickle_by_value():
+        while names := _local_modules(cells) - cloudpickle.list_registry_pickle_by_value():
             for name in names:
                 cloudpickle.register_pickle_by_value(sys.modules[name])
                 stack.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
         yield
 
 
-@cache
-def _is_installed_file(file: str) -> bool:
-    in_python = file.startswith(sysconfig.get_path("stdlib") + os.sep)
-    if in_python or not file.endswith(".py") or not _PACKAGE_FOLDERS.isdisjoint(Path(file).parts):
-        return True
-    # An installer lists its files, wherever it put them, as with `pip install --target`.
-    return any(
-        f"\n{Path(file).relative_to(folder).as_posix()}," in "\n" + record.read_text("utf-8")
-        for folder in Path(file).parents
-        for record in folder.glob("*.dist-info/RECORD")
-    )
-
-
-def _local_modules(things: object) -> set[str]:
+def _local_modules(cells: Cells) -> set[str]:
+    """Find the modules that a pickle of the cells names and that are not installed, by making one."""
     found = set()
 
     class Finder(cloudpickle.Pickler):  # type: ignore[misc]
@@ -71,111 +186,41 @@ def _local_modules(things: object) -> set[str]:
                 found.add(value.__name__ if isinstance(value, ModuleType) else value.__module__)
             return super().reducer_override(value)
 
-    with suppress(Exception):  # Whoever sends them reports what cannot be pickled.
-        Finder(BytesIO(), buffer_callback=lambda array: None).dump(things)
+    try:
+        Finder(BytesIO(), buffer_callback=lambda array: None).dump(cells)
+    except Exception as error:  # Any object's own methods run here.
+        raise InputError(
+            f"The work could not be sent to the workers ({type(error).__name__}: {error}); "
+            "with one job, none is sent."
+        ) from error
     with_files = {name for name in found - {"__main__"} if hasattr(sys.modules.get(name), "__file__")}
     return {name for name in with_files if not is_installed(name)}
 
 
-Shared = TypeVar("Shared")
-Task = TypeVar("Task")
-Result = TypeVar("Result")
-
-_RESUME = "if results were being stored, the same command resumes"
-_CORES = "LOKY_MAX_CPU_COUNT"  # LightGBM, for one, sets its own threads from joblib's count of cores.
-_SECONDS_BETWEEN_LOOKS = 0.5
-_SECONDS_TO_CONNECT = 10
-
-
-def worker_count(jobs: int | None) -> int:
-    if jobs is not None:
-        check_count("The number of jobs", jobs, 1)
-    return min(jobs or joblib.cpu_count(), joblib.cpu_count())
-
-
-def map_tasks(
-    function: Callable[[Shared, Task], Result],
-    shared: Shared,
-    tasks: Iterable[Task],
-    jobs: int | None = None,
-    dask: Any = None,
-    needed: Callable[[Task], Shared] | None = None,
-) -> Generator[tuple[Task, Result], None, None]:
-    """Each task with `function(shared, task)`, in the order in which they finish.
-
-    Every call has one thread, so workers never fight for cores and their number cannot change a sum.
-
-    Args:
-        function: What to call. If it raises, so does this.
-        shared: What all tasks need. Its arrays reach each worker once, and its plug-ins with their code.
-        tasks: Small values, which are drawn only as workers become free.
-        jobs: How many of this machine's cores to use; all by default.
-        dask: A Dask client or a scheduler's address, to use in place of this machine.
-        needed: The part of `shared` that a task needs, if it has too many objects to send each time.
-    """
-    workers = worker_count(jobs)
-    if isinstance(tasks, Sized):
-        workers = min(workers, len(tasks))
-    if workers <= 1 and not dask:
-        yield from (_call(function, shared, task) for task in tasks)
-        return
-    with sent_by_value((function, shared)):
-        if dask:
-            yield from _on_cluster(function, shared, iter(tasks), dask)
-        else:
-            calls = ((function, needed(task) if needed else shared, task) for task in tasks)
-            yield from _on_this_machine(calls, workers)
-
-
-def _call(function: Callable[[Shared, Task], Result], shared: Shared, task: Task) -> tuple[Task, Result]:
-    with (
-        one_thread(),
-        threadpool_limits(1),
-        joblib.parallel_config(backend="sequential"),
-        _one_core_counted(),
-    ):
-        return task, function(shared, task)
-
-
-@contextmanager
-def _one_core_counted() -> Iterator[None]:
-    before = os.environ.get(_CORES)
-    os.environ[_CORES] = "1"
-    try:
-        yield
-    finally:
-        if before is None:
-            os.environ.pop(_CORES, None)
-        else:
-            os.environ[_CORES] = before
-
-
-def _on_this_machine(calls: Iterator[tuple[Any, ...]], workers: int) -> Iterator[Any]:
-    """Arrays go to the workers once, as shared memory."""
+def _on_this_machine(cells: Cells, batches: Iterator[Batch], workers: int) -> Iterator[_Played]:
+    """Play in other processes. Each batch takes its own cells along, and their arrays are shared memory."""
     with joblib.parallel_config(
         "loky", inner_max_num_threads=1, initializer=_end_with, initargs=(os.getpid(),)
     ):
         parallel = joblib.Parallel(workers, return_as="generator_unordered", batch_size=1, max_nbytes="4K")
-    arriving = parallel(joblib.delayed(_call)(*call) for call in calls)
+    play = joblib.delayed(_play_batch)
+    arriving = parallel(play({cell: cells[cell] for cell, _ in batch}, batch) for batch in batches)
     try:
-        for finished in arriving:  # noqa: UP028 (`yield from` would close it outside the filter below)
-            yield finished
+        for played in arriving:  # noqa: UP028 (`yield from` would close it outside the filter below)
+            yield played
     except BrokenExecutor as error:
         cause = "A worker process died, perhaps out of memory or in a plug-in"
         raise ChildProcessError(f"{cause}; {_RESUME}, and one job shows a plug-in's fault.") from error
-    except PicklingError as error:  # A full disk shows as this too, since shared memory is a file.
-        raise _unsendable(str(error.__cause__ or error).strip('"\n').rpartition("\n")[2]) from error
+    except PicklingError as error:  # The cells have been pickled once, but shared memory is a file.
+        cause = "The data could not be shared with the workers, perhaps as the disk is full"
+        raise OSError(f"{cause}; with one job, none is shared.") from error
     finally:
         with warnings.catch_warnings(action="ignore"):  # joblib would warn of the tasks that it cancels.
             arriving.close()
 
 
-def _unsendable(reason: str) -> InputError:
-    return InputError(f"The work could not be sent to the workers ({reason}); with one job, none is sent.")
-
-
 def _end_with(parent: int) -> None:
-    """A worker whose sweep was killed would otherwise idle for minutes."""
+    """End this worker when its parent ends. It would otherwise idle for minutes after a kill."""
 
     def watch() -> None:
         with suppress(psutil.NoSuchProcess):
@@ -187,15 +232,12 @@ def _end_with(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _on_cluster(function: Any, shared: Any, tasks: Iterator[Any], cluster: Any) -> Iterator[Any]:
+def _on_cluster(cells: Cells, batches: Iterator[Batch], cluster: Any) -> Iterator[_Played]:
+    """Play on a Dask cluster, with two batches under way for each thread that it has at the moment."""
     try:
         import distributed
     except ImportError:
         raise InputError("Dask is not installed: install this package with its extra, [dask].") from None
-    try:
-        pickled = cloudpickle.dumps((function, shared))
-    except (PicklingError, TypeError) as error:
-        raise _unsendable(str(error)) from error
     with ExitStack() as stack:
         client: Any = cluster
         if isinstance(cluster, str):
@@ -209,24 +251,24 @@ def _on_cluster(function: Any, shared: Any, tasks: Iterator[Any], cluster: Any) 
         with warnings.catch_warnings():
             # As a task, and not scattered, the data can be made again if its workers are killed.
             warnings.filterwarnings("ignore", "Sending large graph")
-            sent = client.submit(cloudpickle.loads, pickled, pure=False)
+            sent = client.submit(cloudpickle.loads, cloudpickle.dumps(cells), pure=False)
         running: Any = distributed.as_completed(loop=client.loop, with_results=True, raise_errors=False)
         while True:
             room = 2 * max(1, sum(client.nthreads().values())) - running.count()
-            # Pickled, or Dask would take a tuple that begins with a function for a task of its own.
-            next_tasks = map(cloudpickle.dumps, islice(tasks, max(room, 0)))
-            running.update([client.submit(_call_sent, sent, task, pure=False) for task in next_tasks])
+            for batch in islice(batches, max(room, 0)):
+                running.add(client.submit(_play_batch, sent, batch, pure=False))
             if running.is_empty():
                 return
-            future, finished = next(running)
-            if future.status not in ("error", "cancelled") and not isinstance(finished, BaseException):
-                yield finished
+            _, played = next(running)
+            if isinstance(played, _Played):
+                yield played
                 continue
-            cause = finished[1] if isinstance(finished, tuple) else finished
+            cause = played[1] if isinstance(played, tuple) else played
             if isinstance(cause, InputError):
                 raise cause
             raise ConnectionError(f"The Dask cluster failed ({cause!r}); {_RESUME}.")
 
 
-def _call_sent(sent: tuple[Any, Any], task: bytes) -> tuple[Any, Any]:
-    return _call(*sent, cloudpickle.loads(task))
+def map_tasks(function: Any, shared: Any, tasks: Any, *_: Any) -> Generator[Any, None, None]:
+    """Call a function on each task, for advice until it uses `play_cells`."""
+    yield from ((task, function(shared, task)) for task in tasks)

@@ -1,38 +1,36 @@
-"""Means, shares and medians over seeds, with 95% intervals."""
+"""Means, shares and medians with 95% intervals.
 
-from typing import NamedTuple
+Each function gives an array whose first axis is the estimate, the low end and the high end. NaN is no value.
+"""
 
 import numpy as np
 from scipy.special import bdtr, ndtri, stdtrit
 
 from strategic_usage.core.arrays import Floats, Indices
 
+ENDS = ("", "_low", "_high")
+"""The suffixes of those three as a table's columns."""
+
 _TAIL = 0.025
 
 
-class Interval(NamedTuple):
-    """Fewer than two values give no bounds, and none gives no mean."""
-
-    mean: float | None
-    low: float | None
-    high: float | None
-
-
-def interval(values: Floats) -> Interval:
-    """NaNs are left out. For a paired interval, pass the differences seed by seed."""
-    return Interval(*(None if np.isnan(bound) else float(bound) for bound in means(values[None])[:, 0]))
+def student(
+    mean: Floats | float, error: Floats | float, freedom: Floats | float, tail: float = _TAIL
+) -> Floats:
+    """Student's interval, from a standard error and its degrees of freedom. Each end misses by `tail`."""
+    reach = stdtrit(freedom, 1 - tail) * error
+    return np.array([mean, mean - reach, mean + reach])
 
 
 def means(samples: Floats) -> Floats:
-    """The mean of each row without its NaNs, and the ends of Student's interval; NaN where there are none."""
+    """The mean along the last axis, without NaNs, and Student's interval. To pair, pass differences."""
     samples = np.ascontiguousarray(samples, np.float64)
     known = ~np.isnan(samples)
-    count = known.sum(axis=1)
+    count = known.sum(axis=-1)
     with np.errstate(all="ignore"):
-        mean = np.where(known, samples, 0).sum(axis=1) / count
-        variance = (np.where(known, samples - mean[:, None], 0) ** 2).sum(axis=1) / (count - 1)
-        half = stdtrit(count - 1, 1 - _TAIL) * np.sqrt(variance / count)
-        return np.array([mean, mean - half, mean + half])
+        mean = np.where(known, samples, 0).sum(axis=-1) / count
+        variance = (np.where(known, samples - mean[..., None], 0) ** 2).sum(axis=-1) / (count - 1)
+        return student(mean, np.sqrt(variance / count), count - 1)
 
 
 def shares(hits: Floats, runs: int | Indices) -> Floats:
