@@ -109,7 +109,7 @@ def _window_claims(k: int) -> list[Claim]:
     return [
         Claim(f"k = {k}, {Window(k)}: the period of a proved cycle", k + 1, PROVED, period),
         ends(f"k = {k}, {Window(k + 1)}", ZeroLoss(k + 1), PROVED),
-        ends(f"k = {k}, {SupportOnly()}", ZeroLoss(k + 1), OURS),
+        ends(f"k = {k}, {SupportOnly()}", ZeroLoss(k + 1), PROVED),
     ]
 
 
