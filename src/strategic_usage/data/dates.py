@@ -1,7 +1,8 @@
-"""The day of application: which column has it, and the period of each row."""
+"""The day of application: which column has it, which of its dates are strays, and each row's period."""
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import cast
@@ -9,65 +10,99 @@ from typing import cast
 import numpy as np
 import polars as pl
 
-from strategic_usage.core.arrays import Indices, Mask
+from strategic_usage.core.arrays import Floats, Indices, Mask
 from strategic_usage.core.english import counted, listed
 from strategic_usage.core.errors import InputError
+from strategic_usage.core.history import FEWEST_PERIODS
 from strategic_usage.core.limits import MOST_PERIODS
 from strategic_usage.core.origin import PERIODS_A_YEAR, Calendar, Unit
 from strategic_usage.data import parsing
-from strategic_usage.data.columns import (
-    Content,
-    Format,
-    Measures,
-    Text,
-    holds_dates,
-    is_typed,
-    missing_flags,
-    read_contents,
-    typed_kind,
-)
-from strategic_usage.data.roles import Request
-from strategic_usage.data.table import Column, Table
-
-FEWEST_PERIODS = 3
+from strategic_usage.data.columns import Content, Format, Measures, Text, is_typed, typed_kind
+from strategic_usage.data.table import Column
 
 _YEAR = PERIODS_A_YEAR["day"]
 _LONGEST_HISTORY = 30 * _YEAR
 _SUITABLE_PERIODS = range(12, 181)
 _SUITABLE_ROWS = 20  # In the average period.
 _SLIPS = 0.01  # The share of a column's dates that may be mistakes.
-_FEW_GAPS = 0.1
+_FEW_MISSING = 0.1
 _PLACEHOLDER_DISTANCE = 11 * _YEAR
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
 _FIRST_MONDAY = 4  # Days since 1970.
 
+_MISSED_ROWS = 12  # A stretch without rows is no chance if it would usually hold this many.
+_MISSED_FOR_EACH_STRAY = 10
+_LONG_WEEKEND, _TWO_MONTHS, _SHORT_HISTORY = 4, 60, 240  # In days.
+
+
+@dataclass(frozen=True)
+class Counted(Format):
+    """Dates that are written as a count: `per_day` to a day, and `zero` as 1970 began.
+
+    If they are the table's own `period_numbers`, they are no dates at all, and each stands in for a day.
+    """
+
+    per_day: float = 1
+    zero: float = 0
+    period_numbers: bool = False
+
+    def read(self, column: Column) -> Measures:
+        counts = Format("number", self.convention).read(column).values
+        return self.measures(column, (counts - self.zero) / self.per_day)
+
+
+_COUNTS = {  # By the range of a column's median.
+    (0, 999): Counted("date", period_numbers=True),
+    (20_000, 60_000): Counted("date", zero=25_569),  # A spreadsheet's days.
+    (1e8, 1e10): Counted("date", per_day=86_400),  # Unix seconds.
+    (1e11, 1e13): Counted("date", per_day=86_400_000),  # Unix milliseconds.
+}
+
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
-    """The rows' days of application, which have no gaps, and their periods."""
+    """The rows' days of application, and their periods.
+
+    Attributes:
+        unit: The length of a period: a day if the table numbers its own.
+        first: Period 0, counted from 1970.
+    """
 
     applied: Measures
-    calendar: Calendar
+    days: Indices
     periods: Indices
+    unit: Unit
+    first: int
 
     @classmethod
     def of(cls, applied: Measures, unit: Unit | None) -> "Timeline":
-        days, column = _whole(applied.values), applied.column
-        _check_no_strays(column, days)
-        distinct = np.unique(days)
+        """Sort days, of which none is missing, into periods: of this `unit`, or else of one that suits."""
+        days, where = whole_days(applied.values), f"{applied.column.source}, {applied.column.title}"
+        distinct = _tally(days)[0]
+        if is_numbered := _is_numbered(applied):
+            if unit:
+                raise InputError(f"{where}: these are the periods' own numbers, so leave --period out.")
+            unit = "day"
         unit = unit or _suitable_unit(distinct, len(days))
-        where = f"{column.source}, {column.title}"
         if (filled := len(np.unique(_numbered(distinct, unit)))) < FEWEST_PERIODS:
             way_on = "give a shorter --period" if filled < len(distinct) else "leave --date out"
+            spanned = counted(filled, ("period" if is_numbered else unit) + "{s}")
             raise InputError(
-                f"{where}: the dates fall in only {counted(filled, unit + '{s}')}, and a replay needs "
-                f"{FEWEST_PERIODS} periods, to learn from some and be tested on later ones, so {way_on}."
+                f"{where}: the dates fall in only {spanned}, and a replay needs {FEWEST_PERIODS} periods, "
+                f"to learn from some and be tested on later ones, so {way_on}."
             )
         if _span(distinct, unit) > MOST_PERIODS:
             raise InputError(f"{where}: over {MOST_PERIODS:,} {unit}s, so give a longer --period.")
-        numbers = _numbered(days, unit)
-        first = int(numbers.min())
-        return cls(applied, Calendar(_first_day(first, unit), unit), numbers - first)
+        numbers = _numbered(np.arange(distinct[0], distinct[-1] + 1), unit)
+        return cls(applied, days, (numbers - numbers[0])[days - distinct[0]], unit, int(numbers[0]))
+
+    @property
+    def calendar(self) -> Calendar | None:
+        first_day = as_date(int(_first_days(np.array(self.first), self.unit)))
+        return None if _is_numbered(self.applied) else Calendar(first_day, self.unit)
+
+    def periods_of(self, days: Indices) -> Indices:
+        return _numbered(days, self.unit) - self.first
 
     def is_before(self, other: Measures) -> bool:
         return _is_later(other.values, than=self.applied.values)
@@ -75,56 +110,42 @@ class Timeline:
     def wait(self, later: Measures, rows: Mask) -> float | None:
         """The periods until nine in ten of these rows have their later date, if any has one."""
         age = ages(self.applied.values, later.values).filter(pl.Series(rows)).quantile(0.1, "lower")
-        return None if age is None else max(0.0, -age * self.calendar.periods_a_year / _YEAR)
+        return None if age is None else max(0.0, -age * PERIODS_A_YEAR[self.unit] / _YEAR)
 
-    def shares_of(self, skipped: Column) -> tuple[float, ...]:
-        """For each period, the share of its rows that are among these skipped ones."""
-        unit, length = self.calendar.unit, int(self.periods.max()) + 1
-        first = _numbered(_whole(self.applied.values), unit).min()
-        periods = _numbered(self._legible_days(skipped), unit) - first
-        counts = np.bincount(periods[(periods >= 0) & (periods < length)], minlength=length)
-        return tuple((counts / np.maximum(counts + np.bincount(self.periods), 1)).tolist())
+    def covered(self, periods: int) -> Floats:
+        """The share of each period's days that lie in no gap, and not before or after the table's rows.
 
-    def _legible_days(self, column: Column) -> Indices:
-        """A row with no outcome may be a remark, so what is no date is passed over."""
-        format = self.applied.format
-        if is_typed(column) and typed_kind(column) == "date":
-            return _whole(format.read(column).values.drop_nulls())
-        text = Text(column)
-        days = parsing.days(text.words, format.convention or "day-first")
-        if format.last_year:
-            short = parsing.has_short_year(text.words)
-            days = parsing.ending_in(format.last_year, days).zip_with(short, days)
-        return _whole(text.spread(days).drop_nulls())
-
-
-def ages(applied: pl.Series, dates: pl.Series) -> pl.Series:
-    """Whole days from each date to the application."""
-    return applied.floor() - dates.floor()
-
-
-def _placeholders(days: pl.Series) -> tuple[float, ...]:
-    """The first or last day, if it stands alone, over a decade from the next, as 1900-01-01 does."""
-    distinct = np.unique(_whole(days.drop_nulls()))
-    if len(distinct) <= FEWEST_PERIODS:
-        return ()
-    ends = [(distinct[0], distinct[1]), (distinct[-1], distinct[-2])]
-    return tuple(float(end) for end, beside in ends if abs(end - beside) > _PLACEHOLDER_DISTANCE)
-
-
-def without_placeholders(dates: Measures) -> Measures:
-    """As an age, a placeholder would differ from row to row, and no flag could mark it."""
-    format = replace(dates.format, placeholders=_placeholders(dates.values))
-    return format.measures(dates.column, dates.values)
+        A gap holds a whole month, or in a short history a week, so that weekends and holidays are none.
+        """
+        distinct = _tally(self.days)[0]
+        start, stop = _first_days(self.first + np.array([0, periods]), self.unit)
+        is_numbered = _is_numbered(self.applied)
+        precision = "day" if is_numbered else _precision(distinct)  # A date may stand for its whole month.
+        stands_for = _numbered(distinct, precision)
+        lows, highs = (
+            np.r_[start, _first_days(stands_for + 1, precision)],
+            np.r_[_first_days(stands_for, precision), stop],
+        )
+        whole: Unit = "day" if is_numbered else "week" if np.ptp(distinct) < _SHORT_HISTORY else "month"
+        is_long = _numbered(highs, whole) - _numbered(lows - 1, whole) > 1
+        is_long[[0, -1]] = (highs - lows)[[0, -1]] > _LONG_WEEKEND
+        is_unusual = highs - lows >= np.median((highs - lows)[1:-1]) + 1
+        missed_rows = (highs - lows) * len(self.days) / (lows[-1] - highs[0])
+        is_gap = is_long & is_unusual & (missed_rows >= _MISSED_ROWS)
+        is_covered = np.ones(stop - start)
+        for low, high in zip(lows[is_gap], highs[is_gap], strict=True):
+            is_covered[low - start : high - start] = 0
+        period = self.periods_of(np.arange(start, stop))
+        return np.asarray(np.bincount(period, is_covered) / np.bincount(period))
 
 
 def find_application_date(contents: Mapping[int, Content]) -> int | None:
     """The one column that could be the day of application, or None. If several could, the caller must say."""
     nearly = {
-        k: days
+        k: content.values
         for k, content in contents.items()
         if isinstance(content, Measures) and content.format.kind == "date"
-        if _could_be_application(days := without_placeholders(content).values)
+        if _could_be_application(content.values)
     }
     complete = [days for days in nearly.values() if not days.has_nulls()]
     # A few gaps in the true column must not hand its place to a later one, such as the day of closing.
@@ -142,33 +163,121 @@ def find_application_date(contents: Mapping[int, Content]) -> int | None:
     return next(iter(found), None)
 
 
+def read_days(column: Column, order: str | None, decimal: str | None) -> Measures:
+    """Read a column that the caller names as the date, though it does not look like one."""
+    with suppress(InputError):
+        numbers = Format("number", decimal).read(column).values
+        middle = cast(float, numbers.median()) if numbers.count() else math.nan
+        for (low, high), format in _COUNTS.items():
+            if low <= middle <= high and (not format.period_numbers or (numbers % 1 == 0).all()):
+                return replace(format, convention=decimal).read(column)
+    with suppress(InputError):
+        return Format("date", order).read(column)
+    raise InputError(
+        f"{column.source}, {column.title}: the day of application must be a date, such as 2023-01-31, "
+        "31/01/2023, 202301 or 2023, a spreadsheet's day number, Unix seconds, or a period's number."
+    )
+
+
+def legible_days(column: Column, format: Format) -> pl.Series:
+    """Read the days of cells that may hold anything, such as remarks. What is no date is null."""
+    if is_typed(column) and (typed_kind(column) == "date" or isinstance(format, Counted)):
+        return format.read(column).values
+    text = Text(column)
+    if isinstance(format, Counted):
+        days = (parsing.numbers(text.words, format.convention or ".") - format.zero) / format.per_day
+    else:
+        days = parsing.days(text.words, format.convention or "day-first")
+    if format.last_year:
+        days = parsing.ending_in(format.last_year, days).zip_with(parsing.has_short_year(text.words), days)
+    return format.measures(column, text.spread(days)).values
+
+
+def without_strays(days: Indices) -> range:
+    """The days from the first to the last that are no strays.
+
+    Strays lie beyond an empty stretch that would usually hold many times as many rows as they are.
+    """
+    distinct, rows = _tally(days)
+    return range(_first_in_body(distinct, rows), 1 - _first_in_body(-distinct[::-1], rows[::-1]))
+
+
+def without_placeholders(dates: Measures) -> Measures:
+    """Make a missing value of the first or last day, if it is over a decade from the next, as 1900-01-01 is.
+
+    As an age it would differ from row to row, and no flag could mark it.
+    """
+    distinct = _tally(whole_days(dates.values.drop_nulls()))[0]
+    ends = [distinct[:2], distinct[:-3:-1]] if len(distinct) > FEWEST_PERIODS else []
+    placeholders = tuple(float(end) for end, beside in ends if abs(end - beside) > _PLACEHOLDER_DISTANCE)
+    return replace(dates.format, placeholders=placeholders).measures(dates.column, dates.values)
+
+
+def ages(applied: pl.Series, dates: pl.Series) -> pl.Series:
+    """Whole days from each date to the application."""
+    return applied.floor() - dates.floor()
+
+
+def whole_days(days: pl.Series) -> Indices:
+    return days.floor().cast(pl.Int64).to_numpy()
+
+
+def as_date(day: int) -> date:
+    """The date of a day that is counted from 1970."""
+    return date.fromordinal(date(1970, 1, 1).toordinal() + day)
+
+
+def _is_numbered(applied: Measures) -> bool:
+    return isinstance(applied.format, Counted) and applied.format.period_numbers
+
+
 def _is_later(days: pl.Series, *, than: pl.Series) -> bool:
     """Whether more of the days come later than slips would explain."""
     return (ages(than, days) < 0).sum() > _SLIPS * days.count()
 
 
 def _could_be_application(times: pl.Series) -> bool:
-    if times.null_count() > _FEW_GAPS * len(times):
+    if times.null_count() > _FEW_MISSING * len(times):
         return False
-    days = times.drop_nulls().floor()
-    span = cast(float, days.max()) - cast(float, days.min())
-    return span < _LONGEST_HISTORY and days.n_unique() >= FEWEST_PERIODS
+    days = whole_days(times.drop_nulls())
+    body, (distinct, rows) = without_strays(days), _tally(days)
+    rows = rows[(distinct >= body.start) & (distinct < body.stop)]
+    is_nearly_all = rows.sum() >= (1 - _FEW_MISSING) * len(times)
+    return bool(len(body) < _LONGEST_HISTORY and len(rows) >= FEWEST_PERIODS and is_nearly_all)
 
 
-def _check_no_strays(column: Column, days: Indices) -> None:
-    """One 1900-01-01 would put a century of empty periods before the history."""
-    early, late = np.quantile(days, [_SLIPS, 1 - _SLIPS], method="nearest")
-    reach = 2 * (late - early) + 5 * _YEAR
-    far = (days < early - reach) | (days > late + reach)
-    if (stray := pl.Series(far | np.isin(days, _placeholders(pl.Series(days))))).any():
-        flags = missing_flags(column.cells.filter(stray))
-        raise column.fault(stray, f"is far from the other dates: correct it, or skip its row with {flags}")
+def _tally(days: Indices) -> tuple[Indices, Indices]:
+    """The distinct days in order, and the rows of each. Counting is much quicker than sorting."""
+    earliest = days.min() if len(days) else 0
+    rows = np.bincount(days - earliest)
+    return np.flatnonzero(rows) + earliest, rows[rows > 0]
+
+
+def _first_in_body(distinct: Indices, rows: Indices) -> int:
+    """The first day after the strays at the start, if there are any."""
+    up_to = rows.cumsum()
+    late = int(up_to.searchsorted(0.9 * up_to[-1]))  # There may be strays at the other end too.
+    early = np.arange(max(late - 1, 0))
+    body = distinct[late] - distinct[early + 1]
+    empty, spacing = np.diff(distinct)[early], np.median(np.diff(distinct)) if len(early) else 0
+    missed = empty * (up_to[late] - up_to[early + 1]) / body
+    is_stray = (
+        (2 * up_to[early] < up_to[-1])
+        & (empty >= np.maximum(3 * spacing, np.minimum(_TWO_MONTHS, body / 2)))
+        & (missed >= _MISSED_FOR_EACH_STRAY * up_to[early])
+    )
+    return int(distinct[early[is_stray].max(initial=-1) + 1])
+
+
+def _precision(distinct: Indices) -> Unit:
+    """The longest unit that tells all these days apart."""
+    return [unit for unit in PERIODS_A_YEAR if np.diff(_numbered(distinct, unit)).all()][-1]
 
 
 def _suitable_unit(distinct: Indices, rows: int) -> Unit:
     """The month, unless it gives too few, too many or too thin periods. Never finer than the dates are."""
     units = list(PERIODS_A_YEAR)
-    finest = max(k for k, unit in enumerate(units) if np.diff(_numbered(distinct, unit)).all())
+    finest = units.index(_precision(distinct))
     spans = [_span(distinct, unit) for unit in units]
     chosen = max(finest, units.index("month"))
     while chosen > finest and spans[chosen] < _SUITABLE_PERIODS.start:
@@ -190,76 +299,8 @@ def _numbered(days: Indices, unit: Unit) -> Indices:
     return days if unit == "day" else (days - _FIRST_MONDAY) // 7
 
 
-def _first_day(number: int, unit: Unit) -> date:
-    return Calendar(date(1970, 1, 1 + _FIRST_MONDAY if unit == "week" else 1), unit).start(number)
-
-
-def _whole(days: pl.Series) -> Indices:
-    return days.floor().cast(pl.Int64).to_numpy()
-
-
-@dataclass(frozen=True, eq=False)
-class Rows:
-    """`contents` are keyed by the column's index, and `date` is that of the day of application."""
-
-    table: Table
-    good: Mask
-    contents: dict[int, Content]
-    date: int | None = None
-    timeline: Timeline | None = None
-
-
-def read_rows(
-    table: Table,
-    good: Mask,
-    request: Request,
-    *,
-    find_date: bool,
-    period: Unit | None,
-    dates: str | None,
-    decimal: str | None,
-) -> Rows:
-    """The table has only rows with an outcome. If it is dated, those without a date are skipped."""
-    needed = {*request.candidates, *(k for role, k in request.roles.items() if role in ("amount", "weight"))}
-    if (date := request.roles.get("date")) is not None and holds_dates(table.column(date)):
-        needed.add(date)
-    if find_date:
-        needed.update(k for k in request.spare - needed if holds_dates(table.column(k)))
-    contents = read_contents(
-        table, sorted(needed), categories=request.categories - {date}, dates=dates, decimal=decimal
-    )
-    if find_date:
-        date = find_application_date({k: contents[k] for k in sorted(request.spare & needed)})
-    if date is None:
-        if period is not None:
-            raise InputError(f"{table.source}: a --period needs the day of application, so give --date.")
-        return Rows(table, good, contents)
-
-    applied = contents.get(date)
-    if not isinstance(applied, Measures) or applied.format.kind != "date":
-        applied = _as_dates(table.column(date), dates)
-    if not (dated := applied.values.is_not_null()).all():
-        table, good = table.without(~dated.to_numpy(), "row{s} with no date"), good[dated.to_numpy()]
-        if good.all() or not good.any():
-            raise InputError(f"{table.source}, {applied.column.title}: good and bad rows both need dates.")
-        applied = _some(applied, table.column(date), dated)
-        contents = {
-            k: Text(table.column(k)) if isinstance(content, Text) else _some(content, table.column(k), dated)
-            for k, content in contents.items()
-        }
-    return Rows(table, good, contents, date, Timeline.of(applied, period))
-
-
-def _as_dates(column: Column, convention: str | None) -> Measures:
-    """A column that did not look like dates may still be years, or months such as 202301."""
-    try:
-        return Format("date", convention).read(column)
-    except InputError:
-        raise InputError(
-            f"{column.source}, {column.title}: the day of application must be a date, such as 2023-01-31, "
-            "31/01/2023, 202301 or 2023; if these are a spreadsheet's day numbers, format them as dates."
-        ) from None
-
-
-def _some(measures: Measures, column: Column, kept: pl.Series) -> Measures:
-    return replace(measures, column=column, values=measures.values.filter(kept))
+def _first_days(numbers: Indices, unit: Unit) -> Indices:
+    """The first day of each period, both counted from 1970."""
+    if unit in _MONTHS:
+        return (numbers * _MONTHS[unit]).astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
+    return numbers if unit == "day" else 7 * numbers + _FIRST_MONDAY

@@ -8,14 +8,85 @@ import numpy as np
 import polars as pl
 
 from strategic_usage.core.arrays import Floats, Indices, Mask
-from strategic_usage.data.dates import Rows
-from strategic_usage.data.selection import Selection
+from strategic_usage.data.selection import Parsed
 from strategic_usage.learners.cross_validation import auc
+
+Leak = tuple[int, ...]
+"""The indices of columns that together give the label away."""
 
 _CHANCE = 0.01
 _FEWEST_COPIES, _FEWEST_ORIGINALS = 10, 4
 _SHARE_THAT_MATTERS = 0.1  # Of the good rows, or of the bad.
 _MOST_MIXED = 0.1  # Sets of equal rows with both labels, as a share of what chance would give.
+
+_SAMPLE = 1_000  # Rows of each class.
+_FEWEST_ALONE, _FEWEST_TOGETHER = 5, 20  # Rows of each class.
+_MOST_SEARCHED = 100  # Columns, for leaks of more than one.
+_FEW_VALUES = 10
+_ROWS_FOR_EACH_VALUE = 5
+
+_NEARLY_EVERYONE = 0.99
+_MOST, _FEW = 0.8, 0.015  # Shares of one class and of the other, that a threshold marks.
+_MANY, _HARDLY_ANY = 0.4, 0.005
+
+_LARGEST_LEAK = 4
+_STRONG_AUC, _EXCELLENT_AUC = 0.9, 0.96
+_WEIGHED_SINGLY = 6  # With more columns than this, the lightest third go at once.
+_RIDGE = 0.01
+_REFITS = 6
+
+_MOST_STRETCHES = 12
+_FEWEST_IN_A_STRETCH, _SAMPLE_OF_A_STRETCH = 30, 400  # Rows of each class.
+_WEAK_AUC = 0.75
+
+
+@dataclass(frozen=True, eq=False)
+class Audit:
+    """What was found among the rows and the columns.
+
+    Attributes:
+        copies: For each row, the first that it is a copy of, if rows were copied.
+        leaks: The leaks of the whole table.
+        partial_leaks: Those of only a stretch of a dated table, each with about the period where it begins.
+        shuffled: The rows but for copies, in a random order that does not depend on the file's.
+    """
+
+    copies: Indices | None
+    leaks: list[Leak]
+    partial_leaks: dict[Leak, int]
+    shuffled: Indices
+
+
+def audit(rows: Parsed, columns: Mapping[int, pl.Series], trusted: Set[int], *, copies_too: bool) -> Audit:
+    """Look for copied rows, and for leaks that are not wholly `trusted`."""
+    every = [*columns.values(), *([rows.timeline.applied.values] if rows.timeline else [])]
+    compared = [column for column in every if not _may_be_a_key(column)] or every
+    values = _side_by_side(compared)
+    hashes = values.hash_rows()
+    copies = find_copies(values, hashes, rows.good) if copies_too else None
+    if len(compared) < len(every):
+        hashes = _side_by_side(every).hash_rows()
+    order = np.argsort(hashes.to_numpy())
+    if copies is not None:
+        order = order[copies[order] == order]
+    leaks = find_leaks(columns, rows.good, order)
+    others = {k: column for k, column in columns.items() if not any(k in leak for leak in leaks)}
+    partial = find_partial_leaks(others, rows.good, order, rows.timeline.periods) if rows.timeline else {}
+    return Audit(
+        copies,
+        [leak for leak in leaks if set(leak) - trusted],
+        {leak: period for leak, period in partial.items() if set(leak) - trusted},
+        order,
+    )
+
+
+def _side_by_side(columns: Sequence[pl.Series]) -> pl.DataFrame:
+    return pl.DataFrame({str(k): column for k, column in enumerate(columns)})
+
+
+def _may_be_a_key(values: pl.Series) -> bool:
+    """Whether these are whole numbers that never repeat, as when copies were given numbers of their own."""
+    return all((part % 1 == 0).all() and part.n_unique() == len(part) for part in (values.head(5000), values))
 
 
 def find_copies(values: pl.DataFrame, hashes: pl.Series, good: Mask) -> Indices | None:
@@ -48,41 +119,16 @@ def find_copies(values: pl.DataFrame, hashes: pl.Series, good: Mask) -> Indices 
     return originals if max(is_copy[good].mean(), is_copy[~good].mean()) >= _SHARE_THAT_MATTERS else None
 
 
-Leak = tuple[int, ...]
-
-_SAMPLE = 1_000  # Rows of each class.
-_FEWEST_ALONE, _FEWEST_TOGETHER = 5, 20  # Rows of each class.
-_MOST_SEARCHED = 100  # Columns, for leaks of more than one.
-_FEW_VALUES = 10
-_ROWS_FOR_EACH_VALUE = 5
-
-_NEARLY_EVERYONE = 0.99
-_MOST, _FEW = 0.8, 0.015  # Shares of one class and of the other, that a threshold marks.
-_MANY, _HARDLY_ANY = 0.4, 0.005
-
-_LARGEST_LEAK = 4
-_STRONG_AUC, _EXCELLENT_AUC = 0.9, 0.96
-_WEIGHED_SINGLY = 6  # With more columns than this, the lightest third go at once.
-_RIDGE = 0.01
-_REFITS = 6
-
-
 def find_leaks(columns: Mapping[int, pl.Series], good: Mask, rows: Indices) -> list[Leak]:
-    """The keys of the columns in each leak. Categories come as whole numbers, and all else as floats.
+    """Find the columns that give away the labels of these rows, alone, in pairs or by a formula.
 
-    An even sample is taken from each class of `rows`, in their order.
+    Categories come as whole numbers, and all else as floats.
     """
-    good_rows = good[rows]
-    classes = [rows[good_rows], rows[~good_rows]]
-    if (fewest := min(map(len, classes))) < _FEWEST_ALONE:
+    values, good = _sample(columns, good, rows, _SAMPLE)
+    if (fewest := min(good.sum(), (~good).sum())) < _FEWEST_ALONE:
         return []
-    sample = np.concatenate([some[:: len(some) // _SAMPLE + 1] for some in classes])
-    good = good[sample]
-    values = {k: column.gather(sample).to_numpy() for k, column in columns.items()}
     scores = {k: _score(column, good) for k, column in values.items()}
-    leaks: list[Leak] = [
-        (k,) for k in values if _gives_away(scores[k], good) or _is_filled_for_one_class(values[k], good)
-    ]
+    leaks: list[Leak] = [(k,) for k in values if _leaks_alone(values[k], scores[k], good)]
     if fewest < _FEWEST_TOGETHER:
         return leaks
 
@@ -100,8 +146,45 @@ def find_leaks(columns: Mapping[int, pl.Series], good: Mask, rows: Indices) -> l
     return leaks
 
 
+def find_partial_leaks(
+    columns: Mapping[int, pl.Series], good: Mask, rows: Indices, periods: Indices
+) -> dict[Leak, int]:
+    """Find the columns that give the label away in one stretch of a history, and are weak in another."""
+    is_rare = good[rows] == (good.mean() < 0.5)
+    if (count := min(_MOST_STRETCHES, is_rare.sum() // _FEWEST_IN_A_STRETCH)) < 2:
+        return {}
+    # The rows are shuffled, so the first of them are a sample, and enough for every stretch.
+    rare, common = (rows[own][: _MOST_STRETCHES * 10 * _SAMPLE_OF_A_STRETCH] for own in (is_rare, ~is_rare))
+    firsts = np.unique(np.quantile(periods[rare], np.arange(count) / count, method="lower"))
+    rows = np.r_[rare, common]
+    stretch_of = firsts[1:].searchsorted(periods[rows], "right")
+    begins, weak = dict[int, int](), set[int]()
+    for stretch, first in enumerate(firsts.tolist()):
+        values, labels = _sample(columns, good, rows[stretch_of == stretch], _SAMPLE_OF_A_STRETCH)
+        for k, column in values.items() if min(labels.sum(), (~labels).sum()) >= _FEWEST_TOGETHER else ():
+            if _leaks_alone(column, score := _score(column, labels), labels):
+                begins.setdefault(k, first)
+            elif k not in weak and abs(_auc(score, labels) - 0.5) < _WEAK_AUC - 0.5:
+                weak.add(k)
+    return {(k,): period for k, period in begins.items() if k in weak}
+
+
+def _sample(
+    columns: Mapping[int, pl.Series], good: Mask, rows: Indices, most: int
+) -> tuple[dict[int, Floats], Mask]:
+    """The values and labels of up to `most` of these rows from each class, evenly spaced in their order."""
+    is_good = good[rows]
+    sample = np.concatenate([own[:: len(own) // most + 1] for own in (rows[is_good], rows[~is_good])])
+    places = pl.Series(sample, dtype=pl.UInt32)
+    return {k: column.gather(places).to_numpy() for k, column in columns.items()}, good[sample]
+
+
+def _leaks_alone(values: Floats, score: Floats, good: Mask) -> bool:
+    return _gives_away(score, good) or _is_filled_for_one_class(values, good)
+
+
 def _score(values: Floats | Indices, good: Mask) -> Floats:
-    """A quantity as it is, with gaps last. Categories and short scales as the balance of their labels."""
+    """Order the rows by a column: a quantity as it is, with gaps last, and categories by their labels."""
     distinct, codes = np.unique(values, return_inverse=True)
     if values.dtype.kind == "f" and len(distinct) > _FEW_VALUES:
         return codes.astype(float)
@@ -119,26 +202,24 @@ def _signs(good: Mask) -> Floats:
 
 
 def _gives_away(score: Floats, good: Mask) -> bool:
-    return _sorts_nearly_everyone(score, good) or _marks_most_of_one_class(score, good)
+    """Whether a threshold sorts nearly everyone, or marks most of one class and few of the other.
 
-
-def _sorts_nearly_everyone(score: Floats, good: Mask) -> bool:
+    The few are counted as one more than were seen, so that a small sample proves nothing.
+    """
     goods, bads = _up_to_each_threshold(score, good)
-    return bool(0.5 + np.abs(goods / goods[-1] - bads / bads[-1]).max() / 2 >= _NEARLY_EVERYONE)
-
-
-def _marks_most_of_one_class(score: Floats, good: Mask) -> bool:
-    """And few of the other, counting one more than was seen, so that a small sample proves nothing."""
-    goods, bads = _up_to_each_threshold(score, good)
-    return any(
+    return _sorts_nearly_everyone(goods, bads) or any(
         ((marked >= _MOST * one[-1]) & (strays + 1 <= _FEW * other[-1])).any()
         for one, other in [(goods, bads), (bads, goods)]
         for marked, strays in [(one, other), (one[-1] - one, other[-1] - other)]
     )
 
 
+def _sorts_nearly_everyone(goods: Floats, bads: Floats) -> bool:
+    return bool(0.5 + np.abs(goods / goods[-1] - bads / bads[-1]).max() / 2 >= _NEARLY_EVERYONE)
+
+
 def _is_filled_for_one_class(values: Floats | Indices, good: Mask) -> bool:
-    """As recoveries are 0, or a gap, for every good loan, though not every bad one has any."""
+    """Whether one class has a single value, as good loans have no recoveries, and many others do not."""
     codes = np.unique(values, return_inverse=True)[1]
     filled = codes != np.bincount(codes).argmax()
     return any(
@@ -206,9 +287,10 @@ def _formula(terms: Mapping[int, Floats], good: Mask) -> Leak | None:
 
 
 def _is_leak(parts: Floats, good: Mask, auc_of_fewer: float) -> bool:
-    """Honest measurements that separate the classes, like Banknote's, add to each other a step at a time.
+    """Tell a formula that leaks from honest measurements that separate the classes, like Banknote's.
 
-    The parts of a leak are weak until all are there, or cancel out, as what was lent and what was repaid do.
+    Those add to each other a step at a time. The parts of a leak are weak until all are there, or cancel
+    out, as what was lent and what was repaid do.
     """
     score = parts.sum(axis=0)
     if len(parts) > _LARGEST_LEAK or not _gives_away(score, good):
@@ -217,7 +299,9 @@ def _is_leak(parts: Floats, good: Mask, auc_of_fewer: float) -> bool:
         return True
     cancel = score.std() < parts.std(axis=1).max()
     needs_each = auc_of_fewer < _EXCELLENT_AUC
-    return (cancel and needs_each) or (len(parts) == 2 and _sorts_nearly_everyone(score, good))
+    return (cancel and needs_each) or (
+        len(parts) == 2 and _sorts_nearly_everyone(*_up_to_each_threshold(score, good))
+    )
 
 
 def _fitted_parts(blocks: Sequence[Floats], good: Mask, refits: int) -> Floats:
@@ -233,42 +317,3 @@ def _fitted_parts(blocks: Sequence[Floats], good: Mask, refits: int) -> Floats:
             break
     edges = np.cumsum([block.shape[1] for block in blocks])
     return np.array([block[1::2] @ own for block, own in zip(blocks, np.split(weights, edges), strict=False)])
-
-
-@dataclass(frozen=True, eq=False)
-class Findings:
-    """`leaks` names the columns of each leak that is not wholly trusted; `suspects` are the untrusted."""
-
-    copies: Indices | None
-    leaks: list[list[str]]
-    suspects: tuple[str, ...]
-
-
-def audit(rows: Rows, chosen: Selection, trusted: Set[int], *, look_for_copies: bool) -> Findings:
-    days = [rows.timeline.applied.values] if rows.timeline else []
-    columns = [*chosen.values.values(), *days]
-    compared = [column for column in columns if not _may_be_a_key(column)] or columns
-    values = _side_by_side(compared)
-    hashes = values.hash_rows()
-    copies = find_copies(values, hashes, rows.good) if look_for_copies else None
-    if len(compared) < len(columns):
-        hashes = _side_by_side(columns).hash_rows()
-    order = np.argsort(hashes.to_numpy())  # So that the order of the file decides nothing.
-    if copies is not None:
-        order = order[copies[order] == order]
-    leaks = [leak for leak in find_leaks(chosen.values, rows.good, order) if set(leak) - trusted]
-    suspects = sorted({index for leak in leaks for index in leak} - trusted)
-    return Findings(
-        copies,
-        [[rows.table.column(index).name for index in leak] for leak in leaks],
-        tuple(rows.table.column(index).name for index in suspects),
-    )
-
-
-def _side_by_side(columns: Sequence[pl.Series]) -> pl.DataFrame:
-    return pl.DataFrame({str(k): column for k, column in enumerate(columns)})
-
-
-def _may_be_a_key(values: pl.Series) -> bool:
-    """Whole numbers that never repeat, as when copies were given numbers of their own."""
-    return all((part % 1 == 0).all() and part.n_unique() == len(part) for part in (values.head(5000), values))

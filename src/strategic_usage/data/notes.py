@@ -1,6 +1,7 @@
-"""The account of a reading. It travels in reports, so it shows no cell that only a few rows hold."""
+"""The account of a reading, in sentences. It travels in reports, so it shows no cell of only a few rows."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
 
 import numpy as np
 import polars as pl
@@ -8,6 +9,7 @@ import polars as pl
 from strategic_usage.core.arrays import Indices, Mask
 from strategic_usage.core.english import counted, listed
 from strategic_usage.core.limits import FEWEST_DESCRIBED
+from strategic_usage.core.origin import Origin
 from strategic_usage.data.columns import Content, Text
 from strategic_usage.data.dates import Timeline
 from strategic_usage.data.features import Recipe
@@ -20,24 +22,41 @@ _MOST_WARNINGS = 8
 _ROLES = {
     "group": "splits the results",
     "amount": "scales each gain and cost",
+    "gain": "is each good user's gain",
+    "cost": "is each bad user's cost",
     "id": "names the customer",
     "weight": "says how many users a row stands for",
 }
 
 
-def on_dates(timeline: Timeline | None, *, searched: bool) -> Iterator[str]:
-    if timeline:
-        calendar, last = timeline.calendar, int(timeline.periods.max())
-        yield (
-            f"Took {timeline.applied.column.title} as the day of application"
+def on_dates(timeline: Timeline | None, origin: Origin, *, searched: bool) -> Iterator[str]:
+    if timeline and origin.profile:
+        periods = range(int(timeline.periods.max()) + 1)
+        what, unit = ("day", timeline.unit) if origin.calendar else ("period", "period")
+        sentence = (
+            f"Took {timeline.applied.column.title} as the {what} of application"
             f"{', since no other could be' if searched else ''}: "
-            f"{last + 1:,} {calendar.unit}s, from {calendar.name(0)} to {calendar.name(last)}."
+            f"{len(periods):,} {unit}s, from {origin.span_name(periods)}."
         )
+        if missing := listed(_missing_time(origin, origin.profile.covered[: len(periods)])):
+            sentence += f" It has {missing}; money counts only the time that it covers."
+        yield sentence
     elif searched:
         yield (
             "Found no day of application (dates with no gaps, over less than 30 years), so the table is "
             "undated. If it has one, give it as --date."
         )
+
+
+def _missing_time(origin: Origin, covered: Sequence[float]) -> Iterator[str]:
+    for is_gap, run in groupby(range(len(covered)), lambda period: not covered[period]):
+        periods = list(run)
+        if is_gap:
+            yield f"a gap in {origin.span_name(range(periods[0], periods[-1] + 1))}"
+        else:
+            yield from (
+                f"only {covered[t]:.0%} of {origin.period_name(t)}" for t in periods if covered[t] < 1
+            )
 
 
 def on_rows(table: Table, label: Column, labels: Labels, good: Mask) -> Iterator[str]:
@@ -76,8 +95,9 @@ def on_columns(
     for role, meaning in _ROLES.items():
         if role in roles:
             yield f"{table.column(roles[role]).name}: {meaning}."
-    for why in dict.fromkeys(why for _, why in sorted(chosen.left_out.items())):
-        names = (table.column(k).name for k, reason in sorted(chosen.left_out.items()) if reason == why)
+    left_out = sorted(own for own in chosen.left_out.items() if own[0] != roles.get("id"))
+    for why in dict.fromkeys(why for _, why in left_out):
+        names = (table.column(k).name for k, reason in left_out if reason == why)
         yield f"Left out {listed(names, most=_MOST_LINES)} ({why})."
 
 
@@ -95,7 +115,7 @@ def _taken_for(content: Content, recipe: Recipe, values: pl.Series) -> str:
 
 
 def on_customers(customers: Indices | None) -> Iterator[str]:
-    """A placeholder in the id column shows as one customer with very many rows."""
+    """Count the customers. A placeholder in their column shows as one with very many rows."""
     if customers is not None:
         sizes = np.unique(customers, return_counts=True)[1]
         most = f"; the largest has {sizes.max():,} rows" if sizes.max() >= FEWEST_DESCRIBED else ""

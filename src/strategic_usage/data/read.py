@@ -1,30 +1,36 @@
-"""A table, from a file or a frame, as a population."""
+"""Reading a table, from a file or a frame, as a population: each step of it, in order."""
 
+import datetime
+import shlex
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
-from strategic_usage.core.arrays import Mask
-from strategic_usage.core.errors import InputError, check_choice
+import numpy as np
+
+from strategic_usage.core.errors import InputError, check_choice, check_number
 from strategic_usage.core.origin import PERIODS_A_YEAR, Origin, Unit
 from strategic_usage.core.population import Population
 from strategic_usage.data import notes
-from strategic_usage.data.columns import CONVENTIONS, with_gaps
-from strategic_usage.data.dates import Rows, read_rows
+from strategic_usage.data.columns import CONVENTIONS, Measures, holds_dates, read_contents, with_gaps
+from strategic_usage.data.dates import Timeline, find_application_date, read_days, whole_days, without_strays
 from strategic_usage.data.features import PREPARATIONS, Encoder
-from strategic_usage.data.leaks import audit
+from strategic_usage.data.leaks import Audit, audit
+from strategic_usage.data.profile import Outcomeless, with_profile
 from strategic_usage.data.roles import (
+    SIZES,
+    STAKES,
     Columns,
+    Labels,
     Request,
     as_texts,
-    read_amounts,
     read_groups,
-    read_identities,
     read_labels,
-    read_weights,
+    read_numbers,
+    unusable_rows,
 )
-from strategic_usage.data.selection import Selection, select
+from strategic_usage.data.selection import Parsed, Selection, find_customers, select
 from strategic_usage.data.sources import open_table
 from strategic_usage.data.table import Table
 
@@ -42,8 +48,12 @@ def read_population(
     trust: Columns = (),
     group: str | int | None = None,
     amount: str | int | None = None,
+    gain: str | float | None = None,
+    cost: str | float | None = None,
+    skip: Columns = (),
     date: str | int | None = None,
     period: Unit | None = None,
+    as_of: str | datetime.date | None = None,
     id: str | int | None = None,
     weight: str | int | None = None,
     prepare: str = "scorecard",
@@ -66,12 +76,16 @@ def read_population(
         features: The only columns to use, even if they look like identifiers or free text.
         categories: Columns that hold categories, whatever they look like.
         missing: Cells that stand for a gap, in any column but the label.
-        trust: Columns that look like leaks, but are known at application.
+        trust: Columns that look like leaks or mistakes, but are right and known at application.
         group: A column by which results are split. It is not a feature.
         amount: A column that scales each user's gain or cost. It stays a feature unless dropped.
+        gain: The name of a column with each row's own gain, as a share of any amount, or one number for all.
+        cost: The same for the cost. Both must be above 0 and known at application, and stay features.
+        skip: Of the amount, gain, cost and weight, the columns whose unusable cells skip their rows.
         date: The day of application, which gives each row a period and is not a feature. Earlier dates
             become ages, and later ones are left out. "auto" looks for it, and "none" is as None.
         period: "day", "week", "month", "quarter" or "year". By default it suits the dates.
+        as_of: The day of the extract, such as "2024-12-31". Loans that were then too young are not replayed.
         id: A column in which the rows of one customer are equal. It is not a feature.
         weight: A column that says how many users a row stands for. It is not a feature.
         prepare: "scorecard" for ranks and flags, which dirty data cannot upset, or "standard" for
@@ -90,55 +104,74 @@ def read_population(
         Population(3 users: 2 good, 1 bad; 2 features)
     """
     _check_options(good, period, prepare, dates, decimal)
+    extracted, stakes = _day_of_extract(as_of), _stakes(gain, cost)
     whole = open_table(source, label=str(label), decimal=decimal, sheet=sheet)
     if not whole.frame.height:
         raise InputError(f"{whole.source} has a header but no rows of data.")
     named = {"label": label, "group": group, "amount": amount, "id": id, "weight": weight}
     named["date"] = None if date in ("auto", "none") else date
-    request = Request.of(whole, named, features=features, drop=drop, categories=categories, trust=trust)
-    roles, gaps = request.roles, as_texts(missing)
+    named |= {side: column for side, column in stakes.items() if isinstance(column, str)}
+    request = Request.of(
+        whole, named, features=features, drop=drop, categories=categories, trust=trust, skip=skip
+    )
+    roles, gaps, searched = dict(request.roles), as_texts(missing), date == "auto"
     whole = with_gaps(whole, set(range(whole.frame.width)) - {roles["label"]}, gaps)
 
     labels = read_labels(whole.column(roles["label"]), as_texts(good), as_texts(bad))
-    unfinished = labels.is_empty | labels.is_other
-    table = whole.without(labels.is_empty, "row{s} with no label")
-    table = table.without(labels.is_other[~labels.is_empty], "row{s} labelled neither good nor bad")
-    is_good, searched = labels.is_good[~unfinished], date == "auto"
-    rows = read_rows(table, is_good, request, find_date=searched, period=period, dates=dates, decimal=decimal)
-    table, contents, timeline = rows.table, rows.contents, rows.timeline
+    rows = _parse(whole, labels, request, searched, dates, decimal)
+    if rows.date is not None:
+        rows, outcomeless = _in_periods(rows, whole, labels, request, period)
+    if (extracted and not (rows.timeline and rows.timeline.calendar)) or (period and not rows.timeline):
+        flag = "--as-of" if extracted else "a --period"
+        raise InputError(f"{whole.source}: {flag} needs the day of application, so give --date.")
+    table, preparation = rows.table, PREPARATIONS[prepare]
+    numbers = {role: read_numbers(rows.contents[roles[role]]) for role in SIZES if role in roles}
+    sizes = {side: np.full(len(rows.good), own) for side, own in stakes.items() if side not in numbers}
+    sizes |= {role: own.to_numpy() for role, own in numbers.items()}
+    weights = sizes.pop("weight", None)
 
-    preparation = PREPARATIONS[prepare]
-    customers = read_identities(table.column(roles["id"])) if "id" in roles else None
-    chosen = select(rows, request, preparation, customers)
+    chosen, customers = select(rows, request), None
+    if identified := find_customers(table, chosen, request):
+        roles["id"], customers = identified
+    chosen = chosen.prepared(table, preparation, customers, weights)
+    audited = chosen.values | {roles[side]: numbers[side] for side in STAKES if side in numbers}
     with ThreadPoolExecutor(1) as helper:  # On a large table the two take about as long.
-        auditing = helper.submit(audit, rows, chosen, request.trusted, look_for_copies=customers is None)
+        auditing = helper.submit(audit, rows, audited, request.trusted, copies_too=customers is None)
         x = _encoder(rows, chosen, roles["label"], gaps).matrix(table.source, list(chosen.values.values()))
     found = auditing.result()
+    _refuse_leaking_stakes(table, roles, found)
     if found.copies is not None:  # One customer's copies must not make a value common enough to name.
         customers = found.copies
-        chosen = select(rows, request, preparation, customers)
+        chosen = chosen.prepared(table, preparation, customers, weights)
+
     encoder = _encoder(rows, chosen, roles["label"], gaps)
+    suspects = sorted({index for leak in found.leaks for index in leak} - request.trusted)
     origin = Origin(
-        columns=_features_by_column(table, encoder), linear=preparation.linear, leaks=found.suspects
+        columns=_features_by_column(table, encoder),
+        linear=preparation.linear,
+        leaks=tuple(table.column(index).name for index in suspects),
+        stakes=stakes,
     )
+    if rows.timeline:
+        origin = with_profile(origin, rows, outcomeless, chosen, found, request, weights, extracted, period)
     return Population(
         x,
         rows.good,
         group=read_groups(table.column(roles["group"])) if "group" in roles else None,
-        amount=read_amounts(contents[roles["amount"]]) if "amount" in roles else None,
-        weights=read_weights(contents[roles["weight"]]) if "weight" in roles else None,
-        periods=timeline.periods if timeline else None,
+        **sizes,
+        weights=weights,
+        periods=rows.timeline.periods if rows.timeline else None,
         identities=customers,
         feature_names=encoder.names,
         encoder=encoder,
-        origin=_with_history(origin, rows, chosen, whole, unfinished),
+        origin=origin,
         notes=[
-            *notes.on_dates(timeline, searched=searched),
+            *notes.on_dates(rows.timeline, origin, searched=searched),
             *notes.on_rows(table, table.column(roles["label"]), labels, rows.good),
-            *notes.on_columns(table, contents, chosen, roles, prepare),
+            *notes.on_columns(table, rows.contents, chosen, roles, prepare),
             *notes.on_customers(customers if "id" in roles else None),
             *notes.on_copies(found.copies, rows.good),
-            *notes.on_leaks(found.leaks),
+            *notes.on_leaks([[table.column(index).name for index in leak] for leak in found.leaks]),
         ],
     )
 
@@ -157,7 +190,75 @@ def _check_options(
         raise InputError(f"The decimal mark must be '.' or ',', not {decimal!r}.")
 
 
-def _encoder(rows: Rows, chosen: Selection, label: int, missing: tuple[str, ...]) -> Encoder:
+def _day_of_extract(as_of: object) -> datetime.date | None:
+    try:
+        return None if as_of is None else datetime.datetime.fromisoformat(str(as_of).strip()).date()
+    except ValueError:
+        raise InputError(f"Write the day of the extract as in 2024-12-31, not {as_of!r}.") from None
+
+
+def _stakes(gain: str | float | None, cost: str | float | None) -> dict[str, str | float]:
+    stakes = {side: own for side, own in zip(STAKES, (gain, cost), strict=True) if own is not None}
+    for side, own in stakes.items():
+        if not isinstance(own, str):
+            check_number(f"The {side}", own, 0, above=True)
+    return stakes
+
+
+def _parse(
+    whole: Table, labels: Labels, request: Request, find_date: bool, dates: str | None, decimal: str | None
+) -> Parsed:
+    """Read the columns that are needed, in the rows that have an outcome and usable sizes."""
+    table = whole.without(labels.is_empty, "row{s} with no label")
+    table = table.without(labels.is_other[~labels.is_empty], "row{s} labelled neither good nor bad")
+    sizes = {role: request.roles[role] for role in SIZES if role in request.roles}
+    needed, date = {*request.candidates, *sizes.values()}, request.roles.get("date")
+    may_be_dates = request.spare - needed if find_date else set() if date is None else {date}
+    needed.update(k for k in may_be_dates if holds_dates(table.column(k)))
+    contents = read_contents(
+        table, sorted(needed), categories=request.categories - {date}, dates=dates, decimal=decimal
+    )
+    if find_date:
+        date = find_application_date({k: contents[k] for k in sorted(request.spare & needed)})
+    if date is not None and not (
+        isinstance(own := contents.get(date), Measures) and own.format.kind == "date"
+    ):
+        contents[date] = read_days(table.column(date), dates, decimal)
+    rows = Parsed(table, labels.is_good[~(labels.is_empty | labels.is_other)], contents, date)
+    for role, index in sizes.items():
+        unusable = unusable_rows(role, rows.contents[index], request)
+        rows = rows.without(unusable, f"row{{s}} with an unusable {role}")
+    return rows
+
+
+def _in_periods(
+    rows: Parsed, whole: Table, labels: Labels, request: Request, period: Unit | None
+) -> tuple[Parsed, Outcomeless]:
+    """Skip the rows with no date or a stray one, and give the others their periods."""
+
+    def applied() -> Measures:
+        return cast(Measures, rows.contents[cast(int, rows.date)])
+
+    rows = rows.without(applied().values.is_null().to_numpy(), "row{s} with no date")
+    outcomeless = Outcomeless.of(whole, labels, applied(), request.roles.get("weight"))
+    days = whole_days(applied().values)
+    body = without_strays(np.r_[days, outcomeless.days])
+    rows = rows.without((days < body.start) | (days >= body.stop), "row{s} dated far from the others")
+    return replace(rows, timeline=Timeline.of(applied(), period)), outcomeless.within(body)
+
+
+def _refuse_leaking_stakes(table: Table, roles: Mapping[str, int], found: Audit) -> None:
+    """Stop if a gain or cost gives the label away: it sets each user's cut-off, even if it is no feature."""
+    for side in STAKES:
+        if (roles.get(side),) in found.leaks:
+            column = table.column(roles[side])
+            raise InputError(
+                f"{table.source}, {column.title}: the {side} gives the label away, as a realised one does. "
+                f"Give one that is known at application or, if this is, --trust {shlex.quote(column.name)}."
+            )
+
+
+def _encoder(rows: Parsed, chosen: Selection, label: int, missing: tuple[str, ...]) -> Encoder:
     applied = None
     if rows.timeline and rows.date is not None and any(recipe.is_age for recipe in chosen.recipes.values()):
         applied = rows.date, rows.timeline.applied.format
@@ -170,16 +271,3 @@ def _features_by_column(table: Table, encoder: Encoder) -> Mapping[str, tuple[in
         name = table.column(index).name
         places[name] = (*places.get(name, ()), *span)  # Two columns may share a name.
     return places
-
-
-def _with_history(origin: Origin, rows: Rows, chosen: Selection, whole: Table, unfinished: Mask) -> Origin:
-    if not (timeline := rows.timeline) or rows.date is None:
-        return origin
-    waits = {later.column.name: timeline.wait(later, ~rows.good) for later in chosen.later.values()}
-    return replace(
-        origin,
-        calendar=timeline.calendar,
-        date_column=timeline.applied.column.name,
-        unfinished=timeline.shares_of(whole.without(~unfinished, "").column(rows.date)),
-        later_dates={name: wait for name, wait in waits.items() if wait is not None},
-    )

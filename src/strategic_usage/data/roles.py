@@ -1,12 +1,14 @@
-"""The columns that the caller names: label, group, amount, weight and customer."""
+"""The columns that the caller names: the label, group, customer, amount, stakes and weight."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import re
+import shlex
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from strategic_usage.core.arrays import Floats, Indices, Mask, frozen
+from strategic_usage.core.arrays import Indices, Mask, frozen
 from strategic_usage.core.english import listed, quoted
 from strategic_usage.core.errors import InputError
 from strategic_usage.core.origin import MISSING_NAME
@@ -17,10 +19,21 @@ from strategic_usage.data.table import Column, Table
 
 Columns = Iterable[str | int] | str | int
 
+STAKES = ("gain", "cost")
+SIZES = ("amount", *STAKES, "weight")
+"""The roles whose columns hold numbers. All but the weight are features too."""
+
+_FEATURES_TOO = ("amount", *STAKES)
+_MOST_LABELS = 20
+_SYNONYMS = {"1": "true", "true": "1", "0": "false", "false": "0"}
+_NO_LOAN = r"declin|reject|refus|denied|withdr|cancel|not (taken|funded|booked)"
+_OUT_OF_LINE = 30  # Times the next largest.
+_LARGEST_FEW, _ENOUGH_ROWS = 0.05, 20
+
 
 @dataclass(frozen=True)
 class Request:
-    """Columns by their index.
+    """What the caller said of each column, by its index.
 
     `candidates` may become features, and those `insisted` on do even if they look like identifiers or
     free text. Nothing was said of the `spare` ones, so one of them may be the day of application.
@@ -33,6 +46,7 @@ class Request:
     categories: frozenset[int]
     insisted: frozenset[int]
     trusted: frozenset[int]
+    skipping: frozenset[int]
 
     @classmethod
     def of(
@@ -44,6 +58,7 @@ class Request:
         drop: Columns,
         categories: Columns,
         trust: Columns,
+        skip: Columns,
     ) -> "Request":
         def find(columns: Columns) -> frozenset[int]:
             return frozenset(map(table.find, [columns] if isinstance(columns, str | int) else columns))
@@ -52,16 +67,19 @@ class Request:
         named = frozenset() if features is None else find(features)
         for role, index in found.items():
             where = f"{table.source}, {table.column(index).title}"
-            if role != "amount" and index in named:
+            if role not in _FEATURES_TOO and index in named:
                 raise InputError(f"{where}: the {role} cannot be a feature too.")
             if role != "label" and index == found["label"]:
                 raise InputError(f"{where}: the label cannot be the {role} too.")
-        taken = {index for role, index in found.items() if role != "amount"}
+        for index in (skipping := find(skip)) - {found.get(role) for role in SIZES}:
+            where = f"{table.source}, {table.column(index).title}"
+            raise InputError(f"{where}: --skip is for the column of the amount, gain, cost or weight.")
+        taken = {index for role, index in found.items() if role not in _FEATURES_TOO}
         dropped, codes = find(drop) - taken, find(categories)
         free = frozenset(range(table.frame.width)) - taken - dropped
         candidates = free if features is None else named - dropped
         spare = free - named - codes - set(found.values())
-        return cls(found, candidates, spare, dropped, codes, named | codes, find(trust))
+        return cls(found, candidates, spare, dropped, codes, named | codes, find(trust), skipping)
 
 
 def as_texts(values: object) -> tuple[str, ...]:
@@ -73,24 +91,24 @@ def as_texts(values: object) -> tuple[str, ...]:
     return (str(values),)
 
 
-_MOST_VALUES = 20
-_SYNONYMS = {"1": "true", "true": "1", "0": "false", "false": "0"}
-
-
 @dataclass(frozen=True, eq=False)
 class Labels:
-    """Masks over the rows, and the rows of each value that counts as `good`, as `bad` or as neither."""
+    """What each row's label says, and how many rows have each value that is `good`, `bad` or `other`.
+
+    `is_declined` marks those of the others whose words say that no loan was made.
+    """
 
     is_good: Mask
     is_empty: Mask
     is_other: Mask
+    is_declined: Mask
     good: Mapping[str, int]
     bad: Mapping[str, int]
     other: Mapping[str, int]
 
 
 def read_labels(column: Column, good: Sequence[str], bad: Sequence[str]) -> Labels:
-    """`bad` may be empty if only one value is not good."""
+    """Sort the rows by their labels. `bad` may be empty if only one value is not good."""
     text = Text(column)
     classes = parsing.canonical(text.tidy).set(text.tidy.is_in(parsing.MISSING), "")
     sizes = dict(sorted(text.sizes(classes).items(), key=lambda item: -item[1]))
@@ -99,10 +117,10 @@ def read_labels(column: Column, good: Sequence[str], bad: Sequence[str]) -> Labe
     where = f"{column.source}, {column.title}"
     if not sizes:
         raise InputError(f"{where}: no row has a label.")
-    commonest = list(sizes)[: _MOST_VALUES + 1]
-    values = listed((quoted(names[word]) for word in commonest), most=_MOST_VALUES)
-    if len(sizes) > _MOST_VALUES and not bad:
-        raise InputError(f"{where}: a label has at most {_MOST_VALUES} values, but this has {len(sizes):,}.")
+    commonest = list(sizes)[: _MOST_LABELS + 1]
+    values = listed((quoted(names[word]) for word in commonest), most=_MOST_LABELS)
+    if len(sizes) > _MOST_LABELS and not bad:
+        raise InputError(f"{where}: a label has at most {_MOST_LABELS} values, but this has {len(sizes):,}.")
 
     def find(side: str, value: str) -> str:
         word = parsing.canonical(parsing.tidy(pl.Series([value])))[0]
@@ -116,7 +134,7 @@ def read_labels(column: Column, good: Sequence[str], bad: Sequence[str]) -> Labe
     if not (rest := sizes.keys() - goods):
         raise InputError(f"{where}: every label is {values}, but a market needs both good and bad users.")
     if not bads and len(rest) > 1:
-        counts = listed((f"{names[word]!r} ({size:,})" for word, size in sizes.items()), most=_MOST_VALUES)
+        counts = listed((f"{names[word]!r} ({size:,})" for word, size in sizes.items()), most=_MOST_LABELS)
         question = (
             "say which are --good and which --bad (repeat a flag for several), and the rest are skipped"
         )
@@ -128,12 +146,16 @@ def read_labels(column: Column, good: Sequence[str], bad: Sequence[str]) -> Labe
     bads = bads or rest
 
     def rows(words: set[str]) -> Mask:
-        return text.where(classes.is_in(list(words))).to_numpy()
+        return (
+            text.where(classes.is_in(list(words))).to_numpy() if words else np.zeros(len(column.cells), bool)
+        )
 
     def tally(words: set[str]) -> dict[str, int]:
         return {names[word]: size for word, size in sizes.items() if word in words}
 
-    return Labels(rows(goods), rows({""}), rows(rest - bads), tally(goods), tally(bads), tally(rest - bads))
+    others = rest - bads
+    declined = {word for word in others if re.search(_NO_LOAN, word)}
+    return Labels(rows(goods), rows({""}), rows(others), rows(declined), *map(tally, (goods, bads, others)))
 
 
 def read_groups(column: Column) -> Groups:
@@ -146,20 +168,6 @@ def read_groups(column: Column) -> Groups:
     return Groups(tuple(names[word] if word else MISSING_NAME for word in order), codes)
 
 
-def read_amounts(content: Content) -> Floats:
-    amounts = _numbers(content)
-    if (wrong := (amounts < 0).fill_null(True)).any():
-        raise content.column.fault(wrong, "is no amount: each user needs one of at least 0")
-    return amounts.to_numpy()
-
-
-def read_weights(content: Content) -> Floats:
-    weights = _numbers(content)
-    if (wrong := (weights <= 0).fill_null(True)).any():
-        raise content.column.fault(wrong, "is no weight: each row needs one above 0")
-    return weights.to_numpy()
-
-
 def read_identities(column: Column) -> Indices:
     """A number for each customer. Case counts, as in a hash, and a row with a gap is a customer alone."""
     names = column.cells.cast(pl.String).str.strip_chars()
@@ -168,7 +176,36 @@ def read_identities(column: Column) -> Indices:
     return np.where(unknown, len(names) + unknown.cumsum(), numbers)
 
 
-def _numbers(content: Content) -> pl.Series:
+def read_numbers(content: Content) -> pl.Series:
+    """A column as numbers, whatever it looked like."""
     if isinstance(content, Measures) and content.format.kind == "number":
         return content.values
     return Format("number").read(content.column).values
+
+
+def unusable_rows(role: str, content: Content, request: Request) -> Mask:
+    """The rows whose amount, gain, cost or weight cannot be right. Unless they are to be skipped, stop."""
+    index, column, values = request.roles[role], content.column, read_numbers(content)
+    unusable = np.zeros(len(values), bool)
+    for wrong, problem in _mistakes(role, values, column, trusted=index in request.trusted):
+        if wrong.any() and index not in request.skipping:
+            skip = f"skip such rows ({wrong.sum():,}) with --skip {shlex.quote(column.name)}"
+            raise column.fault(wrong, f"{problem}, or {skip}")
+        unusable |= wrong.to_numpy()
+    return unusable
+
+
+def _mistakes(role: str, values: pl.Series, column: Column, trusted: bool) -> Iterator[tuple[pl.Series, str]]:
+    if role == "amount":
+        yield (values < 0).fill_null(True), "is no amount: each user needs one of at least 0, so correct it"
+    else:
+        known = ", known at application" if role in STAKES else ""
+        yield (values <= 0).fill_null(True), f"is no {role}: each row needs one above 0{known}, so correct it"
+    if role == "weight" or trusted or len(sizes := values.filter(values > 0).to_numpy()) < _ENOUGH_ROWS:
+        return
+    below = len(sizes) - 1 - int(_LARGEST_FEW * len(sizes))
+    largest = np.sort(np.partition(sizes, below)[below:])
+    for usual in largest[:-1][largest[1:] >= _OUT_OF_LINE * largest[:-1]][:1]:
+        trust = f"confirm it with --trust {shlex.quote(column.name)}"
+        problem = f"is over {_OUT_OF_LINE} times any usual {role}, and would decide the profit alone"
+        yield (values > usual).fill_null(False), f"{problem}: correct it, {trust}"

@@ -1,55 +1,195 @@
 """Which of a table's columns become features, and why the others do not."""
 
+import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import cast
 
+import numpy as np
 import polars as pl
 
-from strategic_usage.core.arrays import Indices
+from strategic_usage.core.arrays import Floats, Indices, Mask
 from strategic_usage.core.english import listed
 from strategic_usage.core.errors import InputError
 from strategic_usage.data.columns import Content, Measures, Text, is_constant, names_an_identifier
-from strategic_usage.data.dates import Rows, without_placeholders
+from strategic_usage.data.dates import Timeline, without_placeholders
 from strategic_usage.data.features import Preparation, Recipe, as_age, fit_recipe
-from strategic_usage.data.roles import Request
-from strategic_usage.data.table import Table
+from strategic_usage.data.roles import Request, read_identities
+from strategic_usage.data.table import Column, Table
 
 MOST_CATEGORIES = 2_000
 
 EMPTY, CONSTANT = "empty", "constant"
-IDENTIFIER, COUNTER, FREE_TEXT = "an identifier", "a row number", "free text"
-REPEATED = "an identifier that repeats: if it names the customer, give it as --id"
+IDENTIFIER, COUNTER, SERIAL, FREE_TEXT = "an identifier", "a row number", "a serial number", "free text"
+REPEATED = "an identifier that repeats"
+_LATER = "a leak: its dates are later than the application; if they are known by then, give it as --trust"
+_ALL_RARE = "no two of its values are common enough to learn from"
 
 _ENOUGH_ROWS = 20
+_MOSTLY_DISTINCT = 0.95
+_IN_STEP = 0.98  # A correlation.
+_SAMPLE = 2_000
+_CUSTOMER = re.compile(r"account|acct|borrower|client|contract|cust|loan|member|person|user", re.IGNORECASE)
 
 
-def why_useless(content: Content, skipped_rows: int) -> str | None:
-    """The reason to leave a column out, if there is one."""
-    if isinstance(content, Text):
-        return _why_words_are_useless(content)
-    values = content.values
+@dataclass(frozen=True, eq=False)
+class Parsed:
+    """The rows that become users, with the columns that have been read as `contents`, by their index.
+
+    If the table is dated, `date` is the index of the day of application.
+    """
+
+    table: Table
+    good: Mask
+    contents: dict[int, Content]
+    date: int | None = None
+    timeline: Timeline | None = None
+
+    def without(self, rows: Mask, reason: str) -> "Parsed":
+        """Skip some rows, and count them under `reason`."""
+        if not rows.any():
+            return self
+        table, good, kept = self.table.without(rows, reason), self.good[~rows], pl.Series(~rows)
+        if good.all() or not good.any():
+            raise InputError(
+                f"{table.source}: a market needs both good and bad users, and one kind is only in "
+                f"{reason.format(s='s')}."
+            )
+        contents: dict[int, Content] = {
+            k: Text(table.column(k))
+            if isinstance(content, Text)
+            else replace(content, column=table.column(k), values=content.values.filter(kept))
+            for k, content in self.contents.items()
+        }
+        return replace(self, table=table, good=good, contents=contents)
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """The columns to make features of, and the others, all by their index.
+
+    Attributes:
+        usable: The columns that may become features.
+        ages: For those that hold earlier dates, the days from each to the application.
+        later: The columns of later dates, which are left out.
+        left_out: Why each column is left out.
+        recipes: How each column becomes features, once `prepared`.
+        values: What those recipes are applied to.
+    """
+
+    usable: dict[int, Content]
+    ages: dict[int, Measures]
+    later: dict[int, Measures]
+    left_out: dict[int, str]
+    recipes: dict[int, Recipe] = field(default_factory=dict)
+    values: dict[int, pl.Series] = field(default_factory=dict)
+
+    def prepared(
+        self, table: Table, preparation: Preparation, customers: Indices | None, weights: Floats | None
+    ) -> "Selection":
+        """Fit a recipe to each usable column, and leave out those that give no feature."""
+        chosen = replace(self, left_out=dict(self.left_out), recipes={}, values={})
+        for index, content in self.usable.items():
+            recipe, values = fit_recipe(content, preparation, self.ages.get(index), customers, weights)
+            if recipe.features.names:
+                chosen.recipes[index], chosen.values[index] = recipe, values
+            else:
+                chosen.left_out[index] = _ALL_RARE
+        if not chosen.recipes:
+            reasons = listed(f"{table.column(k).name} ({why})" for k, why in sorted(chosen.left_out.items()))
+            explanation = f": left out {reasons}" if reasons else ""
+            raise InputError(f"{table.source} has no column to use as a feature{explanation}.")
+        return chosen
+
+
+def select(rows: Parsed, request: Request) -> Selection:
+    """Leave out what was dropped, later dates, and the columns that no model should learn from."""
+    contents = {index: rows.contents[index] for index in sorted(request.candidates) if index != rows.date}
+    left_out = dict.fromkeys(request.dropped, "as asked")
+    ages: dict[int, Measures] = {}
+    later: dict[int, Measures] = {}
+    timeline = rows.timeline if rows.timeline and rows.timeline.calendar else None
+    for index, content in contents.items():
+        if timeline and isinstance(content, Measures) and content.format.kind == "date":
+            dates = contents[index] = without_placeholders(content)
+            if timeline.is_before(dates) and index not in request.trusted:
+                later[index], left_out[index] = dates, _LATER
+            else:
+                ages[index] = as_age(dates, timeline.applied)
+    candidates = {index: content for index, content in contents.items() if index not in later}
+    left_out |= _useless(rows, candidates | ages, {*request.insisted, *ages, *request.roles.values()})
+    return Selection({k: own for k, own in contents.items() if k not in left_out}, ages, later, left_out)
+
+
+def find_customers(table: Table, chosen: Selection, request: Request) -> tuple[int, Indices] | None:
+    """The column that names the customer, with each row's number: `id`, or else an identifier that repeats.
+
+    Of several, as of customers and of their loans, it is the one with the fewest values.
+    """
+    repeated = [index for index, why in chosen.left_out.items() if why == REPEATED]
+    named = [request.roles["id"]] if "id" in request.roles else repeated
+    found = [(index, read_identities(table.column(index))) for index in sorted(named)]
+    return min(found, key=lambda own: np.count_nonzero(np.bincount(own[1])), default=None)
+
+
+def _useless(rows: Parsed, contents: Mapping[int, Content], insisted: Collection[int]) -> dict[int, str]:
+    reasons = {
+        index: why
+        for index, content in contents.items()
+        if (
+            why := _why_words_are_useless(content)
+            if isinstance(content, Text)
+            else _why_useless(content, rows)
+        )
+        if index not in insisted or why in (EMPTY, CONSTANT)
+    }
+    if len(reasons) == len(contents):  # With nothing else to go on, 1, 2, 3, … is a measurement.
+        return {index: why for index, why in reasons.items() if why != COUNTER}
+    return reasons
+
+
+def _why_useless(numbers: Measures, rows: Parsed) -> str | None:
+    """The reason to leave out a column of numbers or dates, if there is one."""
+    values = numbers.values
     if not values.count():
         return EMPTY
     if is_constant(values) and not values.has_nulls():
         return CONSTANT
     top = values.head(200).drop_nulls()
-    if content.format.kind == "date" or not (top == top.floor()).all():
+    if numbers.format.kind == "date" or not (top == top.floor()).all():
         return None
-    if names_an_identifier(content.column) and (why := _identifies(values.n_unique(), len(values))):
-        return why if (values == values.floor()).all() else None
-    return COUNTER if _counts_rows(values, skipped_rows) else None
+    if names_an_identifier(numbers.column):
+        filled = values.drop_nulls()
+        if why := _identifies(numbers.column, filled.n_unique(), len(filled)):
+            return why if (filled == filled.floor()).all() else None
+    if _counts_rows(values, sum(count for count, _ in rows.table.skipped)):
+        return COUNTER
+    return SERIAL if rows.timeline and _is_serial(values, rows.timeline.days) else None
 
 
-def _identifies(distinct: int, rows: int) -> str | None:
-    """For a column named like an identifier. A `branch_id` with many rows for each value is a feature."""
+def _identifies(column: Column, distinct: int, rows: int) -> str | None:
+    """Judge a column that is named like an identifier. A `branch_id` with many rows a value is a feature."""
     if 2 * distinct > rows > 2:
-        return IDENTIFIER
-    return REPEATED if distinct > _ENOUGH_ROWS and rows < _ENOUGH_ROWS * distinct else None
+        return REPEATED if _ENOUGH_ROWS < distinct < _MOSTLY_DISTINCT * rows else IDENTIFIER
+    is_fine = rows < _ENOUGH_ROWS * distinct or _CUSTOMER.match(column.name)
+    return REPEATED if distinct > _ENOUGH_ROWS and is_fine else None
+
+
+def _is_serial(values: pl.Series, days: Indices) -> bool:
+    """Whether these whole numbers hardly repeat and rise with the date, so that they only tell the time."""
+    step = len(values) // _SAMPLE + 1
+    numbers = values.gather_every(step).to_numpy()
+    is_filled = ~np.isnan(numbers)
+    by_number = days[::step][is_filled][numbers[is_filled].argsort()]
+    if len(by_number) < _ENOUGH_ROWS or not np.ptp(by_number):
+        return False
+    return bool(
+        np.corrcoef(by_number, np.sort(by_number))[0, 1] > _IN_STEP and 2 * values.n_unique() > values.count()
+    )
 
 
 def _counts_rows(values: pl.Series, skipped_rows: int) -> bool:
-    """Distinct values alone prove nothing; using up every whole number of a range does."""
+    """Whether the values use up every whole number of a range. Being distinct alone proves nothing."""
     users = len(values)
     if users < _ENOUGH_ROWS or values.has_nulls():
         return False
@@ -67,7 +207,7 @@ def _why_words_are_useless(text: Text) -> str | None:
     if text.words.n_unique() == 1:
         return CONSTANT
     spaces = cast(float, words.str.count_matches(" ", literal=True).mean())
-    if names_an_identifier(text.column) and (why := _identifies(len(words), filled)):
+    if names_an_identifier(text.column) and (why := _identifies(text.column, len(words), filled)):
         return why
     hardly_repeats = 2 * len(words) > filled and len(words) > _ENOUGH_ROWS
     if hardly_repeats or len(words) == filled > 3:
@@ -75,57 +215,3 @@ def _why_words_are_useless(text: Text) -> str | None:
     if spaces >= 5 and len(words) > 50:
         return FREE_TEXT
     return f"over {MOST_CATEGORIES:,} categories" if len(words) > MOST_CATEGORIES else None
-
-
-_LATER = "a leak: its dates are later than the application; if they are known by then, give it as --trust"
-_ALL_RARE = "no two of its values are common enough to learn from"
-
-
-@dataclass(frozen=True, eq=False)
-class Selection:
-    """Everything is keyed by the column's index. `later` holds the columns of later dates."""
-
-    recipes: dict[int, Recipe] = field(default_factory=dict)
-    values: dict[int, pl.Series] = field(default_factory=dict)
-    left_out: dict[int, str] = field(default_factory=dict)
-    later: dict[int, Measures] = field(default_factory=dict)
-
-
-def select(rows: Rows, request: Request, preparation: Preparation, customers: Indices | None) -> Selection:
-    table, timeline = rows.table, rows.timeline
-    contents = {index: rows.contents[index] for index in request.candidates if index != rows.date}
-    chosen = Selection(left_out=dict.fromkeys(request.dropped, "as asked"))
-    ages: dict[int, Measures] = {}
-    for index, content in contents.items():
-        if timeline and isinstance(content, Measures) and content.format.kind == "date":
-            dates = contents[index] = without_placeholders(content)
-            if timeline.is_before(dates) and index not in request.trusted:
-                chosen.later[index], chosen.left_out[index] = dates, _LATER
-            else:
-                ages[index] = as_age(dates, timeline.applied)
-    candidates = {index: content for index, content in contents.items() if index not in chosen.later}
-    chosen.left_out.update(_useless(table, candidates | ages, {*request.insisted, *ages}))
-
-    for index in sorted(contents.keys() - chosen.left_out.keys()):
-        recipe, values = fit_recipe(contents[index], preparation, ages.get(index), customers)
-        if recipe.features.names:
-            chosen.recipes[index], chosen.values[index] = recipe, values
-        else:
-            chosen.left_out[index] = _ALL_RARE
-    if not chosen.recipes:
-        reasons = listed(f"{table.column(k).name} ({why})" for k, why in sorted(chosen.left_out.items()))
-        explanation = f": left out {reasons}" if reasons else ""
-        raise InputError(f"{table.source} has no column to use as a feature{explanation}.")
-    return chosen
-
-
-def _useless(table: Table, contents: Mapping[int, Content], insisted: Collection[int]) -> dict[int, str]:
-    skipped = sum(count for count, _ in table.skipped)
-    reasons = {
-        index: why
-        for index, content in contents.items()
-        if (why := why_useless(content, skipped)) and (index not in insisted or why in (EMPTY, CONSTANT))
-    }
-    if len(reasons) == len(contents):  # With nothing else to go on, 1, 2, 3, … is a measurement.
-        return {index: why for index, why in reasons.items() if why != COUNTER}
-    return reasons

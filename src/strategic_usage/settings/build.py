@@ -1,4 +1,4 @@
-"""From settings to a market, with the defaults that fill their silences.
+"""From settings to markets, with the defaults that fill their silences, and those defaults in words.
 
 Each part is made by code that reads only the settings which that part takes. So a setting has an effect just
 if something read it while the markets were made, and no list of what goes with what is kept.
@@ -9,154 +9,36 @@ from dataclasses import fields, replace
 from functools import cache
 from typing import Any, cast
 
-from strategic_usage.core.english import counted
+from strategic_usage.core.english import counted, listed
 from strategic_usage.core.errors import InputError, check_count, check_type
+from strategic_usage.core.history import cut_history, too_short
 from strategic_usage.core.limits import MOST_USAGE_CELLS, check_cells
 from strategic_usage.core.parts import Learner
 from strategic_usage.core.population import Population
 from strategic_usage.core.stakes import Stakes
 from strategic_usage.engine.market import Market, Sample, Service
-from strategic_usage.rules.arrivals import Replay
+from strategic_usage.rules.arrivals import Arrivals, Replay
+from strategic_usage.rules.memory import Window
 from strategic_usage.rules.users import WholeLoans
 from strategic_usage.settings import parts
 from strategic_usage.settings.market import Reading, Settings
-from strategic_usage.settings.parts import user_rule
-
-_FIELDS = {field.name: field for field in fields(Settings)}
-_OFF = (0, "none")  # To switch off what is not there is no mistake.
-
-
-class _Watched:
-    def __init__(self, settings: Settings, service: int | None, read: set[str]) -> None:
-        self._values = settings if service is None else settings.of_service(service)
-        own = () if service is None else settings.overrides(service)
-        self._keys, self._read = {name: f"override.{service}.{name}" for name in own}, read
-
-    def __getattr__(self, name: str) -> Any:
-        self._read.add(self._keys.get(name, name))
-        return getattr(self._values, name)
-
-
-def watched(settings: Settings, read: set[str], service: int | None = None) -> Settings:
-    """The common settings, or one service's. Each that is read from them adds its key to `read`."""
-    return cast(Settings, _Watched(settings, service, read))
-
-
-def refuse_unused(cells: Sequence[Settings], stated: Collection[str], read: set[str]) -> None:
-    """A setting was asked for if it is `stated`, is an override, or differs from its default in any cell."""
-    for settings in cells:
-        asked = {
-            name: name
-            for name, field in _FIELDS.items()
-            if getattr(settings, name) != field.default or (name in stated and field.default not in _OFF)
-        }
-        for j, own in (settings.override or {}).items():
-            asked |= {f"override.{j}.{name}": name for name in own}
-        for key, name in asked.items():
-            if key not in read and name not in ("override", "name"):
-                where = "here" if len(cells) == 1 else "in any cell"
-                raise InputError(f"The setting {key} has no effect {where}: {_reason(settings, key, name)}.")
-
-
-def _reason(settings: Settings, key: str, name: str) -> str:
-    if key == name and all(name in settings.overrides(j) for j in range(settings.services)):
-        return "every service overrides it"
-    return f"it needs {_FIELDS[name].metadata['needs']}"
-
-
-_PARTS_OF_A_HISTORY = 10
-
-
-def first_round(population: Population, delay: int) -> int:
-    """The round after which a service first retrains: once it knows the first tenth of the periods' outcomes.
-
-    A model from a single period can decline so many that it never learns better.
-    """
-    check_count("The delay", delay, 0)
-    assert population.periods is not None
-    return delay + (int(population.periods.max()) + 1) // _PARTS_OF_A_HISTORY
-
-
-def first_model_round(market: Market, service: int) -> int:
-    """The first round in which a service can have a model that it trained."""
-    own = market.services[service]
-    return max(own.schedule.first + own.schedule.offset, own.delay) + 1
-
-
-def check_length(market: Market, settings: Settings) -> None:
-    """Refuse a replay that ends before any service has learned anything."""
-    if market.periods is None:
-        return
-    rounds = market.rounds(settings.rounds)
-    needed = 1 + min(first_model_round(market, j) for j in range(len(market.services)))
-    if rounds < needed:
-        raise InputError(
-            f"The replay has {counted(rounds, 'period{s}')}, too few: no service could use a model of its "
-            f"own before period {needed:,}. Lower delay or first, or bring more periods."
-        )
-
-
-_OF_A_LEARNER = {"model", "gamma", "C"}
-
-
-def make_services(
-    population: Population, given: Settings, stakes: Stakes, read: set[str], *, sized: bool
-) -> list[Service]:
-    """`sized` says whether the users heed the services' sizes. `read` gains each setting that is used."""
-    count, replay = given.services, population.periods is not None
-    for j in given.override or {}:
-        if not 0 <= j < count:
-            raise InputError(f"An override names service {j}, but they run from 0 to {count - 1}.")
-    sized = sized and count > 1 and any("size" in given.overrides(j) for j in range(count))
-
-    @cache
-    def common_learner() -> Learner:
-        return parts.learner(watched(given, read), population)
-
-    def service(j: int) -> Service:
-        own, apart = watched(given, read, j), given.overrides(j)
-        usual_first = first_round(population, own.delay) if replay else 0
-        first = usual_first if own.first is None else own.first
-        return Service(
-            parts.learner(own, population) if apart.keys() & _OF_A_LEARNER else common_learner(),
-            parts.memory(own.memory),
-            None if replay else _start(own.start),
-            name=apart.get("name"),
-            schedule=replace(parts.schedule(own.schedule, j, count), first=first),
-            delay=own.delay,
-            audit=0.0 if own.sees_everyone else own.audit,
-            keep_start=not replay and own.keep_start,
-            size=own.size if sized else 1.0,
-            stakes=_own_stakes(own, stakes) if apart.keys() & {"gain", "cost"} else None,
-            approval_rate=own.approval_rate,
-            sees_everyone=own.sees_everyone,
-        )
-
-    return [service(j) for j in range(count)]
-
-
-def _start(per_class: int | None) -> Sample | None:
-    if per_class is None:
-        return None
-    check_count("The setting start", per_class, 1)
-    return Sample(per_class)
-
-
-def _own_stakes(own: Settings, common: Stakes) -> Stakes:
-    return Stakes(
-        common.gain if own.gain is None else own.gain, common.cost if own.cost is None else own.cost
-    )
-
 
 HOLDOUT = 0.3
 
+_FIELDS = {field.name: field for field in fields(Settings)}
+_OFF = (0, "none")  # To switch off what is not there is no mistake.
+_OF_A_LEARNER = {"model", "gamma", "C"}
+_STAKES = ("gain", "cost")
+_PARTS_OF_A_HISTORY = 10
+
 
 def build_market(population: Population, settings: Settings | None = None) -> Market:
-    """The market that `strategic-usage run` plays. A setting that can have no effect is refused.
+    """Make the market that `strategic-usage run` plays. A setting that can have no effect is refused.
 
     Unlike `Market`, it starts from an analyst's defaults: a C chosen from the data, stakes at which
     approving everyone breaks even and, unless every learner is a hard margin, 30% of the users held out as
-    newcomers. A population with periods is replayed, with whole loans and no holdout.
+    newcomers. A population with periods is replayed, with whole loans and no holdout, and without the
+    periods whose outcomes are not certain.
 
     >>> import strategic_usage as su
     >>> build_market(su.marketplace(), Settings(services=2)).holdout
@@ -168,62 +50,85 @@ def build_market(population: Population, settings: Settings | None = None) -> Ma
 def build_markets(
     population: Population, cells: Sequence[Settings], stated: Collection[str] = ()
 ) -> list[Market]:
-    """A market for each cell. A setting is refused if it has no effect in any of them.
+    """Make a market for each cell, all on one span of a history. A setting must have an effect in some cell.
 
     `stated` names the settings that were spelled out, which count even if they have their default value.
     """
-    read: set[str] = set()
-    markets = [_assemble(population, settings, read) for settings in cells]
-    refuse_unused(cells, stated, read)
+    check_type("The population", population, Population)
+    for settings in cells:
+        check_type("The settings", settings, Settings)
+        check_count("The number of services", settings.services, 1)
+        check_cells("Users × services", len(population) * settings.services, MOST_USAGE_CELLS)
+    check_period(population, cells)
+    population = cut_history(population, longest_delay(cells))
+    used: set[str] = set()
+    markets = [_market(population, settings, used) for settings in cells]
     for market, settings in zip(markets, cells, strict=True):
-        check_length(market, settings)
+        _refuse_unused(settings, stated, used, "here" if len(cells) == 1 else "in any cell")
+        _check_length(market, settings)
     return markets
 
 
 def with_preparation(reading: Reading, cells: Sequence[Settings]) -> Reading:
-    """Unless told otherwise, read plain numbers if any cell measures distances: for a margin, or a move."""
+    """Complete a reading with what the markets need of it.
 
-    def measures_distances(settings: Settings) -> bool:
-        models = [own["model"] for own in (settings.override or {}).values() if "model" in own]
-        if len(models) < settings.services:
-            models.append(settings.model)
-        return settings.gaming_cost is not None or any(map(parts.is_hard_margin, models))
-
-    if reading.prepare is None and any(map(measures_distances, cells)):
+    Those are the columns of their stakes and, unless it says otherwise, plain numbers if any measures
+    distances: for a margin, or a move.
+    """
+    for side in _STAKES:
+        given = {getattr(settings, side) for settings in cells}
+        if any(isinstance(value, str) for value in given):
+            if len(given | ({getattr(reading, side)} - {None})) > 1:
+                raise InputError(
+                    f"A column as the {side} must be the only {side}, and the same in every cell."
+                )
+            reading = reading.changed({side: given.pop()})
+    measures_distances = (
+        own.gaming_cost is not None or parts.is_hard_margin(own.model) for own in _each_service(cells)
+    )
+    if reading.prepare is None and any(measures_distances):
         return replace(reading, prepare="standard")
     return reading
 
 
-def _assemble(population: Population, given: Settings, read: set[str]) -> Market:
-    check_type("The population", population, Population)
-    check_type("The settings", given, Settings)
-    settings = watched(given, read)
-    count = settings.services
-    check_count("The number of services", count, 1)
-    if settings.rounds is not None:
-        check_count("The number of rounds", settings.rounds, 1)
-    check_cells("Users × services", len(population) * count, MOST_USAGE_CELLS)
-    replay, stakes = (
-        population.periods is not None,
-        Stakes.break_even(population, settings.gain, settings.cost),
-    )
-    rule = parts.user_rule(settings, population)
-    services = make_services(population, given, stakes, read, sized=parts.heeds_sizes(rule))
-    can_learn_from_others = count > 1 and not all(service.sees_everyone for service in services)
-    usual_holdout = 0.0 if replay or all(service.learner.exact for service in services) else HOLDOUT
-    return Market(
-        population,
-        services,
-        parts.users(rule, settings, services),
-        pools=parts.pools(settings.pool, count) if can_learn_from_others else (),
-        arrivals=Replay() if replay else parts.arrivals(settings),
-        comeback=parts.comeback(settings, population),
-        gaming=parts.gaming(settings, population),
-        register=parts.register(settings),
-        holdout=usual_holdout if settings.holdout is None else settings.holdout,
-        stakes=stakes,
-        tolerance=settings.tolerance,
-    )
+def longest_delay(cells: Sequence[Settings]) -> int:
+    """The longest delay of any service in any cell."""
+    delays = [own.delay for own in _each_service(cells)]
+    check_count("The delay", min(delays, default=0), 0)
+    return max(delays, default=0)
+
+
+def check_period(population: Population, cells: Sequence[Settings]) -> None:
+    """Refuse a setting that counts periods if the reader chose their length, and it is not a month."""
+    profile, calendar = population.origin.profile, population.origin.calendar
+    for own in _each_service(cells) if profile and profile.guessed and calendar else ():
+        counts_periods = {
+            "delay": own.delay,
+            "memory": isinstance(parts.memory(own.memory), Window),
+            "schedule": parts.schedule(own.schedule, 0, 1).every > 1,
+            "first": own.first,
+            "register_expiry": own.register_expiry,
+            "rounds": own.rounds,
+        }
+        if calendar and (names := [name for name, counts in counts_periods.items() if counts]):
+            raise InputError(
+                f"The dates suit a period of a {calendar.unit}, so {listed(names)} would count "
+                f"{calendar.unit}s. Say which you mean: give --period {calendar.unit}, or --period month."
+            )
+
+
+def first_round(population: Population, delay: int) -> int:
+    """The round after which a service first retrains: once it knows the first tenth of the periods' outcomes.
+
+    A model from a single period can decline so many that it never learns better.
+    """
+    assert population.periods is not None
+    return delay + (int(population.periods.max()) + 1) // _PARTS_OF_A_HISTORY
+
+
+def first_model_round(service: Service) -> int:
+    """The first round in which a service can have a model that it trained."""
+    return max(service.schedule.first + service.schedule.offset, service.delay) + 1
 
 
 def values_in_use(market: Market, settings: Settings) -> dict[str, Any]:
@@ -232,7 +137,7 @@ def values_in_use(market: Market, settings: Settings) -> dict[str, Any]:
     filled = {
         "C": _chosen_C(market, settings),
         "first": firsts.pop() if market.periods and len(firsts) == 1 else None,
-        "users": user_rule(settings, market.population),
+        "users": parts.user_rule(settings, market.population),
         "copies": market.choice.copies if isinstance(market.choice, WholeLoans) else None,
         "holdout": market.holdout,
         "gain": market.stakes.gain,
@@ -243,8 +148,8 @@ def values_in_use(market: Market, settings: Settings) -> dict[str, Any]:
 
 
 def assumptions(market: Market, settings: Settings) -> list[str]:
-    """The same in sentences, where a reader could not guess it."""
-    said = [_stakes(market, settings)]
+    """Say what the defaults came to, where a reader could not guess it."""
+    said = [stakes_sentence(market, settings)]
     if C := _chosen_C(market, settings):
         rows = "the earlier half of the history" if market.periods else "the table"
         said.append(
@@ -254,7 +159,166 @@ def assumptions(market: Market, settings: Settings) -> list[str]:
         said.append(
             f"{market.holdout * 100:g}% of the users are held out as newcomers, whom nobody learns from."
         )
-    return [*said, *(_replay(market, settings) if market.periods else ())]
+    return [*said, *(_replay_sentences(market, settings) if market.periods else ())]
+
+
+def stakes_sentence(market: Market, settings: Settings) -> str:
+    """Say what a good user gains and a bad one costs."""
+    people = market.population
+
+    def worth(side: str) -> str:
+        factor, own = getattr(market.stakes, side), people.origin.stakes.get(side, f"own {side}")
+        if getattr(people, side) is None:
+            return f"{factor:.4g}"
+        if not isinstance(own, str):
+            return f"{factor * own:.4g}"
+        return f"its {own}" if factor == 1 else f"{factor:.4g} times its {own}"
+
+    loans = isinstance(market.choice, WholeLoans)
+    good, bad = ("good loan", "bad one") if loans else ("unit of good usage", "unit of bad usage")
+    sentence = f"A {good} gains {worth('gain')} and a {bad} costs {worth('cost')}"
+    if people.amount is not None:
+        sentence += ", times its amount"
+    is_open = any(getattr(settings, side) is None and getattr(people, side) is None for side in _STAKES)
+    return sentence + (", so approving everyone breaks even." if is_open else ".")
+
+
+class _Watched:
+    """The common settings, or one service's. Each that is read from it adds its key to `used`."""
+
+    def __init__(self, settings: Settings, used: set[str], service: int | None = None) -> None:
+        self._values = settings if service is None else settings.of_service(service)
+        own = () if service is None else settings.overrides(service)
+        self._keys, self._used = {name: f"override.{service}.{name}" for name in own}, used
+
+    def __getattr__(self, name: str) -> Any:
+        self._used.add(self._keys.get(name, name))
+        return getattr(self._values, name)
+
+
+def _each_service(cells: Sequence[Settings]) -> Iterator[Settings]:
+    """The settings of each service that is set apart, and the common ones if any service is not."""
+    for settings in cells:
+        apart = [j for j in settings.override or {} if 0 <= j < settings.services]
+        yield from map(settings.of_service, apart)
+        if len(apart) < settings.services:
+            yield settings
+
+
+def _market(population: Population, given: Settings, used: set[str]) -> Market:
+    settings = cast(Settings, _Watched(given, used))
+    count, replay = settings.services, population.periods is not None
+    if settings.rounds is not None:
+        check_count("The number of rounds", settings.rounds, 1)
+    stakes = Stakes.break_even(population, *_stated_stakes(population, settings))
+    rule = parts.user_rule(settings, population)
+    services = _services(population, given, stakes, used, sized=parts.heeds_sizes(rule))
+    can_learn_from_others = count > 1 and not all(service.sees_everyone for service in services)
+    usual_holdout = 0.0 if replay or all(service.learner.exact for service in services) else HOLDOUT
+    some_stay_away = not replay and settings.active != 1
+    return Market(
+        population,
+        services,
+        parts.users(rule, settings, services),
+        pools=parts.pools(settings.pool, count) if can_learn_from_others else (),
+        arrivals=Arrivals(settings.active, settings.turnover)
+        if some_stay_away
+        else Replay()
+        if replay
+        else None,
+        comeback=parts.comeback(settings, population),
+        gaming=parts.gaming(settings, population),
+        register=parts.register(settings),
+        holdout=usual_holdout if settings.holdout is None else settings.holdout,
+        stakes=stakes,
+        tolerance=settings.tolerance,
+    )
+
+
+def _services(
+    population: Population, given: Settings, stakes: Stakes, used: set[str], *, sized: bool
+) -> list[Service]:
+    """Make each service from its own settings. `sized` says whether the users heed the services' sizes."""
+    count, replay = given.services, population.periods is not None
+    for j in given.override or {}:
+        if not 0 <= j < count:
+            raise InputError(f"An override names service {j}, but they run from 0 to {count - 1}.")
+    sized = sized and count > 1 and any("size" in given.overrides(j) for j in range(count))
+
+    @cache
+    def common_learner() -> Learner:
+        return parts.learner(cast(Settings, _Watched(given, used)), population)
+
+    def service(j: int) -> Service:
+        own, apart = cast(Settings, _Watched(given, used, j)), given.overrides(j)
+        usual_first = first_round(population, own.delay) if replay else 0
+        if not replay and own.start is not None:
+            check_count("The setting start", own.start, 1)
+        gain, cost = _stated_stakes(population, own)
+        own_stakes = Stakes(stakes.gain if gain is None else gain, stakes.cost if cost is None else cost)
+        misses_outcomes = not own.sees_everyone and own.audit < 1 and own.approval_rate != 1
+        return Service(
+            parts.learner(own, population) if apart.keys() & _OF_A_LEARNER else common_learner(),
+            parts.memory(own.memory),
+            None if replay or own.start is None else Sample(own.start),
+            name=apart.get("name"),
+            schedule=replace(
+                parts.schedule(own.schedule, j, count), first=usual_first if own.first is None else own.first
+            ),
+            delay=own.delay,
+            audit=0.0 if own.sees_everyone else own.audit,
+            infer=own.infer if misses_outcomes else 0.0,
+            keep_start=not replay and own.keep_start,
+            size=own.size if sized else 1.0,
+            stakes=own_stakes if apart.keys() & set(_STAKES) else None,
+            approval_rate=own.approval_rate,
+            sees_everyone=own.sees_everyone,
+        )
+
+    return [service(j) for j in range(count)]
+
+
+def _stated_stakes(population: Population, settings: Settings) -> Iterator[float | None]:
+    """The gain and the cost as numbers, where they are given. A column of the population counts once."""
+    for side in _STAKES:
+        value = getattr(settings, side)
+        if isinstance(value, str) and value != population.origin.stakes.get(side):
+            raise InputError(
+                f"The {side} must be a number or the column that the table was read with, as in "
+                f"read_population(..., {side}={value!r}). One service cannot have a column of its own."
+            )
+        yield 1.0 if isinstance(value, str) else value
+
+
+def _refuse_unused(settings: Settings, stated: Collection[str], used: set[str], where: str) -> None:
+    """Refuse what was asked for in vain: by being `stated`, being an override, or not being the default."""
+    asked = {
+        name: name
+        for name, field in _FIELDS.items()
+        if getattr(settings, name) != field.default or (name in stated and field.default not in _OFF)
+    }
+    for j, own in (settings.override or {}).items():
+        asked |= {f"override.{j}.{name}": name for name in own}
+    for key, name in asked.items():
+        if key not in used and name not in ("override", "name"):
+            overridden = key == name and all(name in settings.overrides(j) for j in range(settings.services))
+            why = (
+                "every service overrides it" if overridden else f"it needs {_FIELDS[name].metadata['needs']}"
+            )
+            raise InputError(f"The setting {key} has no effect {where}: {why}.")
+
+
+def _check_length(market: Market, settings: Settings) -> None:
+    """Refuse a replay that ends before any service has learned anything."""
+    rounds, earliest = market.rounds(settings.rounds), min(market.services, key=first_model_round)
+    if market.periods is None or rounds > first_model_round(earliest):
+        return
+    if earliest.delay and market.periods <= first_round(market.population, earliest.delay) + 1:
+        raise too_short(market.population, earliest.delay)
+    raise InputError(
+        f"The replay has {counted(rounds, 'period{s}')}, too few: no service could use a model of its own "
+        f"before period {first_model_round(earliest) + 1:,}. Retrain sooner, or replay more periods."
+    )
 
 
 def _chosen_C(market: Market, settings: Settings) -> float | None:
@@ -265,21 +329,9 @@ def _chosen_C(market: Market, settings: Settings) -> float | None:
     return None
 
 
-def _stakes(market: Market, settings: Settings) -> str:
-    loans = isinstance(market.choice, WholeLoans)
-    good, bad = ("good loan", "bad one") if loans else ("unit of good usage", "unit of bad usage")
-    stakes = f"A {good} gains {market.stakes.gain:.4g} and a {bad} costs {market.stakes.cost:.4g}"
-    if market.population.amount is not None:
-        stakes += ", times its amount"
-    return stakes + (
-        ", so approving everyone breaks even." if None in (settings.gain, settings.cost) else "."
-    )
-
-
-def _replay(market: Market, settings: Settings) -> Iterator[str]:
-    calendar = market.population.origin.calendar
-    rounds = sorted({first_model_round(market, j) for j in range(len(market.services))})
-    when = calendar.name(rounds[0]) if calendar else f"round {rounds[0]}"
+def _replay_sentences(market: Market, settings: Settings) -> Iterator[str]:
+    origin, first = market.population.origin, min(map(first_model_round, market.services))
+    when = origin.period_name(first) if origin.profile or origin.calendar else f"round {first}"
     yield f"Each service approves everyone until it has a model of its own. The first is due in {when}."
     if not any(service.delay for service in market.services):
         yield "Outcomes are taken to be known as soon as a period ends; if they take longer, give a delay."

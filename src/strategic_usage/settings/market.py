@@ -3,7 +3,9 @@
 The command line makes its options from these fields, so this module imports nothing slow.
 """
 
+import datetime
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import Field, dataclass, field, fields, replace
 from functools import cache, partial
 from pathlib import Path
@@ -14,6 +16,12 @@ from strategic_usage.core.origin import Unit
 
 if TYPE_CHECKING:
     from strategic_usage.core.population import Population
+
+ColumnName = int | str
+"""A name, or a position counted from 1."""
+
+Stake = float | str | None
+"""A number, or the name of a column."""
 
 _LARGEST_WHOLE_NUMBER = 2**63 - 1
 
@@ -65,6 +73,9 @@ class Validated:
                 continue
             if isinstance(value, bool) and known.type not in (bool, Any):
                 raise InputError(f"The setting {known.name} cannot be {value!r}.")
+            if known.type is Stake and isinstance(value, str):
+                with suppress(ValueError):
+                    value = float(value)
             try:
                 vars(self)[known.name] = _validator(known).validate_python(value)
             except ValueError as error:
@@ -78,10 +89,6 @@ class Validated:
         for key in changes:
             check_choice("setting", key, [known.name for known in fields(self)])
         return replace(self, **changes)
-
-
-ColumnName = int | str
-"""A name, or a position counted from 1."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,7 +132,18 @@ class Reading(Validated):
     period: Unit | None = _history(
         None, "UNIT", "A replay's round: day, week, month, quarter or year. By default it suits the dates."
     )
+    as_of: datetime.date | str | None = _history(
+        None, "DAY", "The day of the extract, as 2024-12-31. Loans that were too young to judge are left out."
+    )
     amount: ColumnName | None = _stakes(None, "COLUMN", "Scale each user's gain or cost by this column.")
+    skip: tuple[ColumnName, ...] = _stakes(
+        (),
+        "COLUMNS",
+        "Skip the rows whose amount, gain, cost or weight in these is unusable.",
+        repeats="columns",
+    )
+    gain: Stake = None  # The flags are those of `Settings`.
+    cost: Stake = None
 
     def read(self, path: Path) -> "Population":
         from strategic_usage.data.read import read_population
@@ -136,7 +154,7 @@ class Reading(Validated):
 
 
 PER_SERVICE = (
-    *("model", "C", "gamma", "memory", "schedule", "first", "delay", "audit", "sees_everyone"),
+    *("model", "C", "gamma", "memory", "schedule", "first", "delay", "audit", "infer", "sees_everyone"),
     *("start", "keep_start", "size", "gain", "cost", "approval_rate", "name"),
 )
 """What `override` can set for one service."""
@@ -185,6 +203,12 @@ class Settings(Validated):
         "SHARE",
         "The share of declined users whom a service observes anyway.",
         needs="a service that does not see everyone",
+    )
+    infer: float = _training(
+        0.0,
+        "WEIGHT",
+        "Reject inference: also train on declines at this weight, labelled by the model's own score.",
+        needs="a service that declines users and does not learn their outcomes",
     )
     sees_everyone: bool = _training(
         False, "", "Learn every user's label, approved or not, as in a back-test."
@@ -277,12 +301,12 @@ class Settings(Validated):
         "The chance that a bad user who comes back has a new identity.",
         needs="bad users who come back: in a replay, comeback or id",
     )
-    gain: float | None = _stakes(
-        None, "NUMBER", "The gain from a good loan, or a unit of good usage; by default 1."
+    gain: Stake = _stakes(
+        None, "NUMBER|COLUMN", "The gain from a good loan, or a unit of good usage; by default 1."
     )
-    cost: float | None = _stakes(
+    cost: Stake = _stakes(
         None,
-        "NUMBER",
+        "NUMBER|COLUMN",
         "The cost of a bad loan, or a unit of bad usage; by default, approving everyone breaks even.",
     )
     holdout: float | None = _stakes(
@@ -296,7 +320,7 @@ class Settings(Validated):
         return (self.override or {}).get(service, {})
 
     def of_service(self, service: int) -> Self:
-        """With one service's overrides in place of the common values."""
+        """One service's settings: its overrides in place of the common values."""
         own = self.overrides(service)
         for key in own:
             check_choice("setting of one service", key, PER_SERVICE)

@@ -1,4 +1,4 @@
-"""From a part as a flag spells it to the part itself."""
+"""Making each part of a market, such as a learner or a memory, from the words that a flag spells it in."""
 
 import pkgutil
 import sys
@@ -16,7 +16,7 @@ from strategic_usage.learners.estimator import Estimator
 from strategic_usage.learners.hard_margin import HardMargin
 from strategic_usage.learners.logistic import Logistic
 from strategic_usage.learners.models import RBF
-from strategic_usage.rules.arrivals import Arrivals, Comeback
+from strategic_usage.rules.arrivals import Comeback
 from strategic_usage.rules.gaming import Gaming, Mimicry
 from strategic_usage.rules.gates import Register
 from strategic_usage.rules.memory import Discount, Everything, SupportOnly, Window
@@ -39,7 +39,7 @@ def learner(settings: Settings, population: Population) -> Learner:
 
             C = 1.0 if settings.C is None else settings.C
             check_number("C", C, 0, above=True)
-            return Estimator(LinearSVC(C=settings.C or 1.0, dual=False))
+            return Estimator(LinearSVC(C=C, dual=False))
         case "trees":
             return BoostedTrees()
     part = _plug_in("model", settings.model, _MODELS)
@@ -47,7 +47,7 @@ def learner(settings: Settings, population: Population) -> Learner:
 
 
 def is_hard_margin(model: Any) -> bool:
-    """Known before there is a population to make the learner for."""
+    """Whether a model is a hard margin, which must be known before there is a table to make it for."""
     if isinstance(model, str) and model in _MODELS:
         return model.startswith("hard-")
     return getattr(_plug_in("model", model, _MODELS), "exact", False)
@@ -69,6 +69,7 @@ def memory(spelled: Any) -> Memory:
 
 
 def user_rule(settings: Settings, population: Population) -> Any:
+    """How users choose, as it is spelled, or else the usual rule for this population."""
     usual = "best-response" if population.periods is None else "whole-loans"
     return usual if settings.users is None else settings.users
 
@@ -86,12 +87,8 @@ def users(rule: Any, settings: Settings, services: Sequence[Service]) -> Users:
 
 
 def heeds_sizes(rule: Any) -> bool:
-    """A plug-in may, as its context has them."""
+    """Whether users who follow this rule may prefer a larger service. A plug-in's may."""
     return rule not in ("best-response", "accuracy") and type(rule) not in (BestResponse, AccuracySeeking)
-
-
-def arrivals(settings: Settings) -> Arrivals | None:
-    return None if settings.active == 1 else Arrivals(settings.active, settings.turnover)
 
 
 def schedule(spelled: str, service: int, services: int) -> Schedule:
@@ -104,18 +101,18 @@ def schedule(spelled: str, service: int, services: int) -> Schedule:
 
 
 def pools(spelled: str | tuple[str | tuple[int, ...], ...], services: int) -> tuple[tuple[int, ...], ...]:
-    """Pools add up, whether commas or a list hold them."""
+    """The members of each pool. Pools add up, whether commas or a list hold them."""
     if not isinstance(spelled, str):
         return tuple(
             pool for one in spelled for pool in (pools(one, services) if isinstance(one, str) else [one])
         )
-    found = [members("pool", pool, services) for pool in spelled.split(",")]
+    found = [_members("pool", pool, services) for pool in spelled.split(",")]
     if any(len(set(pool)) == 1 for pool in found):
         raise InputError(f"A pool needs two or more services, joined by + as in 0+1,2+3, not {spelled!r}.")
     return tuple(filter(None, found))
 
 
-def members(kind: str, spelled: str, services: int) -> tuple[int, ...]:
+def _members(kind: str, spelled: str, services: int) -> tuple[int, ...]:
     match [word.strip() for word in spelled.split("+")]:
         case ["none"]:
             return ()
@@ -127,7 +124,7 @@ def members(kind: str, spelled: str, services: int) -> tuple[int, ...]:
 
 
 def _number(text: str) -> Any:
-    """Text that is no number is passed on, for the part to refuse in its own words."""
+    """Read a number. Other text is passed on, for the part to refuse in its own words."""
     try:
         return int(text) if text.strip().isdecimal() else float(text)
     except ValueError:
@@ -135,7 +132,7 @@ def _number(text: str) -> Any:
 
 
 def _plug_in(kind: str, spelled: Any, names: tuple[str, ...]) -> Any:
-    """A part given as itself, or as `package.module:factory`."""
+    """Make a part that is given as `package.module:factory`, or take one that is given as itself."""
     if not isinstance(spelled, str):
         return spelled
     if not spelled.partition(":")[2][:1].isidentifier():
@@ -151,7 +148,7 @@ def _plug_in(kind: str, spelled: Any, names: tuple[str, ...]) -> Any:
 
 
 def look_for_plug_ins(folder: Path) -> None:
-    """Last on the path, so that a stray file there cannot stand in for a library."""
+    """Let plug-ins be imported from a folder. It goes last, so that no file there can replace a library."""
     if str(folder) not in sys.path:
         sys.path.append(str(folder))
 
@@ -175,12 +172,12 @@ def comeback(settings: Settings, population: Population) -> Comeback | None:
 
 def register(settings: Settings) -> Register | None:
     spelled = settings.register
-    taking_part = members("register", spelled, settings.services) if isinstance(spelled, str) else spelled
+    taking_part = _members("register", spelled, settings.services) if isinstance(spelled, str) else spelled
     return Register(taking_part, settings.register_expiry, settings.false_matches) if taking_part else None
 
 
 def _movable(settings: Settings, population: Population) -> tuple[str, ...] | None:
-    """In a table without a header, the column at position 3 is called "column 3"."""
+    """The names of the movable columns. Without a header, the one at position 3 is "column 3"."""
     if settings.movable is None:
         return None
     if not settings.movable:

@@ -1,0 +1,68 @@
+"""The chart of a history by period, which the pages of a replay and of advice share."""
+
+import altair as alt
+import polars as pl
+
+from strategic_usage.report.charts import COLOURS, INK, SIZE, STYLE, Chart, unchecked
+
+HISTORY_CAPTION = "The table by period. The AUC is that of a scorecard from earlier periods; 0.5 is chance"
+
+_PANELS = {
+    "applications": ("Applications", "~s"),
+    "bad_rate": ("Bad rate", ".0%"),
+    "auc": ("AUC, out of time", ".2f"),
+}
+_HEIGHT = 56
+_SHADES = {
+    "gap": "#999999",
+    "still running": COLOURS[1],
+    "too young": COLOURS[3],
+    "not asked for": COLOURS[4],
+}
+_MOST_TICKS = 4
+
+
+@unchecked()
+def history_chart(table: pl.DataFrame) -> Chart:
+    """Draw `period_table`'s applications, bad rate and AUC one above the other, shading what is left out."""
+    table = table.with_columns(
+        pl.col("applications") / pl.col("periods"), end=pl.col("period") + pl.col("periods")
+    ).drop("date")
+    scale = alt.Scale(domain=[0, table["end"][-1]], nice=False)
+    reasons = table["left_out"].drop_nulls().unique(maintain_order=True).to_list()
+    shades = alt.Scale(domain=reasons, range=[_SHADES[why] for why in reasons])
+    panels = []
+    for figure, (title, format) in _PANELS.items():
+        if not table[figure].count():
+            continue
+        x = alt.X("period:Q", scale=scale, axis=_time_axis(table))
+        y = alt.Y(f"{figure}:Q", title=None, axis=alt.Axis(format=format, tickCount=2, minExtent=32))
+        tooltip = [
+            alt.Tooltip("name:N", title="Period"),
+            alt.Tooltip(f"{figure}:Q", title=title, format=".3~r"),
+        ]
+        # Each value is drawn across its periods, so a line never bridges a gap.
+        steps = alt.Chart(table.drop_nulls(figure)).mark_rule(color=COLOURS[0], strokeWidth=2.5)
+        layers = [steps.encode(x, y.scale(zero=figure != "auc"), x2="end:Q", tooltip=tooltip)]
+        if figure == "auc":
+            chance = alt.Chart(pl.DataFrame({"auc": [0.5]})).mark_rule(color=INK, strokeDash=[3, 3])
+            layers.append(chance.encode(y))
+        if reasons:
+            left_out = alt.Chart(table.drop_nulls("left_out")).mark_rect(opacity=0.3)
+            layers.insert(
+                0, left_out.encode(x, x2="end:Q", fill=alt.Fill("left_out:N", title="Left out", scale=shades))
+            )
+        panels.append(alt.layer(*layers, title=title, width=SIZE["width"], height=_HEIGHT))
+    return alt.VConcatChart(vconcat=panels, spacing=10, config=STYLE)
+
+
+def _time_axis(table: pl.DataFrame) -> alt.Axis:
+    """Name a few evenly spaced periods, as the table does."""
+    shown = table.gather_every((len(table) - 1) // _MOST_TICKS + 1)
+    names = dict(
+        zip(map(str, shown["period"]), (name.partition(" to ")[0] for name in shown["name"]), strict=True)
+    )
+    values = shown["period"].to_list()
+    return alt.Axis(
+        title=None, grid=False, values=values, labelExpr=f"({names})[datum.value]", labelFlush=True
+    )
