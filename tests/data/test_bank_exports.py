@@ -105,8 +105,8 @@ def test_later_dates_written_as_numbers_are_a_leak(form):
 
 
 def test_a_common_placeholder_does_not_begin_the_history():
-    with pytest.raises(su.InputError, match="--missing 1970-01-01"):
-        read({"income": INCOME, "opened": every(20, date(1970, 1, 1), OPENED)}, date="opened")
+    people = read({"income": INCOME, "opened": every(20, date(1970, 1, 1), OPENED)}, date="opened")
+    assert len(people) == ROWS - ROWS // 20 and people.origin.calendar.first.year > 1970
 
 
 def test_a_few_gaps_do_not_make_a_later_date_the_application():

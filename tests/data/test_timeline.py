@@ -99,9 +99,12 @@ def test_the_date_is_looked_for_only_when_asked():
     [
         (days(OPENED % 30), {"period": "month"}, "only 2 months.*shorter --period"),
         (days(OPENED * 0), {}, "a replay needs 3 periods.*leave --date out"),
-        ([date(1900, 1, 1), *days(OPENED[1:])], {}, "row 1.*far from the other dates.*--missing 1900-01-01"),
-        (OPENED, {}, "must be a date"),
-        ([None] * ROWS, {}, "need dates"),
+        (OPENED + 5000, {}, "must be a date"),
+        (OPENED / 7, {}, "must be a date"),
+        (OPENED, {"period": "month"}, "own numbers, so leave --period out"),
+        (OPENED, {"as_of": "2024-01-31"}, "--as-of needs the day of application"),
+        (days(OPENED), {"as_of": "31/01/2024"}, "as in 2024-12-31"),
+        ([None] * ROWS, {}, "both good and bad rows must be left after skipping 1,200 rows with no date"),
         (days(OPENED), {"period": "fortnight"}, "Unknown period"),
         (days(OPENED), {"date": None, "period": "month"}, "give --date"),
         (days(OPENED), {"date": "y"}, "label cannot be the date"),
@@ -112,9 +115,29 @@ def test_mistakes(opened, options, message):
         read(LOANS.with_columns(opened=pl.Series(opened)), **options)
 
 
-def test_a_placeholder_for_the_date_can_be_skipped():
-    table = LOANS.with_columns(opened=pl.Series([date(1900, 1, 1), *days(OPENED[1:])]))
-    assert len(read(table, missing="1900-01-01")) == ROWS - 1
+@pytest.mark.parametrize("options", [{}, {"missing": "1900-01-01"}, {"date": "auto"}])
+@pytest.mark.parametrize("others", [[], [date(2012, 5, 1), date(2020, 11, 2), date(2032, 1, 1)]])
+def test_stray_dates_are_skipped(others, options):
+    strays = [date(1900, 1, 1), *others]
+    people = read(LOANS.with_columns(opened=pl.Series([*strays, *days(OPENED[len(strays) :])])), **options)
+    np.testing.assert_array_equal(people.periods, read(LOANS[len(strays) :]).periods)
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        lambda day: 44272 + day,
+        lambda day: [f"{44272 + k},5" for k in day],
+        lambda day: 1615939200 + 86400 * day + 86399,
+        lambda day: 1000 * (1615939200 + 86400 * day),
+    ],
+)
+def test_a_named_date_may_be_a_count_of_days_or_seconds(written):
+    table = LOANS.with_columns(born=pl.Series(days(OPENED - AGE)))
+    counts = table.with_columns(opened=pl.Series(written(OPENED)))
+    dated, people = read(table), read(counts, decimal=",")
+    assert people.origin.calendar == dated.origin.calendar and (people.periods == dated.periods).all()
+    np.testing.assert_array_equal(people.encode(counts[:3]), dated.x[:3])
 
 
 def test_lending_club(shared_data):

@@ -14,7 +14,7 @@ from strategic_usage.data.columns import Content, Text
 from strategic_usage.data.dates import Timeline
 from strategic_usage.data.features import Recipe
 from strategic_usage.data.roles import Labels
-from strategic_usage.data.selection import Selection
+from strategic_usage.data.selection import REPEATED, Selection
 from strategic_usage.data.table import Column, Table
 
 _MOST_LINES = 200
@@ -94,7 +94,8 @@ def on_columns(
         yield f"And {counted(len(lines) - _MOST_LINES, 'more column{s}')}."
     for role, meaning in _ROLES.items():
         if role in roles:
-            yield f"{table.column(roles[role]).name}: {meaning}."
+            found = f", as it is {REPEATED}" if chosen.left_out.get(roles[role]) == REPEATED else ""
+            yield f"{table.column(roles[role]).name}: {meaning}{found}."
     left_out = sorted(own for own in chosen.left_out.items() if own[0] != roles.get("id"))
     for why in dict.fromkeys(why for _, why in left_out):
         names = (table.column(k).name for k, reason in left_out if reason == why)

@@ -119,7 +119,7 @@ def _changes(
             period,
             f"{table.source}, {column.title}: it gives the label away from about {origin.period_name(period)}"
             f", though not in every period. What is only known after the decision is a leak: leave it out "
-            f"with --drop {name}. If you know it on the day of application, confirm that with --trust {name}.",
+            f"with --drop {name}. If you know it on the day of application, give --trust {name}.",
         )
     for index, (period, factor) in jumps.items():
         column = table.column(index)

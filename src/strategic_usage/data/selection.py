@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from strategic_usage.core.arrays import Floats, Indices, Mask
-from strategic_usage.core.english import listed
+from strategic_usage.core.english import counted, listed
 from strategic_usage.core.errors import InputError
 from strategic_usage.data.columns import Content, Measures, Text, is_constant, names_an_identifier
 from strategic_usage.data.dates import Timeline, without_placeholders
@@ -51,10 +51,8 @@ class Parsed:
             return self
         table, good, kept = self.table.without(rows, reason), self.good[~rows], pl.Series(~rows)
         if good.all() or not good.any():
-            raise InputError(
-                f"{table.source}: a market needs both good and bad users, and one kind is only in "
-                f"{reason.format(s='s')}."
-            )
+            skipped = listed(counted(*own) for own in table.skipped)
+            raise InputError(f"{table.source}: both good and bad rows must be left after skipping {skipped}.")
         contents: dict[int, Content] = {
             k: Text(table.column(k))
             if isinstance(content, Text)
