@@ -68,7 +68,7 @@ def test_each_lemma_fails_when_its_part_is_broken(monkeypatch, part, method, bro
     assert set(su.paper.reproduce("random-markets").table.filter(status="fail")["topic"]) == failing
 
 
-@pytest.mark.parametrize("experiment", ["random-bound", "plans", "random-plans", "noisy-inferring"])
+@pytest.mark.parametrize("experiment", ["random-bound", "joint-plans", "random-plans", "noisy-inferring"])
 def test_our_own_results_fail_without_memory(monkeypatch, experiment):
     monkeypatch.setattr(su.Discount, "update", _forgetful)
     assert su.paper.reproduce(experiment).count("fail")

@@ -62,14 +62,19 @@ class _Planned(Users):
         return Choice(np.where(context.y[:, None] > 0, best, self.plan[step % len(self.plan)]), carry=step)
 
 
-def _plans(_: Population) -> dict[str, Market]:
-    five, two = markets.example_6(services=5), markets.example_6(services=2)
-    every = np.array(list(product([0.0, 1.0], repeat=3 * 2))).reshape(-1, 3, 1, 2)
+def _one_bad_user(_: Population) -> dict[str, Market]:
+    market = markets.example_6(services=5)
     return {
-        "best response": replace(five, choice=BestResponse()),
-        "one service at a time": replace(five, choice=_Planned(np.eye(5)[:, None])),
-        **{f"plan {k}": replace(two, choice=_Planned(plan)) for k, plan in enumerate(every)},
+        "best response": replace(market, choice=BestResponse()),
+        "one service at a time": replace(market, choice=_Planned(np.eye(7, 5)[:, None])),
     }
+
+
+def _joint_plans(_: Population) -> dict[str, Market]:
+    """The five points under every plan of period 3 in which users 2 and 3 each pick one service a round."""
+    market, plans = markets.five_points(Discount(0.5)), np.zeros((64, 3, 5, 2))
+    plans[:, :, 2:4] = np.eye(2)[np.reshape(list(product([0, 1], repeat=6)), (64, 3, 2))]
+    return {f"plan {k}": replace(market, choice=_Planned(plan)) for k, plan in enumerate(plans)}
 
 
 def _with_random_plans(seed: int, rounds: int) -> Market:
@@ -83,11 +88,13 @@ def _most_admissions(run: Course) -> int:
     return int((run.approved & (run.usage > 0) & (run.y < 0)).any(axis=2).sum(axis=0).max())
 
 
-def _admissions(name: str, cases: str, expected: int) -> Claim:
-    def measure(runs: Runs) -> int:
-        return max(_most_admissions(course(run)) for case, run in runs.items() if case.startswith(cases))
+def _admissions(case: str, expected: int) -> Claim:
+    name = f"5 services, {case}: rounds in which the bad user gets in"
+    return Claim(name, expected, PROVED, lambda runs: _most_admissions(course(runs[case])))
 
-    return Claim(f"{name}: rounds in which the bad user gets in", expected, PROVED, measure)
+
+def _memory_wins(run: Course) -> bool:
+    return _most_admissions(run) <= len(run.market.services)
 
 
 _WINDOWS = (1, 2, 3, 10)
@@ -117,13 +124,13 @@ _REMEDIES = {"no memory": (0, 0), "no memory, infer = 1": (0, 1), "p = 0.5": (0.
 _SEEDS = range(4)
 
 
-def _inferring(name: str, people: Population) -> dict[str, Market]:
+def _inferring(people: Population) -> dict[str, Market]:
     def market(p: float, infer: float, seed: int) -> Market:
         starts = markets.start_rows(people, 5, seed)
         return Market(people, [Service(Logistic(), Discount(p), Rows(rows), infer=infer) for rows in starts])
 
     return {
-        f"{name}, {remedy}, seed {seed}": market(*values, seed)
+        f"{remedy}, seed {seed}": market(*values, seed)
         for remedy, values in _REMEDIES.items()
         for seed in _SEEDS
     }
@@ -205,32 +212,22 @@ EXPERIMENTS = {
         claims={"tighter-bound": [everywhere("the bound", _within_tighter_bound, _MARKETS, PROVED)]},
     ),
     "plans": Experiment(
-        _plans,
+        _one_bad_user,
         rounds=7,
-        claims={
-            "planning": [
-                _admissions("5 services, best response", "best response", 1),
-                _admissions("5 services, one at a time", "one service", 5),
-                _admissions("2 services, best of all 64 plans of period 3", "plan", 2),
-            ]
-        },
+        claims={"planning": [_admissions("best response", 1), _admissions("one service at a time", 5)]},
         figures={
             "planning": [Panel("best response", "bad-usage"), Panel("one service at a time", "bad-usage")]
         },
     ),
+    "joint-plans": Experiment(
+        _joint_plans,
+        rounds=9,
+        claims={"planning": [everywhere("five points, at most m rounds", _memory_wins, 64, PROVED)]},
+    ),
     "random-plans": Experiment(
         lambda _: {f"seed {seed}": _with_random_plans(seed, 20) for seed in range(_MARKETS)},
         rounds=20,
-        claims={
-            "planning": [
-                everywhere(
-                    "at most m rounds each",
-                    lambda run: _most_admissions(run) <= len(run.market.services),
-                    _MARKETS,
-                    PROVED,
-                )
-            ]
-        },
+        claims={"planning": [everywhere("random plans, at most m rounds", _memory_wins, _MARKETS, PROVED)]},
     ),
     "windows": Experiment(
         lambda _: {
@@ -243,13 +240,12 @@ EXPERIMENTS = {
         figures={"windows": [Panel(f"k = 3, {Window(k)}", "bad-usage") for k in (3, 4)]},
     ),
     "noisy-inferring": Experiment(
-        lambda _: _inferring("noisy", noisy(2000)),
+        lambda _: _inferring(noisy(2000)),
         rounds=40,
         claims={"inferring": _inferring_claims("noisy", 39, 40)},
-        figures={"inferring": [Panel(f"noisy, {remedy}, seed 0", "bad-usage") for remedy in _REMEDIES]},
     ),
     "banknote-inferring": Experiment(
-        lambda people: _inferring("Banknote", people),
+        _inferring,
         rounds=40,
         claims={"inferring": _inferring_claims("Banknote", 6, 8)},
         needs_banknote=True,
