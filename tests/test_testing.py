@@ -106,3 +106,17 @@ def test_a_malformed_answer_is_refused_by_the_engine(answer, cause):
 
     with pytest.raises(su.InputError, match=cause):
         check_users(Careless())
+
+
+def test_a_memory_that_would_fail_only_in_a_replay_is_caught():
+    @dataclass(frozen=True)
+    class Earlier:
+        seen: np.ndarray
+
+    class Twice(su.Memory):
+        def update(self, held, observed, fit, context):
+            seen = (observed > 0) | (held.carry.seen if held.carry else False)
+            return su.Held(seen, seen * 1.0, Earlier(observed > 0))
+
+    with pytest.raises(AssertionError, match=r"in a replay.*`per_record`"):
+        check_memory(Twice())

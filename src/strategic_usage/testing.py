@@ -1,6 +1,7 @@
 """Conformance checks for a part of your own.
 
-Each plays your part in a small market, and raises an `AssertionError` that names the broken promise.
+Each plays your part in a small market and in a replay, and raises an `AssertionError` that names the broken
+promise. A population of your own is replayed only if it has periods.
 """
 
 from dataclasses import replace
@@ -17,6 +18,7 @@ from strategic_usage.engine.round import play, step
 from strategic_usage.engine.state import State
 from strategic_usage.learners.hard_margin import HardMargin
 from strategic_usage.learners.logistic import Logistic
+from strategic_usage.rules.arrivals import Replay
 from strategic_usage.run.simulate import simulate
 
 _ROUNDS = 10
@@ -28,10 +30,10 @@ def check_learner(learner: Learner, population: Population | None = None) -> Non
     >>> check_learner(Logistic())
     """
     people = population or _separable()
-    states = _check_market(Market(people, [Service(learner, start=Sample(3))] * 3))
-    for before, state in pairwise(states):
+    market = Market(people, [Service(learner, start=Sample(3))] * 3)
+    for before, state in pairwise(_check_market(market)):
         for j, own in enumerate(state.services):
-            fit, context = own.fit, before.context(j, before.chance())
+            fit, context = own.fit, before.context(j)
             scores = fit.model.decision_function(people.x)
             _require(
                 np.allclose(scores, fit.scores), "`Fit.scores` must be the model's scores for every user"
@@ -48,6 +50,7 @@ def check_learner(learner: Learner, population: Population | None = None) -> Non
                 )
             if own.held.seen.any():
                 _check_fit(learner, own.held, before, j)
+    _check_replay(market)
 
 
 def check_memory(memory: Memory, learner: Learner | None = None) -> None:
@@ -64,20 +67,8 @@ def check_memory(memory: Memory, learner: Learner | None = None) -> None:
             refusal = error
     _require(bool(markets), f"it must serve some learner ({refusal})")
     for market in markets:
-        states = _check_market(market)
-        known = np.zeros(states[0].usage.shape, bool)
-        for before, state in pairwise(states):
-            known |= before.usage > 0
-            for j, own in enumerate(state.services):
-                seen, weights, old = own.held.seen, own.held.weights, before.services[j]
-                _require(not (seen & ~known[:, j]).any(), "it must remember only users whom it has observed")
-                allowed = old.held.seen | (before.usage[:, j] > 0) | memory.stored(old.held, old.fit)
-                _require(
-                    not (seen & ~allowed).any(), "a user may come back only if `stored` or observed again"
-                )
-                if weights is not None:
-                    sound = np.isfinite(weights).all() and np.array_equal(np.sign(weights), seen)
-                    _require(sound, "weights must be finite, positive where `seen` and 0 elsewhere")
+        _check_remembering(memory, _check_market(market))
+        _check_remembering(memory, _check_replay(market))
 
 
 def check_users(users: Users) -> None:
@@ -104,6 +95,7 @@ def check_users(users: Users) -> None:
                 choice = users.choose(
                     state.scores, choice, state.context(state.roster, Chance(state.seed, later))
                 )
+        _check_replay(market)
 
 
 def check_dynamics(dynamics: Dynamics, population: Population | None = None) -> None:
@@ -123,6 +115,7 @@ def check_dynamics(dynamics: Dynamics, population: Population | None = None) -> 
             all(np.array_equal(a, b) for now in shown for a, b in zip(now, shown[0], strict=True)),
             "`settled` must mean that users present nothing new while the models stay the same",
         )
+    _check_replay(market)
 
 
 def check_gate(gate: Gate) -> None:
@@ -132,11 +125,25 @@ def check_gate(gate: Gate) -> None:
     >>> check_gate(su.Register())
     """
     for learner in HardMargin(), Logistic():
-        _check_market(Market(_separable(), [Service(learner, start=Sample(3))] * 3, gates=[gate]))
+        _check_market(market := Market(_separable(), [Service(learner, start=Sample(3))] * 3, gates=[gate]))
+        _check_replay(market)
+
+
+def _check_replay(market: Market) -> list[State]:
+    """Check the market as a replay, if its users have periods, and give its first rounds."""
+    if market.population.periods is None or market.periods is not None:
+        return []
+    try:
+        return _check_market(replace(market, arrivals=Replay()))
+    except (ValueError, IndexError) as error:
+        raise AssertionError(
+            "The part breaks a promise: it must work in a replay, where the rows change from round to "
+            f"round, so state for each record goes in `per_record` ({error})."
+        ) from error
 
 
 def _check_market(market: Market) -> list[State]:
-    """What every part owes the engine: it is a value, and all its chance comes from the context."""
+    """Check that every part is a value, with all its chance from the context, and give the first rounds."""
     copied = cloudpickle.loads(cloudpickle.dumps(market))
     states, usages = [], []
     for state in islice(play(market), _ROUNDS):
@@ -161,9 +168,24 @@ def _check_market(market: Market) -> list[State]:
     return states
 
 
+def _check_remembering(memory: Memory, states: list[State]) -> None:
+    for before, state in pairwise(states):
+        for j, (old, own) in enumerate(zip(before.services, state.services, strict=True)):
+            seen, weights = own.held.seen, own.held.weights
+            kept = before.archive.person[old.held.seen | memory.stored(old.held, old.fit)]
+            allowed = np.union1d(kept, before.usage[:, j].nonzero()[0])
+            _require(
+                np.isin(state.archive.person[seen], allowed).all(),
+                "it must remember only users whom it has observed, and has held or `stored` ever since",
+            )
+            if weights is not None:
+                sound = np.isfinite(weights).all() and np.array_equal(np.sign(weights), seen)
+                _require(sound, "weights must be finite, positive where `seen` and 0 elsewhere")
+
+
 def _check_fit(learner: Learner, held: Held, state: State, j: int) -> None:
     def scores(last: Any, **changes: Any) -> Any:
-        return learner.fit(held, last, replace(state.context(j, state.chance()), **changes)).scores[held.seen]
+        return learner.fit(held, last, replace(state.context(j), **changes)).scores[held.seen]
 
     last, people = state.fits[j], state.market.population
     usual = scores(last)
@@ -179,9 +201,10 @@ def _check_fit(learner: Learner, held: Held, state: State, j: int) -> None:
 
 
 def _separable() -> Population:
-    x = np.random.default_rng(0).standard_normal((120, 2))
+    x = np.random.default_rng(0).standard_normal((300, 2))
     y = np.sign(x.sum(axis=1))
-    return Population(x + 0.05 * y[:, None], y)
+    periods = (np.linspace(0, 1, 300, endpoint=False) ** 0.3 * _ROUNDS).astype(int)  # A book that grows.
+    return Population(x + 0.05 * y[:, None], y, periods=periods)
 
 
 def _require(kept: Any, promise: str) -> None:

@@ -246,3 +246,25 @@ def test_a_choice_is_not_taken_to_stand_while_the_rule_reads_the_round():
     service = su.Service(su.Logistic(), start=su.LinearModel([0], 1), schedule=su.Schedule(first=99))
     states = rounds(su.Market(TWO, [service], Late()), 7)
     assert [state.usage.sum() for state in states] == [0] * 5 + [2] * 2
+
+
+def test_zero_loss_is_judged_on_everyone_when_a_dynamics_picks_one_user_a_round():
+    class OneAtATime(su.Dynamics):
+        def move(self, roster, last, context):
+            return su.Roster.of(context.population, [context.rng("who").integers(len(roster))])
+
+    services = [su.Service(su.Logistic(), keep_start=True)] * 2
+    run = su.simulate(su.Market(noisy(0), services, arrivals=OneAtATime()), 30)
+    assert run.outcome == su.Unsettled(30) and not run.totals["zero_loss"].any()
+    right = su.Service(su.HardMargin(), start=su.LinearModel([-2], 1))
+    outcome = su.simulate(su.Market(TWO, [right], arrivals=OneAtATime()), 30).outcome
+    assert (outcome, outcome.collapsed) == (su.ZeroLoss(0), False)
+
+
+def test_a_learner_that_needs_its_first_model_has_no_yardstick_and_its_run_stands():
+    class Stepping(su.Learner):
+        def fit(self, held, last, context):
+            return su.Fit(su.LinearModel(last.model.weights, last.model.bias - 0.1), x=context.x)
+
+    run = su.simulate(su.Market(noisy(0), [su.Service(Stepping(), start=su.LinearModel([1] * 4))]), 3)
+    assert run.summary.yardstick == {} and run.row()["bad_in"] > 0

@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 from helpers import rounds
 from sklearn.linear_model import LogisticRegression
+from sklearn.svm import LinearSVC
 
 import strategic_usage as su
 from strategic_usage.core.origin import Calendar, Origin
@@ -170,3 +171,45 @@ def test_what_is_published_merges_thin_periods_and_small_groups():
 def test_mistakes_are_named(market, cause):
     with pytest.raises(su.InputError, match=cause):
         market()
+
+
+def test_each_loans_own_stakes_set_its_cut_off_and_its_profit():
+    rng, x, y, periods = np.random.default_rng(0), PEOPLE.x, PEOPLE.y, PEOPLE.periods
+    gain, cost, amount = rng.uniform(0.05, 0.5, 1500), rng.uniform(0.3, 1, 1500), rng.uniform(1, 9, 1500)
+    approved, profit = periods == 0, []
+    for now in range(12):
+        applied = periods == now
+        if now:
+            known = approved & (periods < now)
+            model = LogisticRegression(solver="newton-cholesky", tol=1e-10).fit(x[known], y[known])
+            chance = model.predict_proba(x)[:, 1]
+            approved |= applied & (chance * gain > (1 - chance) * cost)
+        profit.append((np.where(y > 0, gain, -cost) * amount)[approved & applied].sum())
+    people = changed(PEOPLE, gain=gain, cost=cost, amount=amount)
+    market = su.Market(people, lenders([None], delay=0, first=0), su.WholeLoans(), arrivals=su.Replay())
+    np.testing.assert_allclose(su.simulate(market).totals["profit"], profit)
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [su.Logistic(), su.Estimator(LinearSVC()), su.Competitor(su.Logistic())],
+    ids=["odds", "svm", "rival"],
+)
+def test_a_constant_column_of_stakes_gives_what_the_number_gives(learner):
+    market = replay(PEOPLE, [replace(lender, learner=learner) for lender in lenders([2, None])])
+    columns = replace(market, population=changed(PEOPLE, cost=np.full(1500, COST)), stakes=su.Stakes())
+    assert su.simulate(columns).history.equals(su.simulate(market).history)
+
+
+@pytest.mark.parametrize("infer", [0, 0.5])
+@pytest.mark.parametrize("dated", [True, False])
+def test_a_row_of_weight_n_is_n_rows(dated, infer):
+    counts = np.random.default_rng(0).geometric(0.3, 1500)
+    start = None if dated else su.Sample(10**6)
+    services = lenders([2, None], infer=infer, start=start, keep_start=not dated)
+    weighted, written_out = (
+        su.simulate(su.Market(people, services, arrivals=su.Replay() if dated else None), 12).history
+        for people in (changed(PEOPLE, weights=counts), changed(PEOPLE, np.arange(1500).repeat(counts)))
+    )
+    for figure in "profit", "bad_in", "records":
+        np.testing.assert_allclose(weighted[figure], written_out[figure], rtol=1e-5)

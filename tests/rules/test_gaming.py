@@ -164,3 +164,10 @@ def test_bad_users_get_in_for_a_number_of_rounds_that_the_margin_bounds(memory, 
         assert used.max() <= 1 + radius_squared / gap**2 < 25
         most = max(most, used.max())
     assert most > 1
+
+
+def test_every_presented_copy_is_approved_though_copies_move_an_approval_rates_cut_off():
+    market = su.Market(noisy(0), [su.Service(su.Logistic(), approval_rate=0.5)] * 2, gaming=su.Mimicry())
+    for state in rounds(market, 5):
+        copied = (state.presented != market.population.x).any(axis=1)
+        assert copied.sum() > 20 and state.approved[copied].any(axis=1).all()

@@ -13,7 +13,7 @@ from strategic_usage.engine.learning import train
 from strategic_usage.engine.market import Market, Rows, Sample
 from strategic_usage.engine.state import NEW_PART, NOBODY, ServiceState, State
 from strategic_usage.learners.models import LinearModel
-from strategic_usage.solvers.heap import keep_freed_memory
+from strategic_usage.solvers.gathering import keep_freed_memory
 
 _Start = tuple[Indices, Floats]
 
