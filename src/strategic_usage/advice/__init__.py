@@ -1,1 +1,1 @@
-"""Advice on how long to keep records: replays of a lender's table, and a reading of them."""
+"""Advice on how to retrain: a lender's `book`, `replays` of it, the `evidence`, an `inquiry` and its `memo`."""

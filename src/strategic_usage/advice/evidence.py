@@ -1,31 +1,15 @@
-"""From profits by draw and block to estimates, intervals and verdicts."""
+"""The statistics of advice: a profit with its standard error, and a ratio of shares with its own."""
 
-from collections.abc import Sequence
+import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
 
 from strategic_usage.core.arrays import Floats
+from strategic_usage.core.intervals import student
 
-AS_GOOD, CLEARLY_WORSE, CANNOT_TELL = "as good", "clearly worse", "cannot tell"
-
-_TAIL = 0.025
-_LONG_STRETCHES = 6
-
-
-class Bounded(NamedTuple):
-    """An estimate with its 95% interval."""
-
-    mean: float
-    low: float
-    high: float
-
-    def named(self, name: str) -> dict[str, float]:
-        return {name: self.mean, f"{name}_low": self.low, f"{name}_high": self.high}
-
-    def scaled(self, factor: float) -> "Bounded":
-        return Bounded(*(factor * value for value in self))
+_LONG_BLOCKS = 10
+_PRIOR = 0.25  # Added to each sum of a ratio, so that a group of which nobody is declined has one too.
 
 
 class Estimate(NamedTuple):
@@ -35,63 +19,46 @@ class Estimate(NamedTuple):
     error: float
     freedom: float
 
-    def bounded(self, comparisons: int = 1) -> Bounded:
-        """An interval that still holds if this is the most striking of so many comparisons (Bonferroni)."""
-        reach = float(stdtrit(self.freedom, 1 - _TAIL / comparisons)) * self.error
-        return Bounded(self.mean, self.mean - reach, self.mean + reach)
-
-    @property
-    def chance_above_zero(self) -> float:
-        return float(stdtr(self.freedom, self.mean / self.error)) if self.error else float(self.mean > 0)
+    def interval(self, tail: float = 0.025) -> tuple[float, float, float]:
+        """The mean and the ends of Student's interval, which leaves out `tail` on each side."""
+        mean, low, high = student(*self, tail).tolist()
+        return mean, low, high
 
 
-def estimate(profits: Floats, shifts: Floats, sizes: Floats, *, in_order: bool) -> Estimate:
-    """The total over the blocks, averaged over the draws. `profits` is draws × blocks.
+def total(profits: Floats, sizes: Floats) -> Estimate:
+    """The sum over blocks of time, with the error that their spread shows (the method of batch means).
 
-    Its variance has two parts. The luck of the rows that are measured shows in how the blocks differ. The
-    luck of the rows that models learned from shows in how whole draws differ, beyond what their blocks'
-    independent noise explains. More draws do not shrink either, since all draws share one table.
+    Luck comes in spells, as a model serves for several periods. So neighbours are also joined into a few long
+    blocks, and whichever of the two gives the larger variance is used.
 
     Args:
-        shifts: How far each draw's stakes were moved. What follows from that is design, not luck.
+        profits: Replays × blocks. Replays share one table, so more of them do not shrink the error.
         sizes: The applications in each block.
-        in_order: Whether blocks follow each other in time, so that a spell of luck can span several.
     """
-    draws, blocks = profits.shape
-    means, shares = profits.mean(axis=0), sizes / sizes.sum()
-    measured = _variance_of_sum(means, shares)
-    if in_order and blocks >= 2 * _LONG_STRETCHES:
-        starts = np.arange(_LONG_STRETCHES) * blocks // _LONG_STRETCHES
-        measured = max(measured, _variance_of_sum(*(np.add.reduceat(v, starts) for v in (means, shares))))
-    departures = profits - means
-    departures -= np.outer(shifts, shifts @ departures / (shifts @ shifts))
-    explained = sum(_variance_of_sum(departure, shares) for departure in departures)
-    learned = max(0.0, float((departures.sum(axis=1) ** 2).sum()) - explained) / max(draws - 2, 1)
-    freedom = max(1 / float(shares @ shares) - 1, 1)
-    return Estimate(float(means.sum()), (measured + learned * (1 + 1 / draws)) ** 0.5, freedom)
+    count = min(_LONG_BLOCKS, len(sizes) // 2)
+    starts = np.arange(count) * len(sizes) // count
+    spreads = [_spread(profits, sizes)]
+    if count > 2:
+        spreads.append(_spread(np.add.reduceat(profits, starts, axis=1), np.add.reduceat(sizes, starts)))
+    variance, freedom = max(spreads)
+    return Estimate(float(profits.sum(axis=1).mean()), variance**0.5, freedom)
 
 
-def _variance_of_sum(values: Floats, shares: Floats) -> float:
-    """For independent blocks whose means and variances are in proportion to their shares."""
-    residuals = values - shares * values.sum()
-    return float(residuals @ residuals / (1 - shares @ shares))
+def _spread(profits: Floats, sizes: Floats) -> tuple[float, float]:
+    """The sum's variance and degrees of freedom, if a block's mean and variance follow its size."""
+    shares = sizes / sizes.sum()
+    residuals, concentration = profits - np.outer(profits.sum(axis=1), shares), float(shares @ shares)
+    return float((residuals**2).sum(axis=1).mean()) / (1 - concentration), max(1 / concentration - 1, 1)
 
 
-def from_best(differences: Sequence[Estimate]) -> Bounded:
-    """A memory's profit less that of the best, from its differences with each of the others.
+def log_ratio(cases: Floats, size: Floats, all_cases: Floats, all_size: Floats) -> Estimate:
+    """The logarithm of a group's share of cases over everyone else's, within strata.
 
-    Whichever is truly best is among them, so the lowest lower bound holds. The lowest upper bound is the
-    most striking of several, and is widened for that. This is Hsu's comparison with the best.
+    It is the Mantel–Haenszel risk ratio, with the variance of Greenland and Robins. Each argument has an
+    entry for each stratum: the group's cases and size, and those of the whole stratum.
     """
-    return Bounded(
-        min([0.0, *(difference.mean for difference in differences)]),
-        min([0.0, *(difference.bounded().low for difference in differences)]),
-        min([0.0, *(difference.bounded(len(differences)).high for difference in differences)]),
-    )
-
-
-def verdict(difference: Bounded, margin: float) -> str:
-    """Whether a loss is shown to be within the margin, or beyond it."""
-    return (
-        AS_GOOD if difference.low >= -margin else CLEARLY_WORSE if difference.high < -margin else CANNOT_TELL
-    )
+    other_cases, others = all_cases - cases, all_size - size
+    above = float((cases * others / all_size).sum()) + _PRIOR
+    below = float((other_cases * size / all_size).sum()) + _PRIOR
+    spread = float(((size * others * all_cases - cases * other_cases * all_size) / all_size**2).sum())
+    return Estimate(math.log(above / below), ((spread + _PRIOR) / (above * below)) ** 0.5, math.inf)

@@ -1,28 +1,32 @@
-"""The few lines that open the advice, in a lender's words. Each number in them is in a table too."""
+"""The advice in a lender's words: the memo, and the facts that it rests on."""
 
+import math
 from collections.abc import Iterator
 
-from strategic_usage.advice.evidence import AS_GOOD, CLEARLY_WORSE
-from strategic_usage.advice.findings import Facts
-from strategic_usage.advice.plans import BACK_TEST, EVERYTHING
-from strategic_usage.advice.questions import DEPENDS, NO, YES
+from strategic_usage.advice.book import Book
+from strategic_usage.advice.inquiry import FEWEST_DECLINED
+from strategic_usage.advice.replays import Policy
 from strategic_usage.core.english import listed, quoted
+from strategic_usage.report.advice_findings import Basis, Findings, LaterDate
 from strategic_usage.report.advice_tables import money
 
-
-def memo(advice: Facts) -> list[str]:
-    if not advice["retention"]["recommended"]:
-        return [_without_advice(advice)]
-    parts = _headline, _back_test, _doubt, _range, _warnings
-    return [line for part in parts if (line := " ".join(part(advice)))]
+_MOST_NAMED = 20
 
 
-def _without_advice(advice: Facts) -> str:
-    auc, chance = advice["yardstick"]["auc"], advice["yardstick"]["chance"]
-    if advice["signal"]:
+def memo(found: Findings, book: Book) -> list[str]:
+    """The memo's paragraphs. What must be known before acting on the advice comes before it."""
+    if not found.retention.recommended:
+        return [_no_advice(found)]
+    parts = _first_of_all, _window, _declines, _worth, _who_pays, _assumptions
+    return [paragraph for part in parts if (paragraph := " ".join(part(found, book)))]
+
+
+def _no_advice(found: Findings) -> str:
+    auc, chance = found.yardstick.auc, found.yardstick.chance
+    if found.signal:
         return (
-            f"No advice: the columns do predict the outcome (AUC {auc:.2f}), but at these stakes even the "
-            "best back-test shows no clear profit. Check --gain and --cost, or bring more rows."
+            f"No advice: the columns do predict the outcome (AUC {auc:.2f}), but at these stakes no policy "
+            "earns anything, so there is no clear profit. Check --gain and --cost."
         )
     return (
         "There is no signal, and so no advice: the scorecard ranks new applicants no better than chance "
@@ -30,130 +34,145 @@ def _without_advice(advice: Facts) -> str:
     )
 
 
-def _memory(advice: Facts, memory: str) -> Facts:
-    return next(row for row in advice["retention"]["memories"] if row["memory"] == memory)
+def _first_of_all(found: Findings, book: Book) -> Iterator[str]:
+    basis = found.basis
+    short = "This history is too short to tell what happens once a model chooses its own training set:"
+    if not basis.feedback:
+        yield f"{short} no model that we measured had learnt from loans that a model chose."
+        yield "So all weights for declines tie, and what follows is only a back-test."
+    elif basis.feedback < 0.5:
+        yield f"{short} most models that we measured had learnt from no loan that a model chose."
+        yield "So what follows is little more than a back-test."
+    elif found.retention.declined < FEWEST_DECLINED:
+        yield "At these stakes the model declines almost nobody, so the history cannot tell what to do with"
+        yield "declines, and what follows is little more than a back-test."
+    if (verdict := found.questions[0].verdict) != "worse":
+        beats = "earns clearly less than" if verdict == "better" else "does not clearly beat"
+        yield f"Your present cut-off may be all that you need: a retrained model {beats} approving everyone"
+        yield "in this table. If you do retrain, do it as follows."
 
 
-def _headline(advice: Facts) -> Iterator[str]:
-    retention, basis = advice["retention"], advice["basis"]
-    advised = _memory(advice, retention["recommended"])
-    by_date = f", going by the dates in {quoted(basis['date_column'])}" if basis["date_column"] else ""
-    if advised["memory"] == EVERYTHING:
+def _window(found: Findings, book: Book) -> Iterator[str]:
+    basis, window = found.basis, Policy(str(found.retention.recommended)).window
+    by_date = f", going by the dates in {quoted(basis.date_column)}" if basis.date_column else ""
+    if window is None:
         yield f"Keep everything, and train on all of it{by_date}."
-    elif basis["unit"] == "application":
-        yield f"Train on the outcomes of the last {advised['length'].removeprefix('1 ')}."
+    elif basis.unit == "application":
+        yield f"Train on the outcomes of the last {book.clock.words(window)}."
     else:
-        yield f"Train on the last {advised['length'].removeprefix('1 ')} of outcomes{by_date}."
-    if basis["wait"] and advised["window"] and basis["unit"] == "application":
-        yield f"The latest {basis['wait']} have no outcome yet, so keep the last {advised['keep']}."
-    elif basis["wait"] and advised["window"]:
-        yield f"They take {basis['wait']} to arrive, so keep applications for {advised['keep']}."
-    elif advised["window"] and "delay" not in basis["stated"]:
-        yield "Keep newer applications too, until their outcomes arrive."
-    for row in advice["questions"]:
-        shorter = row["question"] in ("pool", "audit") and row["memory"] != advised["memory"]
-        if shorter and row["verdict"] in (YES, DEPENDS):
-            condition = f", {row['sure']}" if row["verdict"] == DEPENDS else ""
-            yield f"Better still{condition}: {row['asked'][0].lower()}{row['asked'][1:-1]}."
-
-
-def _doubt(advice: Facts) -> Iterator[str]:
-    retention = advice["retention"]
-    advised, longest = _memory(advice, retention["recommended"]), retention["memories"][-2]
-    least, most = (_memory(advice, retention["contenders"][end]) for end in (0, -1))
-    if least == most:
-        yield "Every other length is clearly worse."
-    elif not retention["shown"]:
-        doubt = f"we cannot tell where the best lies between {least['length']} and {most['length']}"
-        yield f"The advice is a best estimate: {doubt}."
-    elif least != advised:
-        yield f"We cannot rule out that {least['length']} would do."
-    if advised["memory"] == EVERYTHING or advised == longest:
-        yield f"The table can test no limit longer than {longest['length']}."
-
-
-def _back_test(advice: Facts) -> Iterator[str]:
-    retention, basis = advice["retention"], advice["basis"]
-    if retention["back_test"] == retention["recommended"]:
-        yield "An ordinary back-test says the same."
-        return
-    theirs = _memory(advice, retention["back_test"])
-    yield "An ordinary back-test says " + (
-        f"that {theirs['length']} is enough." if theirs["window"] else "to keep everything."
-    )
-    where = "Against competitors" if basis["competitors"] else "When we learn only from whom we approve,"
-    for row in advice["questions"]:
-        if row["question"] in ("memory", "back-test") and theirs["memory"] in (
-            row["memory"],
-            row["instead_of"],
-        ):
-            ours = retention["recommended"]
-            cost = {row["memory"]: row["difference"], row["instead_of"]: -row["difference"]}.get(ours, 0)
-            if cost > advice["margin_money"]:
-                costs = "costs" if row["verdict"] in (YES, NO) else "may cost"
-                yield f"{where} that {costs} about {money(cost)} {basis['money']}."
-            else:
-                yield "By our estimate there is little in it."
-
-
-def _range(advice: Facts) -> Iterator[str]:
-    retention = advice["retention"]
-    order = [row["memory"] for row in retention["memories"]]
-    open_ = [row for row in advice["variations"] if row["assumption"] != "mimicry"]
-    places = [order.index(row["recommended"]) for row in (retention, *open_)]
-    if min(places) < max(places):
-        least, most = (retention["memories"][place]["length"] for place in (min(places), max(places)))
-        mover = max(
-            open_, key=lambda row: (abs(order.index(row["recommended"]) - places[0]), -row["difference"])
-        )
-        yield f"Over what we had to assume, the answer runs from {least} to {most}."
-        yield f"It moves most if {mover['condition']}: settle that with {mover['flag']}."
-    elif open_:
-        doubts = {
-            "delay": "how long outcomes take",
-            "competitors": "how many lenders compete",
-            "table": "whether the table is our book or the whole market",
-        }
-        varied = dict.fromkeys(doubts[row["assumption"]] for row in open_)
-        yield f"The answer held when we varied {listed(varied)}."
-    for row in advice["variations"]:
-        if row["assumption"] != "mimicry":
-            continue
-        if row["verdict"] == AS_GOOD:
-            yield f"The advice survives if {row['condition']}."
-        elif row["verdict"] == CLEARLY_WORSE:
-            yield f"The advice does not survive if {row['condition']}: then train on {row['length']}."
+        yield f"Train on the last {book.clock.words(window).removeprefix('1 ')} of outcomes{by_date}."
+    keep = f", so keep applications for {book.clock.words(window + basis.delay)}" if window else ""
+    if basis.delay_assumed:
+        source = f", as the dates in {quoted(basis.later_date.column)} suggest" if basis.later_date else ""
+        if basis.unit == "application":
+            yield f"We assume that the latest {basis.wait} have no outcome yet; give --span and --delay."
         else:
-            likely = "survives" if row["recommended"] == retention["recommended"] else "does not survive"
-            yield f"The advice probably {likely} if {row['condition']}, but we cannot tell for sure."
+            yield f"We assume that outcomes take {basis.wait} to arrive{source}{keep}; give your own --delay."
+    elif basis.wait and window and basis.unit == "application":
+        yield f"The latest {basis.wait} have no outcome yet, so keep those too."
+    elif basis.wait and window:
+        yield f"They take {basis.wait} to arrive{keep}."
 
 
-def _warnings(advice: Facts) -> Iterator[str]:
-    basis, retention = advice["basis"], advice["retention"]
-    ours = [row for row in retention["curves"] if row["memory"] == retention["recommended"]]
-    if any(row["profit"] < 0 for row in ours if row["scenario"] != BACK_TEST):
-        yield "Even on this advice we lose money, once we learn only from whom we approve."
-    if later := basis["later_date"]:
-        assumed = f"take only {basis['wait']}" if basis["wait"] else "are known at once"
-        yield (
-            f"We assume that outcomes {assumed}, but the dates in {quoted(later['column'])} come up to "
-            f"{later['wait']} after a bad loan was made: check --delay."
-        )
-    if basis["left_out"]:
-        yield f"We left out {basis['left_out']} in which many loans are still running."
-    if not basis["dated"]:
+def _declines(found: Findings, book: Book) -> Iterator[str]:
+    if infer := found.retention.infer:
+        yield "Also train on those that passed your present cut-off but that the new model declines: count each"
+        yield f"as {'one loan' if infer == 1 else f'{infer:g} of a loan'}, split into good and bad by the score"
+        yield "that it got. Leave out those that your present cut-off declines; we could not test them."
+    else:
+        yield "Train only on loans that you made, and leave out the applications that you declined."
+        yield "Keep your present cut-off in force; we could not test those that it declines."
+
+
+def _worth(found: Findings, book: Book) -> Iterator[str]:
+    ours = found.retention
+    interval = f"{money(ours.profit_low)} to {money(ours.profit_high)}"
+    yield f"That earns about {money(ours.profit)} {found.basis.money} ({interval})."
+    yield f"At 95%, no other window or weight that we tried is more than {money(ours.most_behind or 0)} ahead."
+    if book.stated & {"memory", "infer"} and all(row.question != "today" for row in found.questions):
+        yield "It is how you retrain today."
+
+
+def _who_pays(found: Findings, book: Book) -> Iterator[str]:
+    differing = [f"{quoted(row.group)} ({row.ratio:.2f} times)" for row in found.groups if row.differs]
+    if differing:
+        yield "Good applicants are declined clearly more or less often than the rest in"
+        yield f"{listed(differing, _MOST_NAMED)}."
+
+
+def _assumptions(found: Findings, book: Book) -> Iterator[str]:
+    basis = found.basis
+    yield basis.stakes
+    if basis.break_even_stakes:
+        yield "Give your own with --gain and --cost."
+    if (later := basis.later_date) and not basis.delay_assumed:
+        assumed = f"take only {basis.wait}" if basis.wait else "are known at once"
+        yield f"We were told that outcomes {assumed}, but the dates in {quoted(later.column)} come up to"
+        yield f"{later.wait} after a bad loan was made: check --delay."
+    if not basis.dated:
         yield "The table has no dates, so this assumes no drift: old outcomes stay as useful as new ones."
-        if basis["unit"] == "application":
-            yield "For lengths in months, say how many it covers with --span."
-            if basis["delay"]:
-                yield f"We took each unit of --delay as {basis['period']}."
-    if basis["months_unused"]:
-        yield "Without --span, --months-per-round has no effect."
-    if basis["break_even_stakes"]:
-        yield "We assume stakes at which approving everyone breaks even: give yours with --gain and --cost."
-    for row in advice["groups"][:1]:
-        if row["differs"] and row["ratio"] > 1:
-            group = quoted(row["group"])
-            yield f"Good applicants in {group} are declined {row['ratio']:.2f} times as often as the rest."
-    if advice["unconverged"]:
+    if basis.unit == "application":
+        yield "For lengths in months, and for --months-per-round, say how many it covers with --span."
+        if basis.delay and not basis.delay_assumed:
+            yield f"We took each unit of --delay as {basis.period}."
+    if found.unconverged:
         yield "Some models could not be fitted exactly, so treat close calls with care."
+
+
+def basis_of(book: Book) -> Basis:
+    """The history, the stakes and the assumptions, as plain facts."""
+    people, us, words = book.population, book.us, book.clock.words
+    calendar, assumed = people.origin.calendar if book.dated else None, "delay" not in book.stated
+    waits = people.origin.later_dates if book.dated else {}
+    latest = max(waits, key=waits.__getitem__, default=None)
+    # A date is only known to its period, so one period more contradicts nothing.
+    later = latest and waits[latest] > (0 if assumed else us.delay + 1)
+    stakes, ours = (us.stakes or book.market.stakes).typical(people), book.settings.of_service(0)
+    given = ours.gain is not None or people.gain is not None, ours.cost is not None or people.cost is not None
+
+    def since(period: int) -> str:
+        last = book.periods - 1
+        return f"{calendar.name(period)} to {calendar.name(last)}" if calendar else words(book.periods - period)
+
+    return Basis(
+        applications=len(people),
+        dated=book.dated,
+        date_column=people.origin.date_column if book.dated else None,
+        periods=book.periods,
+        history=since(0),
+        measured=("" if calendar else "the last ") + since(book.blocks[0]),
+        unit=book.clock.unit,
+        period=words(1),
+        retrain_every=words(us.schedule.every),
+        money=book.money[0],
+        stakes=_stakes(book, given),
+        gain=stakes.gain,
+        cost=stakes.cost,
+        by_amount=people.amount is not None,
+        break_even_stakes=not all(given),
+        delay=us.delay,
+        wait=words(us.delay) if us.delay else None,
+        delay_assumed=assumed,
+        later_date=LaterDate(latest, words(math.ceil(waits[latest]))) if latest and later else None,
+        feedback=float((book.feedback > 0).mean()),
+        competitors=len(book.market.services) - 1,
+        table=book.covers,
+        approval_rate=us.approval_rate,
+        C=getattr(us.learner, "C", None),
+        movable=[str(column) for column in book.settings.movable or ()],
+    )
+
+
+def _stakes(book: Book, given: tuple[bool, bool]) -> str:
+    """Say what the unit of money is, and what a loan gains and costs in it."""
+    people, stakes = book.population, book.us.stakes or book.market.stakes
+    gain, cost = (
+        f"{getattr(stakes, side):.3g}" if getattr(people, side) is None else f"its own {side}"
+        for side in ("gain", "cost")
+    )
+    if people.amount is not None:
+        unit, per = "the currency of the amounts", ", times its amount"
+    else:
+        unit, per = "the currency of the stakes" if any(given) else "units of one good loan's gain", ""
+    even = "" if all(given) else ", so that approving everyone breaks even"
+    return f"Money is in {unit}: a good loan gains {gain} and a bad one costs {cost}{per}{even}."

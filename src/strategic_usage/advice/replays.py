@@ -1,132 +1,199 @@
-"""Playing each plan once for each draw, on all cores, and resuming where a folder left off."""
+"""Replaying a book under a policy, and counting what it earns."""
 
-import time
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from strategic_usage.advice.design import Design
-from strategic_usage.advice.evidence import Estimate, estimate
-from strategic_usage.advice.plans import Draw, Plan, shifts
-from strategic_usage.advice.tally import Scorer, Tally, tally
+from strategic_usage.advice.book import Book
+from strategic_usage.advice.evidence import Estimate, total
 from strategic_usage.core.arrays import Floats
-from strategic_usage.learners.cross_validation import choose_C, weights_of
+from strategic_usage.engine.market import Market, Schedule, Service
+from strategic_usage.engine.round import play, step
+from strategic_usage.engine.state import State
+from strategic_usage.rules.gates import Register
+from strategic_usage.rules.users import WholeLoans
+from strategic_usage.settings import parts
 from strategic_usage.study.store import Folder
-from strategic_usage.study.workers import map_tasks
+from strategic_usage.study.workers import play_cells
 
-Progress = Callable[[int, int], None]
+EVERYTHING = "everything"
+AUDITED = 0.05
 
-_FIRST_DRAWS = 4
-_SECONDS_BETWEEN_SAVES = 2.0
-_APPLICATIONS = 1000  # Where the table has no time, money is for this many.
+Change = Literal["see all", "approve all", "half as often", "never again", "audit", "register"]
 
 
-class Replays:
-    """All that has been played. Every plan gets the first few draws, and a close comparison gets the rest.
+class Policy(NamedTuple):
+    """How we retrain.
 
-    Money comes out a year, or for 1,000 of the table's applications if the table has no time.
+    Attributes:
+        memory: As `--memory` spells it, or "today" for the analyst's own.
+        infer: The weight of a decline in training.
+        change: Anything else that we do differently. To "see all" outcomes is a back-test.
+        rivals: What competitors do unless they are described. Without it we are alone.
     """
 
-    def __init__(
-        self,
-        design: Design,
-        seeds: Sequence[int],
-        *,
-        jobs: int | None = None,
-        dask: Any = None,
-        folder: Folder | None = None,
-        progress: Progress | None = None,
-    ) -> None:
-        self.design, self.scorer = design, Scorer.of(design)
-        self._chooses_C = any(left.C for left in design.left)
-        self.first = min(len(seeds), max(_FIRST_DRAWS, len(seeds) // _FIRST_DRAWS))
-        spread = shifts(self.first) + shifts(len(seeds) - self.first)
-        self.draws = [Draw(k, seed, spread[k], self._C(seed)) for k, seed in enumerate(seeds)]
-        self.played: dict[Plan, list[Tally]] = {}
-        self.expected = 0  # How many replays there will be in all, as far as the caller can tell.
-        self._workers, self._folder, self._progress = (jobs, dask), folder, progress
-        self._finished = {
-            row.pop("task"): Tally(**row)
-            for part in (folder.parts() if folder else ())
-            for row in part.to_dicts()
-        }
+    memory: str
+    infer: float = 0.0
+    change: Change | None = None
+    rivals: "Policy | None" = None
 
-        history = design.history
-        rows = np.flatnonzero(history.measured(design.start))
-        self._sizes = np.bincount(self.scorer.blocks[rows], weights_of(history.population, rows)).astype(
-            float
-        )
-        periods, a_year = history.periods_from(design.start), history.clock.periods_a_year
-        applications = self._sizes.sum() * (1 if history.dated else periods / history.periods)
-        self._unit = periods / a_year if a_year else applications / _APPLICATIONS
+    @property
+    def window(self) -> int | None:
+        return int(self.memory.removeprefix("window:")) if self.memory.startswith("window:") else None
 
-    def play(self, plans: Iterable[Plan], *, fully: bool = False) -> None:
-        draws = self.draws if fully else self.draws[: self.first]
-        tasks = [
-            (plan, draw) for plan in dict.fromkeys(plans) for draw in draws[len(self.played.get(plan, ())) :]
-        ]
-        # Longest memories first: they take longest, and a hard margin that cannot be fitted fails in them.
-        waiting = [task for task in reversed(tasks) if repr(task) not in self._finished]
-        done = sum(map(len, self.played.values())) + len(tasks) - len(waiting)
-        total = max(self.expected, done + len(waiting))
-        unsaved, saved_at = list[dict[str, Any]](), time.monotonic()
-        with closing(map_tasks(tally, self.scorer, waiting, *self._workers)) as arriving:
-            for count, (task, counted) in enumerate(arriving, 1):
-                self._finished[repr(task)] = counted
-                unsaved.append({"task": repr(task)} | counted._asdict())
-                if self._folder and (
-                    count == len(waiting) or time.monotonic() > saved_at + _SECONDS_BETWEEN_SAVES
-                ):
-                    self._folder.add_part(pl.DataFrame(unsaved))
-                    unsaved, saved_at = [], time.monotonic()
-                if self._progress:
-                    self._progress(done + count, total)
-        for task in tasks:
-            self.played.setdefault(task[0], []).append(self._finished[repr(task)])
 
-    def profit(self, plan: Plan, less: Plan | None = None) -> Estimate:
-        """Our profit under a plan; or how much more it is than under another, on the draws that both have."""
-        profits = self.profits(plan)
-        if less:
-            others = self.profits(less)
-            profits = profits[: len(others)] - others[: len(profits)]
-        moved = np.array([draw.shift for draw in self.draws[: len(profits)]])
-        return estimate(profits, moved, self._sizes, in_order=self.design.history.dated)
+def can_infer(service: Service) -> bool:
+    return service.learner.probabilistic and service.learner.soft_labels and not service.sees_everyone
 
-    def profits(self, plan: Plan) -> Floats:
-        """Draws × blocks."""
-        return np.array([counted.profit for counted in self.played[plan]]) / self._unit
 
-    def figures(self, plan: Plan, draws: int | None = None) -> dict[str, float]:
-        """The shares of good applicants whom we decline and whom all do, and the records that we hold."""
-        tallies = self.played[plan][:draws]
-        good = sum(sum(counted.good) for counted in tallies) or 1.0
-        return {
-            "good_declined": sum(sum(counted.declined) for counted in tallies) / good,
-            "good_shut_out": sum(sum(counted.shut_out) for counted in tallies) / good,
-            "records": float(np.mean([counted.records for counted in tallies])),
-        }
+def register_members(book: Book) -> set[int]:
+    """The services that the analyst has put on a register."""
+    register = book.market.register
+    assert isinstance(register, Register)
+    return set() if book.settings.register == "none" else set(register.members or ())
+
+
+def market_for(book: Book, policy: Policy, seed: int) -> Market:
+    """The market in which we follow a policy: alone, or beside competitors."""
+    everyone = range(len(book.market.services))
+    us, pools, members = _us(book, policy), book.market.pools, register_members(book)
+    rivals = [_rival(book, j, policy.rivals) for j in everyone[1:]] if policy.rivals else []
+    if policy.change == "register":
+        members = {0, *(members or everyone)}
+    # Equal rivals who learn from the same rows have the same model, and are played as one lender.
+    equal = all(replace(rival, name=rivals[0].name) == rivals[0] for rival in rivals[1:])
+    if rivals and equal and book.covers == "book" and not pools and len({j in members for j in everyone[1:]}) == 1:
+        rivals = [replace(rivals[0], size=len(rivals) * rivals[0].size)]
+    services, members = [us, *rivals], {j for j in members if j <= len(rivals)}
+    # The lenders that the table's rows were meant for. Each row stands for as many more as the others get.
+    table_size = us.size if book.covers == "book" else sum(service.size for service in book.market.services)
+    assert isinstance(book.market.register, Register)
+    return replace(
+        book.market,
+        population=book.tables[seed],
+        services=services,
+        choice=WholeLoans(sum(service.size for service in services) / table_size),
+        pools=pools if rivals else (),
+        register=replace(book.market.register, members=sorted(members)) if members else None,
+    )
+
+
+def _us(book: Book, policy: Policy) -> Service:
+    us = book.us
+    us = replace(us, memory=us.memory if policy.memory == "today" else parts.memory(policy.memory))
+    us = replace(us, infer=policy.infer)
+    match policy.change:
+        case "see all":
+            return replace(us, sees_everyone=True, audit=0.0)
+        case "approve all":
+            return replace(us, schedule=Schedule(first=book.periods))
+        case "half as often":
+            return replace(us, schedule=replace(us.schedule, every=2 * us.schedule.every))
+        case "audit":
+            return replace(us, audit=AUDITED)
+    return us
+
+
+def _rival(book: Book, j: int, advice: Policy) -> Service:
+    rival, described = book.market.services[j], book.settings.overrides(j)
+    return replace(
+        rival,
+        memory=rival.memory if "memory" in described else parts.memory(advice.memory),
+        infer=rival.infer if "infer" in described or not can_infer(rival) else advice.infer,
+    )
+
+
+def measured_rounds(book: Book, policy: Policy, seed: int) -> Iterator[State]:
+    """Replay the whole history, and give the rounds that count."""
+    market = later = market_for(book, policy, seed)
+    if policy.change == "never again":
+        us, *rivals = market.services
+        later = replace(market, services=[replace(us, schedule=Schedule(first=book.periods)), *rivals])
+    state = next(play(market, seed))
+    for period in range(1, book.periods):
+        state = step(later if period > book.start else market, state)
+        if period >= book.blocks[0]:
+            yield state
+
+
+def tally(book: Book, policy: Policy, seed: int) -> dict[str, float | list[float]]:
+    """Our `profits` in each block, the shares of all and of good applicants declined, and the records held."""
+    people, stakes = book.population, book.us.stakes or book.market.stakes
+    profits, counts = np.zeros(book.periods), np.zeros(4)
+    for state in measured_rounds(book, policy, seed):
+        rows = state.roster.person
+        profits[state.round] = state.choice.usage[:, 0] @ stakes.values(people, rows)
+        kinds = 2 * (people.y[rows] > 0) + ~state.approved[:, 0]
+        counts += np.bincount(kinds, state.roster.pick(people.weights), 4)
+    (_, bad_declined), (good_approved, good_declined) = counts.reshape(2, 2).tolist()
+    return {
+        "profits": (np.add.reduceat(profits, book.blocks) / book.money[1]).tolist(),
+        "declined": (bad_declined + good_declined) / float(counts.sum()),
+        "good_declined": good_declined / (good_approved + good_declined or 1),
+        "records": float(state.records[0]),
+        "unconverged": sum(service.unconverged for service in state.services),
+    }
+
+
+@dataclass
+class Replays:
+    """The policies that have been played on a book, each once for each seed. The options are those of `sweep`.
+
+    Attributes:
+        played: For each policy, a row of its `tally` for each seed.
+    """
+
+    book: Book
+    jobs: int | None = None
+    dask: Any = None
+    folder: Folder | None = None
+    progress: Callable[[int, int], None] | None = None
+    played: dict[Policy, pl.DataFrame] = field(default_factory=dict)
+
+    def play(self, policies: Iterable[Policy], to_come: int = 0) -> None:
+        """Play those that are new. `to_come` says about how many will follow, for showing progress."""
+        new = {repr(policy): policy for policy in policies if policy not in self.played}
+        seeds, before = list(self.book.tables), len(self.played)
+
+        def progress(done: int, count: int) -> None:
+            if self.progress:
+                self.progress(before * len(seeds) + done, (before + to_come) * len(seeds) + count)
+
+        cells = {name: partial(tally, self.book, policy) for name, policy in new.items()}
+        options = {"jobs": self.jobs, "dask": self.dask, "folder": self.folder, "progress": progress}
+        rows = pl.concat(play_cells(cells, seeds, **options)).sort("seed")
+        self.played |= {policy: rows.filter(cell=name).drop("cell") for name, policy in new.items()}
+
+    def mean(self, policy: Policy, figure: str) -> float:
+        """A figure of `tally`, over the seeds."""
+        return float(self.played[policy][figure].to_numpy().mean())
+
+    def profit(self, policy: Policy, less: Policy | None = None) -> Estimate:
+        """What a policy earns, or how much more than another in the same periods."""
+        profits = self._profits(policy) - (self._profits(less) if less else 0)
+        return total(profits, np.add.reduceat(self.book.applications, self.book.blocks))
+
+    def best(self, policies: Iterable[Policy]) -> Policy:
+        """The one that earns most; of equals, the first."""
+        return max(policies, key=lambda policy: self.profit(policy).mean)
 
     def runs(self) -> pl.DataFrame:
         """A row for each replay."""
-        rows = [
-            plan.case._asdict()
-            | {name: value for name, value in plan._asdict().items() if name != "case"}
-            | {"rivals": plan.rivals[draw.number] if plan.rivals else None}
-            | {"seed": draw.seed, "shift": draw.shift, "C": draw.C}
-            | {"profit": sum(counted.profit) / self._unit}
-            | {"records": counted.records, "unconverged": counted.unconverged}
-            for plan, tallies in self.played.items()
-            for draw, counted in zip(self.draws, tallies, strict=False)
-        ]
-        frame = pl.DataFrame(rows, infer_schema_length=None).cast({pl.Null: pl.String})
-        return frame if self._chooses_C else frame.drop("C")
+        return pl.concat(
+            rows.select(
+                pl.lit(policy.memory).alias("memory"),
+                pl.lit(policy.infer).alias("infer"),
+                pl.lit(policy.change, pl.String).alias("change"),
+                pl.lit(policy.rivals is not None).alias("stress"),
+                pl.col("profits").list.sum().alias("profit"),
+                pl.exclude("profits"),
+            )
+            for policy, rows in self.played.items()
+        )
 
-    def _C(self, seed: int) -> float:
-        history = self.design.history
-        if not self._chooses_C:
-            return 1.0
-        return choose_C(history.population if history.dated else history.table(seed))
+    def _profits(self, policy: Policy) -> Floats:
+        return np.array(self.played[policy]["profits"].to_list())

@@ -6,78 +6,86 @@ from typing import Annotated, Any
 import typer
 
 import strategic_usage as su
-from strategic_usage.cli.options import Dask, File, Jobs, Json, Out, Seed, parse, stated, with_settings
-from strategic_usage.cli.storing import finish
-from strategic_usage.cli.terminal import notice, print_json, progress, say, show
+from strategic_usage.cli import options
+from strategic_usage.cli.output import finish, notice, print_json, progress, say, show
+
+_USUAL = ("bad", "drop", "date", "as_of", "delay", "amount", "gain", "cost", "group", "memory", "infer")
+_NOT_OFFERED = (
+    *("users", "copies", "utility", "q", "ties", "active", "turnover"),
+    *("gaming_cost", "gaming_who", "holdout", "keep_start"),
+)
 
 
-@with_settings
+@options.takes_settings(usual=_USUAL, refused=_NOT_OFFERED)
 def advise(
-    file: File,
-    competitors: Annotated[
-        int | None,
-        typer.Option(metavar="N", help="How many other lenders there are; by default 4, and varied."),
-    ] = None,
-    table: Annotated[
-        str | None,
-        typer.Option(metavar="WHAT", help="book if the file is our own, market if it is everyone's."),
+    file: options.File,
+    months_per_round: Annotated[
+        float | None, typer.Option(metavar="M", help="The months between retrainings; by default one period.")
     ] = None,
     span: Annotated[
         float | None, typer.Option(metavar="MONTHS", help="The months that a table without dates covers.")
-    ] = None,
-    months_per_round: Annotated[
-        float | None, typer.Option(metavar="M", help="The months between retrainings; by default one period.")
     ] = None,
     margin: Annotated[
         float,
         typer.Option(metavar="SHARE", help="Of the best back-test's profit: the loss that counts as none."),
     ] = 0.05,
-    seeds: Annotated[
-        int | None,
-        typer.Option(metavar="N", help="The most replays of each market, from --seed up; 10 by default."),
+    competitors: Annotated[
+        int | None, typer.Option(metavar="N", help="How many other lenders the stress case has; by default 4.")
     ] = None,
-    seed: Seed = 0,
-    jobs: Jobs = None,
-    dask: Dask = None,
-    out: Out = None,
-    as_json: Json = False,
+    table: Annotated[
+        str | None,
+        typer.Option(metavar="WHAT", help="book if the file is your own (the default), market if everyone's."),
+    ] = None,
+    seeds: Annotated[
+        int,
+        typer.Option(
+            metavar="N",
+            help="Replays of each policy, from --seed up. They differ where something is drawn at random.",
+            rich_help_panel=options.RUNNING,
+        ),
+    ] = 1,
+    seed: options.Seed = 0,
+    jobs: options.Jobs = None,
+    dask: options.Dask = None,
+    out: options.Out = None,
+    as_json: options.Json = False,
     **flags: Any,
 ) -> None:
-    """Say how long to keep records, whether to join a pool or a register, and who pays.
+    """Say how to retrain: on how many months, whether to use your declines, and what else would pay.
 
     The table is replayed by its date of application, which is looked for unless --date names it or is none.
+    --memory and --infer say how you retrain today. Without --delay, one is assumed, and the memo says which.
     """
-    from strategic_usage.advice.advise import SEEDS
+    from strategic_usage.report.advice_findings import stored_findings
     from strategic_usage.report.advice_tables import terminal_tables
     from strategic_usage.settings.build import with_preparation
 
-    reading, settings = parse(flags)
+    reading, settings = options.parse(flags)
     reading = replace(reading, date="auto") if reading.date is None else reading
-    people = with_preparation(reading, [settings]).read(file)
     with progress("replays") as update:
         results = su.advise(
-            people,
+            with_preparation(reading, [settings]).read(file),
             settings,
             competitors=competitors,
             table=table,  # type: ignore[arg-type]
             span=span,
             months_per_round=months_per_round,
             margin=margin,
-            stated=stated(flags).keys(),
-            seeds=range(seed, seed + (SEEDS if seeds is None else seeds)),
+            stated=options.stated(flags).keys() & vars(settings).keys(),
+            seeds=range(seed, seed + seeds),
             jobs=jobs,
             dask=dask,
             out=out,
             progress=update,
         )
     finish(out)
+    about, [data] = results.about, results.about["data"]
     if as_json:
-        print_json(
-            {"population": people.counts, "answer": results.about["answer"], **results.about["advice"]}
-        )
-        for note in people.notes:
+        counts = {key: data[key] for key in ("users", "good", "bad", "features")}
+        print_json({"population": counts, "answer": about["answer"], **about["advice"]})
+        for note in data["notes"]:
             notice(note)
     else:
-        say(results.about["answer"])
-        show(terminal_tables(results.about["advice"]))
-        say(["", *people.notes])
+        say(about["answer"])
+        show(terminal_tables(stored_findings(about["advice"])))
+        say(["", *data["notes"]])

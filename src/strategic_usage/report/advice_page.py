@@ -1,33 +1,72 @@
-"""The page of the advice. Its first printed page stands alone."""
+"""The page of the advice. Its first printed page stands alone: the memo, one table and one chart."""
+
+import altair as alt
 
 from strategic_usage.report import advice_tables
-from strategic_usage.report.advice_charts import profit_by_length
-from strategic_usage.report.format_1_advice import format_1_page
-from strategic_usage.report.section import About, Page, Section, Tables
+from strategic_usage.report.advice_findings import Findings, stored_findings
+from strategic_usage.report.charts import COLOURS, Chart
+from strategic_usage.report.history_chart import HISTORY_CAPTION, history_chart
+from strategic_usage.report.section import About, Page, Section, Tables, plain_page
 
-_TITLE = "How long to keep records"
-_FOOTING = ("Applications", "History", "Outcomes arrive", "We approve", "Competitors", "Stakes")
-_SCENARIOS = {
-    "back-test": "Back-test: we see every outcome, even of those we decline.",
-    "alone": "Alone: we learn only from whom we approve.",
-    "rivals": "Against competitors: besides, those whom they decline may come to us.",
-}
+_GREY = "#6b7680"
+# Money on an axis as the tables have it, in Vega's expressions.
+_MONEY = "abs(datum.value) < 1 ? datum.value : replace(replace(format(datum.value, '~s'), 'M', 'm'), 'G', 'bn')"
+
+
+def is_old_advice(about: About) -> bool:
+    """Whether these results are advice from before release 0.3, which asked other questions."""
+    return "advice" in about and "infer" not in about["advice"]["retention"]
 
 
 def advice_page(about: About, tables: Tables) -> Page:
-    advice = about["advice"]
-    if "basis" not in advice:
-        return format_1_page(about, tables)
-    basis = advice_tables.basis_table(advice)
-    if not advice["retention"]["recommended"]:
-        return Page(_TITLE, [Section("The evidence", tables=[basis])], "advice.html", {"memo": None})
-    evidence = Section("The evidence", tables=[basis, *advice_tables.evidence_tables(advice)])
-    played = dict.fromkeys(row["scenario"] for row in advice["retention"]["curves"])
-    first_page = {
-        "memo": advice_tables.memo_table(advice),
-        "variations": advice_tables.variations_table(advice) if advice["variations"] else None,
-        "footing": " ".join(f"{name}: {fact}." for name, fact in basis.rows if name in _FOOTING),
-        "legend": " ".join(_SCENARIOS[scenario] for scenario in played),
-    }
-    chart = Section("", [("Profit, by how much we train on", profit_by_length(advice))])
-    return Page(_TITLE, [chart, evidence], "advice.html", first_page)
+    if is_old_advice(about):
+        return plain_page("How long to keep records", about, tables)
+    found = stored_findings(about["advice"])
+    history = [(HISTORY_CAPTION, history_chart(tables["periods"]))] if "periods" in tables else []
+    sections = [Section("Who pays", tables=advice_tables.groups_table(found))] if found.groups else []
+    sections.append(Section("The evidence", history, [advice_tables.basis_table(found)]))
+    if found.retention.recommended:
+        chart = f"Profit {found.basis.money}, by what you train on", _profit_by_window(found)
+        sections.insert(0, Section("", [chart], [advice_tables.alternatives_table(found)]))
+    return Page("How to retrain", sections, "advice.html", {"found": found})
+
+
+def _profit_by_window(found: Findings) -> Chart:
+    """A line for each weight of declines and one for the back-test, with a ring around the advice."""
+    advice = found.retention
+    points = [
+        {
+            "line": advice_tables.line_name(point),
+            "length": advice_tables.length_name(point),
+            "profit": point.profit,
+            "shown": advice_tables.money(point.profit, digits=3),
+            "advised": (point.scenario, point.memory, point.infer) == ("alone", advice.recommended, advice.infer),
+        }
+        for point in advice.curves
+    ]
+    lines, lengths = (list(dict.fromkeys(point[key] for point in points)) for key in ("line", "length"))
+    profits = [point.profit for point in advice.curves]
+    # Ruinous policies run off the bottom, so that they do not flatten the close calls.
+    domain = [max(min(profits), min(0.0, advice.profit)), max(profits)]
+    title = f"{found.basis.unit.capitalize()}s of outcomes"
+    place = alt.Chart({"values": points}).encode(
+        alt.X("length:N", title=title, scale=alt.Scale(domain=lengths), axis=alt.Axis(labelAngle=0)),
+        alt.Y(
+            "profit:Q",
+            title=None,
+            scale=alt.Scale(domain=domain, nice=True, zero=False),
+            axis=alt.Axis(tickCount=5, labelExpr=_MONEY),
+        ),
+    )
+    colour = alt.Color("line:N", title=None, scale=alt.Scale(domain=lines, range=[_GREY, *COLOURS]))
+    dots = place.mark_point(clip=True, filled=True, size=45, opacity=1).encode(
+        colour,
+        alt.Shape("line:N", title=None, scale=alt.Scale(domain=lines)),
+        tooltip=[
+            alt.Tooltip("line:N", title="Line"),
+            alt.Tooltip("length:N", title=title),
+            alt.Tooltip("shown:N", title=f"Profit {found.basis.money}"),
+        ],
+    )
+    ring = place.mark_point(size=300, color="black", opacity=1).transform_filter("datum.advised")
+    return alt.layer(place.mark_line(clip=True).encode(colour), dots, ring, width=600, height=200)
