@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 from datetime import date
 from pathlib import Path
 
@@ -8,35 +9,27 @@ import polars as pl
 import pytest
 
 import strategic_usage as su
-from strategic_usage.advice import questions, replays
-from strategic_usage.advice.memo import memo
+from strategic_usage.advice import replays
 from strategic_usage.core.origin import Calendar, Origin
-from strategic_usage.report.advice_tables import (
-    basis_table,
-    evidence_tables,
-    memo_table,
-    money,
-    terminal_tables,
-)
+from strategic_usage.report.advice_findings import stored_findings
+from strategic_usage.report.advice_tables import alternatives_table, groups_table, money, terminal_tables
 
-QUICK = {"seeds": 2, "jobs": 1}
-SETTLED = {"competitors": 0, "stated": ["delay"], **QUICK}
-NUMBER = re.compile(r"\d[\d,.]*\d[km%]?|\d[km%]?")
+ALONE = {"competitors": 0, "stated": ["delay"], "jobs": 1}
+STORED = Path(__file__).parents[1] / "study" / "stored"
 
 
-def by_month(people, later_dates={}, **extra):  # noqa: B006
-    origin = Origin(
-        calendar=Calendar(date(2020, 1, 1), "month"), date_column="opened", later_dates=later_dates
-    )
-    return su.Population(people.x, people.y, periods=people.periods, origin=origin, **extra)
+def by_month(people, later_dates=None, **columns):
+    calendar = Calendar(date(2020, 1, 1), "month")
+    origin = Origin(calendar=calendar, date_column="opened", later_dates=later_dates or {})
+    return su.Population(people.x, people.y, periods=people.periods, origin=origin, **columns)
 
 
-def verdicts(advice):
-    return {row["memory"]: row["verdict"] for row in advice["retention"]["memories"]}
+def findings(results):
+    return stored_findings(results.about["advice"])
 
 
-def question(advice, name):
-    return next(row for row in advice["questions"] if row["question"] == name)
+def questions(results):
+    return {row.question: row for row in findings(results).questions}
 
 
 @pytest.fixture(scope="module")
@@ -46,84 +39,108 @@ def drifted():
     angle, lot = 0.4 * people.periods, np.arange(9000)
     low = people.x[:, 0] * np.cos(angle) + people.x[:, 1] * np.sin(angle) < -0.2
     group = np.where(lot < 5, "tiny", np.where(lot % 5 == 0, "by lot", np.where(low, "low", "high")))
-    settings = su.Settings(delay=1, gain=100, cost=200, movable=["x3"])
-    return su.advise(by_month(people, {"closed": 4.0}, group=group), settings, seeds=4, jobs=1)
+    settings = su.Settings(delay=1, gain=100, cost=200, memory="window:6", infer=0.3)
+    return su.advise(by_month(people, {"closed": 4.0}, group=group), settings, jobs=1)
 
 
-def test_under_drift_a_short_memory_is_advised_and_everything_is_clearly_worse(drifted):
-    advice = drifted.about["advice"]
-    assert advice["retention"]["recommended"] == "window:1"
-    assert verdicts(advice)["everything"] == "clearly worse"
-    assert drifted.about["answer"][0].startswith(
+@pytest.fixture(scope="module")
+def steady():
+    people = by_month(su.drifting(14_000, features=12, periods=24, turn=0))
+    return su.advise(people, su.Settings(delay=1, gain=1, cost=2), **ALONE)
+
+
+def test_under_fast_drift_it_advises_a_short_window_without_declines(drifted):
+    advice, rows = findings(drifted).retention, questions(drifted)
+    assert (advice.recommended, advice.infer) == ("window:1", 0)
+    assert rows["everything"].verdict == rows["today"].verdict == rows["never again"].verdict == "worse"
+    assert drifted.about["answer"][0] == (
         "Train on the last month of outcomes, going by the dates in 'opened'. "
         "They take 1 month to arrive, so keep applications for 2 months."
     )
 
 
-def test_with_few_wide_rows_and_no_drift_a_short_memory_is_clearly_worse():
-    people, settings = (
-        su.drifting(2000, features=20, periods=24, turn=0),
-        su.Settings(delay=1, gain=1, cost=2),
-    )
-    advice = su.advise(people, settings, competitors=4, table="book", seeds=4, jobs=1).about["advice"]
-    assert advice["retention"]["recommended"] in ("window:12", "everything")
-    assert verdicts(advice)["window:1"] == verdicts(advice)["window:3"] == "clearly worse"
-    assert advice["variations"] == [] and "range" not in question(advice, "pool")
+def test_on_a_steady_book_it_keeps_everything_and_declines_buy_the_right_to_keep_less(steady):
+    found, least = findings(steady), questions(steady)["least"]
+    profits = {(point.memory, point.infer): point.profit for point in found.retention.curves[::-1] if point.scenario == "alone"}
+    assert found.retention.recommended == "everything"
+    assert least.infer > 0 and least.difference_low > -found.margin_money
+    assert profits["window:1", 1] > profits["window:1", 0] + found.margin_money
 
 
-def test_only_what_was_not_stated_is_varied(drifted):
-    varied = [(row["assumption"], row["flag"]) for row in drifted.about["advice"]["variations"]]
-    assert varied == [*[("competitors", "--competitors")] * 2, ("table", "--table"), ("mimicry", "--movable")]
+def test_rows_and_the_bound_agree_with_the_curves(drifted, steady):
+    for results in drifted, steady:
+        advice, rows = findings(results).retention, questions(results)
+        profits = {(point.scenario, point.memory, point.infer): point.profit for point in advice.curves}
+        assert advice.profit == profits["alone", advice.recommended, advice.infer]
+        assert rows["outcomes"].difference == pytest.approx(profits["back-test", advice.recommended, 0] - advice.profit)
+        assert advice.most_behind >= max(own for key, own in profits.items() if key[0] == "alone") - advice.profit
+        assert findings(results).profit == profits["back-test", advice.back_test, 0]
 
 
-def test_faking_a_column_that_means_nothing_leaves_the_advice_standing(drifted):
-    assert drifted.about["advice"]["variations"][-1]["recommended"] == "window:1"
-    assert re.search(
-        r"advice (probably )?survives if bad applicants fake 'x3'", " ".join(drifted.about["answer"])
-    )
+def test_no_row_repeats_another_or_the_advice(drifted, steady):
+    for results in drifted, steady:
+        differences = [row.difference for row in findings(results).questions]
+        assert len({0, *differences}) == 1 + len(differences)
+    assert not {"back-test", "no declines", "register"} & questions(drifted).keys()
 
 
-def test_later_dates_that_contradict_the_delay_are_named(drifted):
-    assert "the dates in 'closed' come up to 4 months after" in drifted.about["answer"][-1]
+def test_the_stress_case_stands_beside_each_row(drifted, steady):
+    assert questions(drifted)["cut-off"].stress == pytest.approx(5 * questions(drifted)["cut-off"].difference, rel=0.2)
+    assert all(row.stress is not None for row in findings(drifted).questions)
+    assert all(row.stress is None for row in findings(steady).questions)
 
 
-def test_a_register_pays_only_if_enough_bad_applicants_come_back(drifted):
-    register = question(drifted.about["advice"], "register")
-    never, *_, often = register["range"]
-    assert never["difference"] < 0 < often["difference"] and 0 < register["break_even"] < often["comeback"]
-    assert never["good_declined"] > never["good_declined_before"]
+def test_a_row_that_is_no_clear_difference_is_not_quoted_as_a_loss(steady):
+    cells = [row[2] for row in alternatives_table(findings(steady)).rows if row[1] == "no clear difference"]
+    assert cells and all(re.fullmatch(r"\S+ to \S+", cell) for cell in cells)
 
 
-def test_a_pool_is_bracketed_between_the_two_readings_of_the_table(drifted):
-    pool = question(drifted.about["advice"], "pool")
-    book, market = pool["range"]
-    assert book["difference"] == pytest.approx(0, abs=1e-6)  # Clones have no rows that we lack.
-    assert market["records"] > 3 * market["records_before"]
-    assert pool["difference_low"] <= 0 and pool["difference_high"] == market["difference_high"]
-
-
-def test_a_group_is_named_only_if_it_clearly_differs_and_is_not_tiny(drifted):
-    groups = {row["group"]: row for row in drifted.about["advice"]["groups"]}
-    assert groups["low and small groups"]["differs"] and groups["low and small groups"]["ratio_low"] > 2
-    assert not groups["by lot"]["differs"]
-    assert "Good applicants in 'low and small groups'" in drifted.about["answer"][-1]
+def test_every_group_that_clearly_differs_is_named_and_no_tiny_one(drifted):
+    differs = {row.group: row.differs for row in findings(drifted).groups}
+    assert differs == {"low and small groups": True, "high": True, "by lot": False}
+    assert re.search(r"'low and small groups' .* and 'high'", " ".join(drifted.about["answer"]))
     assert "tiny" not in json.dumps(drifted.about)
 
 
-def test_longer_retention_holds_more_records(drifted):
-    records = drifted.tables["curves"].filter(scenario="back-test")["records"]
-    assert records.is_sorted() and records[0] == pytest.approx(2 * 9000 / 12, rel=0.05)
+def test_groups_are_counted_in_customers_and_all_are_stored_if_not_shown():
+    people, lot = su.drifting(24_000, features=2, periods=8, turn=0), np.arange(24_000)
+    one_customer = (lot < 200) & (people.periods > 3)
+    groups = np.where(one_customer, "one customer", lot % 250)
+    people = by_month(people, group=groups, identities=np.where(one_customer, -1, lot))
+    results = su.advise(people, su.Settings(C=1), **ALONE)
+    [table] = groups_table(findings(results))
+    assert len(results.tables["groups"]) == 250 and "200 of 250" in table.footnote
+    assert "one customer" not in json.dumps(results.about)
 
 
-def test_the_memo_is_short_in_a_lenders_words_and_its_numbers_are_in_tables(drifted):
-    advice, words = drifted.about["advice"], " ".join(drifted.about["answer"])
-    tables = [*terminal_tables(advice), *evidence_tables(advice)]
-    cells = " ".join(cell for table in tables for row in table.rows for cell in row)
-    notes = " ".join(text for table in tables for text in (table.title, table.note, *table.headers))
-    assert not re.search("service|usage|yardstick|seed|capped|window", words + cells + notes)
-    assert len(words.split()) < 150 and set(NUMBER.findall(words)) <= set(NUMBER.findall(cells))
-    assert memo_table(advice).rows[0][1] == "yes"
-    assert ["History", "2020-01 to 2020-12"] in basis_table(advice).rows
+def test_the_memo_is_short_and_in_a_lenders_words(drifted):
+    words, tables = " ".join(drifted.about["answer"]), terminal_tables(findings(drifted))
+    texts = [text for table in tables for row in (table.headers, *table.rows) for text in row]
+    assert not re.search("service|usage|yardstick|seed|capped|window:", " ".join([words, *texts]))
+    assert len(words.split()) < 170 and "the dates in 'closed' come up to 4 months after" in words
+
+
+@pytest.mark.parametrize(
+    ("periods", "later_dates", "said"),
+    [(18, {}, "take 3 months to arrive"), (18, {"closed": 1.5}, "take 2 months to arrive, as the dates in 'closed'")],
+)
+def test_an_unstated_delay_is_assumed_and_said_first(periods, later_dates, said):
+    people = by_month(su.drifting(1500, features=2, periods=periods, turn=0), later_dates)
+    answer = su.advise(people, competitors=0, jobs=1).about["answer"]
+    assert f"We assume that outcomes {said}" in answer[0] and "units of one good loan's gain" in answer[-1]
+
+
+def test_a_history_too_short_for_feedback_says_so_first_and_offers_no_least():
+    results = su.advise(su.drifting(3000, features=2, periods=16, turn=0), su.Settings(delay=7), **ALONE)
+    curves = results.tables["curves"]
+    assert curves.group_by("memory").agg(pl.col("profit").round(6).n_unique())["profit"].max() == 1
+    assert results.about["answer"][0].startswith("This history is too short") and "least" not in questions(results)
+
+
+def test_if_almost_nobody_is_declined_the_memo_opens_with_that_and_with_the_present_cut_off():
+    results = su.advise(su.drifting(2000, features=2, periods=12, turn=0), su.Settings(gain=1, cost=0.01), **ALONE)
+    assert re.search("declines almost nobody.*present cut-off may be all", results.about["answer"][0])
+    assert "least" not in questions(results)
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -131,91 +148,23 @@ def test_shuffled_labels_get_no_advice(seed):
     people = su.drifting(200 + 300 * seed, features=3 + 4 * (seed % 4), seed=seed)
     labels = np.random.default_rng(seed).permutation(people.y)
     noise = su.Population(people.x, labels, periods=people.periods if seed % 2 else None)
-    results = su.advise(
-        noise, su.Settings(gain=1, cost=0.1, model="hard-linear" if seed == 0 else "logistic")
-    )
+    results = su.advise(noise, su.Settings(gain=1, cost=0.1, model="hard-linear" if seed == 0 else "logistic"))
     assert results.about["advice"]["signal"] is False and "no signal" in results.about["answer"][0]
     assert results.about["advice"]["retention"]["recommended"] is None
 
 
 def test_drift_that_cancels_out_over_the_history_is_still_a_signal():
     people = su.drifting(1500, features=2, periods=12, turn=2 * np.pi / 12)
-    assert su.advise(people, **SETTLED).about["advice"]["retention"]["recommended"] in (
-        "window:1",
-        "window:3",
-    )
+    assert findings(su.advise(people, **ALONE)).retention.recommended in ("window:1", "window:3")
 
 
-def test_a_signal_that_earns_nothing_gets_no_advice():
-    results = su.advise(su.noisy(1000), su.Settings(gain=1, cost=1e6, rounds=8), **QUICK)
-    assert results.about["advice"]["signal"] and "no clear profit" in results.about["answer"][0]
-
-
-def test_stray_dates_at_either_end_change_nothing():
-    made = su.drifting(802, features=2, periods=8, turn=0)
-    periods = np.r_[0, made.periods[1:-1] + 60, 90]
-    tidy = su.Population(made.x[1:-1], made.y[1:-1], periods=made.periods[1:-1])
-    ours, expected = (
-        su.advise(by_month(people), su.Settings(gain=1, cost=2), **SETTLED).about["advice"]
-        for people in (su.Population(made.x, made.y, periods=periods), tidy)
-    )
-    assert ours["retention"] == expected["retention"]
-    rows = dict(basis_table(ours).rows)
-    assert rows["History"] == "2025-01 to 2025-08" and rows["Left out as stray"].startswith("2 applications")
-
-
-def test_money_a_year_does_not_count_the_periods_that_were_left_out():
-    people = su.separable(1200, margin=0.5)
-    periods = np.arange(1200) % 12
-    origin = Origin(calendar=Calendar(date(2020, 1, 1), "month"), unfinished=(0,) * 8 + (0.5, 0.5, 0, 0))
-    people = su.Population(people.x, people.y, periods=periods, origin=origin)
-    advice = su.advise(people, su.Settings(gain=1, cost=1), **SETTLED).about["advice"]
-    good_a_month = np.count_nonzero(people.y[np.isin(periods, (6, 7, 10, 11))] > 0) / 4
-    assert advice["profit"] == pytest.approx(12 * good_a_month, rel=0.03)
-
-
-def test_with_nothing_left_to_vary_the_memos_numbers_are_still_in_tables():
-    people, settings = su.drifting(2000, features=2, periods=12, turn=0.4), su.Settings(delay=1)
-    about = su.advise(by_month(people), settings, **SETTLED).about
-    cells = " ".join(cell for table in terminal_tables(about["advice"]) for row in table.rows for cell in row)
-    assert re.search(r"keep applications for (\d months)", about["answer"][0])[1] in cells
-
-
-def test_a_length_has_the_same_declines_in_every_table(drifted):
-    advice = drifted.about["advice"]
-    declined = dict(drifted.tables["curves"].filter(scenario="rivals")["memory", "good_declined"].rows())
-    row = question(advice, "memory")
-    assert row["good_declined"] == declined[row["memory"]]
-    assert row["good_declined_before"] == declined[row["instead_of"]]
-
-
-@pytest.mark.parametrize(
-    ("cases", "overall"),
-    [
-        (["no", "little in it"], "little in it"),
-        (["yes", "little in it"], "cannot tell"),
-        (["no", "cannot tell", "yes"], "depends"),
-        (["little in it", "no"], "no"),
-    ],
-)
-def test_a_range_is_a_no_only_if_its_best_case_is(cases, overall):
-    assert questions._overall(cases) == overall
-
-
-def test_a_delay_shorter_than_a_dealt_period_is_not_lost():
-    advice = su.advise(su.noisy(600), su.Settings(delay=1, rounds=12), span=36, **SETTLED).about["advice"]
-    assert advice["basis"]["wait"] == "3 months"
-
-
-def test_the_memo_says_if_even_the_advice_loses_money(drifted):
-    advice = drifted.about["advice"]
-    curves = [row | {"profit": -1.0} for row in advice["retention"]["curves"]]
-    losing = advice | {"retention": advice["retention"] | {"curves": curves}}
-    assert "we lose money" in memo(losing)[-1] and "we lose money" not in memo(advice)[-1]
-
-
-def test_a_rounding_error_is_no_money():
-    assert money(-4.4e-16, signed=True) == money(3e-9, signed=True) == "0"
+def test_advice_stops_for_profit_only_if_no_policy_earns_any():
+    nothing = su.advise(su.noisy(1000), su.Settings(gain=1, cost=1e6, rounds=8), **ALONE)
+    assert findings(nothing).signal and "no clear profit" in nothing.about["answer"][0]
+    people = su.drifting(1200, features=2, periods=8, turn=0)
+    windfall = su.Population(people.x, people.y, periods=people.periods, amount=np.where(people.periods == 6, 99, 1))
+    found = findings(su.advise(windfall, su.Settings(gain=1, cost=1), **ALONE))
+    assert found.profit_low < 0 and found.retention.recommended
 
 
 def test_noise_with_copied_rows_has_no_signal(command):
@@ -230,53 +179,75 @@ def test_noise_with_copied_rows_has_no_signal(command):
 def test_columns_that_give_the_label_away_stop_the_advice(command):
     people, lent = su.noisy(1500, 1), np.random.default_rng(0).integers(10, 300, 1500) * 100.0
     repaid = np.where(people.y > 0, 1, np.random.default_rng(1).uniform(0, 0.9, 1500)) * lent
-    pl.DataFrame({"lent": lent, "repaid": repaid, "score": people.x[:, 0], "paid": people.y}).write_csv(
-        "t.csv"
-    )
-    arguments = "advise", "t.csv", "--label", "paid", "--good", 1, "--competitors", 0, "--delay", 0
-    arguments += "--rounds", 6, "--seeds", 2, "--jobs", 1
+    pl.DataFrame({"lent": lent, "repaid": repaid, "score": people.x[:, 0], "paid": people.y}).write_csv("t.csv")
+    arguments = "advise", "t.csv", "--label", "paid", "--good", 1, "--competitors", 0, "--rounds", 6, "--jobs", 1
     ended = command(*arguments, "--out", "out")
-    assert (
-        ended.status == 2 and "'repaid'" in ended.err and "--trust" in ended.err and not Path("out").exists()
-    )
+    assert ended.status == 2 and "'repaid'" in ended.err and "--trust" in ended.err and not Path("out").exists()
     assert command(*arguments, "--drop", "repaid").status == 0
     assert command(*arguments, "--trust", "lent,repaid").status == 0
 
 
-def test_a_hard_margin_keeps_a_few_records_in_place_of_hundreds():
+def test_a_hard_margin_gets_no_weights_and_keeps_a_few_records_in_place_of_hundreds():
     people = su.separable(1200, margin=0.3)
     leaky = su.Population(people.x, people.y, origin=Origin(leaks=("x1",)))
-    results = su.advise(leaky, su.Settings(model="hard-linear", start=200, rounds=12), **SETTLED)
-    support = question(results.about["advice"], "support")
-    # It approves the first five periods whole and then only the good half, and is measured from the seventh.
-    assert support["records_before"] == pytest.approx(400 + 50 * np.mean(range(2, 8)), rel=0.03)
-    assert (
-        2 <= support["records"] <= 3 and abs(support["difference"]) < 0.01 * results.about["advice"]["profit"]
-    )
-    assert "no drift" in results.about["answer"][-1]
+    results = su.advise(leaky, su.Settings(model="hard-linear", start=200, rounds=12), **ALONE)
+    found, support = findings(results), questions(results)["support"]
+    # It approves the first five periods whole, and in the next six only the good half.
+    assert found.retention.records == pytest.approx(500 + 6 * 50, rel=0.03)
+    assert 2 <= support.records <= 3 and abs(support.difference) < 0.01 * found.profit
+    assert {point.infer for point in found.retention.curves} == {0} and "no drift" in results.about["answer"][-1]
 
 
-def test_the_tables_own_repeats_say_how_often_bad_applicants_come_back():
+def test_a_register_is_priced_if_the_tables_bad_customers_come_back():
     people = su.drifting(1500, features=2, periods=8, turn=0)
     identities = np.where(people.y < 0, np.arange(1500) % 40, 100 + np.arange(1500))
     repeating = su.Population(people.x, people.y, periods=people.periods, identities=identities)
-    register = question(su.advise(repeating, **SETTLED).about["advice"], "register")
-    assert "range" not in register and register["answer"] == "yes"
+    assert questions(su.advise(repeating, **ALONE))["register"].verdict == "better"
+
+
+def test_a_delay_shorter_than_a_dealt_period_is_not_lost():
+    assert findings(su.advise(su.noisy(600), su.Settings(delay=1, rounds=12), span=36, **ALONE)).basis.wait == "3 months"
+
+
+def test_one_month_of_rows_gets_advice_but_no_money_a_year():
+    found = findings(su.advise(su.noisy(900), su.Settings(rounds=24), span=1, competitors=0, jobs=1))
+    assert found.retention.recommended and found.basis.money == "per 1,000 applications"
+
+
+def test_a_rounding_error_is_no_money():
+    assert money(-4.4e-16, signed=True) == money(3e-9, signed=True) == "0"
 
 
 def test_stopped_advice_resumes_to_the_same_answer(tmp_path, monkeypatch):
     people, played = su.drifting(800, periods=8, turn=0), []
-    whole = su.advise(people, **SETTLED)
+    whole = su.advise(people, seeds=2, **ALONE)
 
     def stop(done, total):
-        if done > 10:
+        if done > 24:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        su.advise(people, **SETTLED, out=tmp_path, progress=stop)
+        su.advise(people, seeds=2, **ALONE, out=tmp_path, progress=stop)
     monkeypatch.setattr(replays, "tally", lambda *task, tally=replays.tally: played.append(1) or tally(*task))
-    assert su.advise(people, **SETTLED, out=tmp_path).about["advice"] == whole.about["advice"]
+    assert su.advise(people, seeds=2, **ALONE, out=tmp_path).about["advice"] == whole.about["advice"]
     assert len(played) < len(whole.runs) and su.load(tmp_path).runs.equals(whole.runs)
+    assert su.load(tmp_path).about["advice"] == whole.about["advice"]
+
+
+@pytest.mark.parametrize("stored", ["format-1", "format-2"])
+def test_advice_of_an_earlier_release_gets_a_plain_page_with_its_answer(stored, tmp_path):
+    from markupsafe import escape
+
+    folder = shutil.copytree(STORED / stored / "advice", tmp_path / "advice")
+    page, results = su.write_report(folder).read_text("utf-8"), su.load(folder)
+    assert all(escape(line) in page for line in results.about["answer"])
+    assert page.count("<table") >= len(results.tables)
+
+
+def test_help_offers_only_the_options_that_advice_takes(command, loans):
+    offered = set(re.findall(r"^  (--[\w-]+)", command("advise", "--help").out, re.MULTILINE))
+    assert {"--delay", "--infer", "--competitors", "--comeback"} <= offered
+    assert not {"--holdout", "--utility", "--copies", "--gaming-cost", "--keep-start"} & offered
 
 
 @pytest.mark.parametrize(
@@ -285,11 +256,13 @@ def test_stopped_advice_resumes_to_the_same_answer(tmp_path, monkeypatch):
         ({"holdout": 0.3}, {}, "holdout"),
         ({"utility": "binary"}, {}, "utility"),
         ({"rounds": 5}, {}, "6 periods"),
-        ({"delay": 19}, {}, "too short"),
+        ({"delay": 19}, {}, "certain sooner"),
         ({"delay": 48}, {}, "too short for a delay"),
+        ({"schedule": "every:9"}, {}, "Too little is left"),
         ({"gaming_cost": 1}, {}, "--movable"),
         ({"copies": 2}, {}, "--table"),
         ({"services": 3}, {"competitors": 2}, "not both"),
+        ({}, {"competitors": 1000}, "number of competitors.*999"),
         ({}, {"table": "ours"}, "book"),
         ({}, {"span": -1}, "span"),
         ({"model": "hard-linear"}, {}, "separated"),
@@ -297,5 +270,5 @@ def test_stopped_advice_resumes_to_the_same_answer(tmp_path, monkeypatch):
 )
 def test_advice_that_cannot_be_given_is_refused(changes, arguments, cause, tmp_path):
     with pytest.raises(su.InputError, match=cause):
-        su.advise(su.noisy(600), su.Settings(**changes), **arguments, **QUICK, out=tmp_path / "out")
+        su.advise(su.noisy(600), su.Settings(**changes), **arguments, jobs=1, out=tmp_path / "out")
     assert not list(tmp_path.rglob("*.parquet"))  # So the folder is free for the corrected command.
