@@ -45,7 +45,10 @@ def loan_book(kind, rows, seed, months):
         weights[month >= 22] = [0.2, -0.1, 0.2, 0.15, 0.1, 0.6, 0, 0]
     if kind == "fading score":
         weights[:, 0], weights[:, 6] = 0.55 * (1 - month / months), 0.55 * month / months
-    climate = {"downturn": -0.9 * np.exp(-(((month - 36) / 7) ** 2)), "season": 0.4 * np.sin(month * np.pi / 6)}
+    climate = {
+        "downturn": -0.9 * np.exp(-(((month - 36) / 7) ** 2)),
+        "season": 0.4 * np.sin(month * np.pi / 6),
+    }
     odds = 2.4 + (weights * z).sum(axis=1) - 0.25 * np.minimum(z[:, 1], 0) ** 2 - 0.2 * online
     chance = expit(odds + climate.get(kind, 0))
     columns = {
@@ -60,7 +63,7 @@ def loan_book(kind, rows, seed, months):
 
 
 class World(NamedTuple):
-    """A kind of loan book, or how fast `su.drifting` turns. Only the first `known` months are in its tables."""
+    """A kind of loan book, or how fast `su.drifting` turns. Its tables end after `known` months."""
 
     kind: str | float
     rows: int
@@ -115,7 +118,9 @@ def advised(book, key):
 def judge(world, seed, scored):
     """Advise on a table of one world, and score that in another. Money is a share of the best back-test's."""
     people, _, settings = world.table(seed)
-    found, replays = advised(open_book(people, replace(settings, services=1), ["delay"], [0]), repr((world, seed)))
+    found, replays = advised(
+        open_book(people, replace(settings, services=1), ["delay"], [0]), repr((world, seed))
+    )
     row = {"kind": str(world.kind), "rows": world.rows, "known": world.known}
     if not found.retention.recommended:
         return row
@@ -123,7 +128,10 @@ def judge(world, seed, scored):
     whole = max(truth(scored, policy) for policy in inquiry.back_tests(book))
     best = max(inquiry.policies(book), key=lambda policy: truth(scored, policy))
     back_test = Policy(found.retention.back_test)
-    options = {name: policy for name, _, policy in inquiry.alternatives(replays, advice, back_test, found.margin_money)}
+    options = {
+        name: policy
+        for name, _, policy in inquiry.alternatives(replays, advice, back_test, found.margin_money)
+    }
 
     def loss(policy, rivals=None):
         ours, theirs = (truth(scored, own._replace(rivals=rivals)) for own in (policy, best))
@@ -158,7 +166,9 @@ def report(rows):
     if "least" in found.columns:
         least = found.drop_nulls("least")
         print(f"Keep the least: within the margin in {(least['least'] <= MARGIN).sum()} of {len(least)}")
-        print(f"  its median window is {least['least window'].median():g} periods. With the declines dropped,")
+        print(
+            f"  its median window is {least['least window'].median():g} periods. With the declines dropped,"
+        )
         print(f"  no window is shown safe in {least['without'].null_count()}; in the rest it is")
         both = least.drop_nulls("without")
         print(f"  {both['without'].median()} against {both['least window'].median()}")
@@ -189,7 +199,9 @@ def try_shuffled(seeds):
         labels = np.random.default_rng(seed).permutation(people.y)
         noise = su.Population(people.x, labels, periods=people.periods if seed % 2 else None)
         advice.append(su.advise(noise, settings, jobs=1).about["advice"]["retention"]["recommended"])
-    print(f"Advice was given on {len(advice) - advice.count(None)} of {len(advice)} tables with shuffled labels")
+    print(
+        f"Advice was given on {len(advice) - advice.count(None)} of {len(advice)} tables with shuffled labels"
+    )
 
 
 def try_real(folder):
@@ -209,9 +221,12 @@ def try_real(folder):
         print(f"{name}, the first {early.periods} periods:", *memo(found, early), sep="\n  ")
         late = Replays(replace(whole, start=early.periods), jobs=1)
         late.play(inquiry.policies(whole) + inquiry.back_tests(whole))
-        best, unit = late.best(inquiry.policies(whole)), late.profit(late.best(inquiry.back_tests(whole))).mean
+        best, unit = (
+            late.best(inquiry.policies(whole)),
+            late.profit(late.best(inquiry.back_tests(whole))).mean,
+        )
         gap = late.profit(Policy(found.retention.recommended, found.retention.infer), best).interval()
-        print(f"In the rest, the best is {best.memory} at a weight of {best.infer:g}. The advice differs from it")
+        print(f"In the rest, the best is {best.memory} at a weight of {best.infer:g}. The advice differs")
         print("by {:+.1%} ({:+.1%} to {:+.1%}) of the best back-test's profit".format(*np.divide(gap, unit)))
 
 
@@ -223,7 +238,9 @@ if __name__ == "__main__":
     parser.add_argument("--afresh", action="store_true", help="forget the replays that were kept")
     given = parser.parse_args()
     seeds = range(given.tables)
-    with shelve.open(f"{tempfile.gettempdir()}/advice-trial-{given.trial}", "n" if given.afresh else "c") as kept:
+    with shelve.open(
+        f"{tempfile.gettempdir()}/advice-trial-{given.trial}", "n" if given.afresh else "c"
+    ) as kept:
         if given.trial == "worlds":
             try_worlds([(World(*own), World(*own)) for own in product((*KINDS, *TURNS), SIZES)], seeds)
         elif given.trial == "later":

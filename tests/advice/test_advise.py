@@ -61,7 +61,11 @@ def test_under_fast_drift_it_advises_a_short_window_without_declines(drifted):
 
 def test_on_a_steady_book_it_keeps_everything_and_declines_buy_the_right_to_keep_less(steady):
     found, least = findings(steady), questions(steady)["least"]
-    profits = {(point.memory, point.infer): point.profit for point in found.retention.curves[::-1] if point.scenario == "alone"}
+    profits = {
+        (point.memory, point.infer): point.profit
+        for point in found.retention.curves[::-1]
+        if point.scenario == "alone"
+    }
     assert found.retention.recommended == "everything"
     assert least.infer > 0 and least.difference_low > -found.margin_money
     assert profits["window:1", 1] > profits["window:1", 0] + found.margin_money
@@ -72,8 +76,13 @@ def test_rows_and_the_bound_agree_with_the_curves(drifted, steady):
         advice, rows = findings(results).retention, questions(results)
         profits = {(point.scenario, point.memory, point.infer): point.profit for point in advice.curves}
         assert advice.profit == profits["alone", advice.recommended, advice.infer]
-        assert rows["outcomes"].difference == pytest.approx(profits["back-test", advice.recommended, 0] - advice.profit)
-        assert advice.most_behind >= max(own for key, own in profits.items() if key[0] == "alone") - advice.profit
+        assert rows["outcomes"].difference == pytest.approx(
+            profits["back-test", advice.recommended, 0] - advice.profit
+        )
+        assert (
+            advice.most_behind
+            >= max(own for key, own in profits.items() if key[0] == "alone") - advice.profit
+        )
         assert findings(results).profit == profits["back-test", advice.back_test, 0]
 
 
@@ -85,7 +94,9 @@ def test_no_row_repeats_another_or_the_advice(drifted, steady):
 
 
 def test_the_stress_case_stands_beside_each_row(drifted, steady):
-    assert questions(drifted)["cut-off"].stress == pytest.approx(5 * questions(drifted)["cut-off"].difference, rel=0.2)
+    assert questions(drifted)["cut-off"].stress == pytest.approx(
+        5 * questions(drifted)["cut-off"].difference, rel=0.2
+    )
     assert all(row.stress is not None for row in findings(drifted).questions)
     assert all(row.stress is None for row in findings(steady).questions)
 
@@ -122,7 +133,10 @@ def test_the_memo_is_short_and_in_a_lenders_words(drifted):
 
 @pytest.mark.parametrize(
     ("periods", "later_dates", "said"),
-    [(18, {}, "take 3 months to arrive"), (18, {"closed": 1.5}, "take 2 months to arrive, as the dates in 'closed'")],
+    [
+        (18, {}, "take 3 months to arrive"),
+        (18, {"closed": 1.5}, "take 2 months to arrive, as the dates in 'closed'"),
+    ],
 )
 def test_an_unstated_delay_is_assumed_and_said_first(periods, later_dates, said):
     people = by_month(su.drifting(1500, features=2, periods=periods, turn=0), later_dates)
@@ -134,11 +148,15 @@ def test_a_history_too_short_for_feedback_says_so_first_and_offers_no_least():
     results = su.advise(su.drifting(3000, features=2, periods=16, turn=0), su.Settings(delay=7), **ALONE)
     curves = results.tables["curves"]
     assert curves.group_by("memory").agg(pl.col("profit").round(6).n_unique())["profit"].max() == 1
-    assert results.about["answer"][0].startswith("This history is too short") and "least" not in questions(results)
+    assert results.about["answer"][0].startswith("This history is too short") and "least" not in questions(
+        results
+    )
 
 
 def test_if_almost_nobody_is_declined_the_memo_opens_with_that_and_with_the_present_cut_off():
-    results = su.advise(su.drifting(2000, features=2, periods=12, turn=0), su.Settings(gain=1, cost=0.01), **ALONE)
+    results = su.advise(
+        su.drifting(2000, features=2, periods=12, turn=0), su.Settings(gain=1, cost=0.01), **ALONE
+    )
     assert re.search("declines almost nobody.*present cut-off may be all", results.about["answer"][0])
     assert "least" not in questions(results)
 
@@ -148,7 +166,9 @@ def test_shuffled_labels_get_no_advice(seed):
     people = su.drifting(200 + 300 * seed, features=3 + 4 * (seed % 4), seed=seed)
     labels = np.random.default_rng(seed).permutation(people.y)
     noise = su.Population(people.x, labels, periods=people.periods if seed % 2 else None)
-    results = su.advise(noise, su.Settings(gain=1, cost=0.1, model="hard-linear" if seed == 0 else "logistic"))
+    results = su.advise(
+        noise, su.Settings(gain=1, cost=0.1, model="hard-linear" if seed == 0 else "logistic")
+    )
     assert results.about["advice"]["signal"] is False and "no signal" in results.about["answer"][0]
     assert results.about["advice"]["retention"]["recommended"] is None
 
@@ -162,7 +182,9 @@ def test_advice_stops_for_profit_only_if_no_policy_earns_any():
     nothing = su.advise(su.noisy(1000), su.Settings(gain=1, cost=1e6, rounds=8), **ALONE)
     assert findings(nothing).signal and "no clear profit" in nothing.about["answer"][0]
     people = su.drifting(1200, features=2, periods=8, turn=0)
-    windfall = su.Population(people.x, people.y, periods=people.periods, amount=np.where(people.periods == 6, 99, 1))
+    windfall = su.Population(
+        people.x, people.y, periods=people.periods, amount=np.where(people.periods == 6, 99, 1)
+    )
     found = findings(su.advise(windfall, su.Settings(gain=1, cost=1), **ALONE))
     assert found.profit_low < 0 and found.retention.recommended
 
@@ -179,10 +201,27 @@ def test_noise_with_copied_rows_has_no_signal(command):
 def test_columns_that_give_the_label_away_stop_the_advice(command):
     people, lent = su.noisy(1500, 1), np.random.default_rng(0).integers(10, 300, 1500) * 100.0
     repaid = np.where(people.y > 0, 1, np.random.default_rng(1).uniform(0, 0.9, 1500)) * lent
-    pl.DataFrame({"lent": lent, "repaid": repaid, "score": people.x[:, 0], "paid": people.y}).write_csv("t.csv")
-    arguments = "advise", "t.csv", "--label", "paid", "--good", 1, "--competitors", 0, "--rounds", 6, "--jobs", 1
+    pl.DataFrame({"lent": lent, "repaid": repaid, "score": people.x[:, 0], "paid": people.y}).write_csv(
+        "t.csv"
+    )
+    arguments = (
+        "advise",
+        "t.csv",
+        "--label",
+        "paid",
+        "--good",
+        1,
+        "--competitors",
+        0,
+        "--rounds",
+        6,
+        "--jobs",
+        1,
+    )
     ended = command(*arguments, "--out", "out")
-    assert ended.status == 2 and "'repaid'" in ended.err and "--trust" in ended.err and not Path("out").exists()
+    assert (
+        ended.status == 2 and "'repaid'" in ended.err and "--trust" in ended.err and not Path("out").exists()
+    )
     assert command(*arguments, "--drop", "repaid").status == 0
     assert command(*arguments, "--trust", "lent,repaid").status == 0
 
@@ -192,10 +231,12 @@ def test_a_hard_margin_gets_no_weights_and_keeps_a_few_records_in_place_of_hundr
     leaky = su.Population(people.x, people.y, origin=Origin(leaks=("x1",)))
     results = su.advise(leaky, su.Settings(model="hard-linear", start=200, rounds=12), **ALONE)
     found, support = findings(results), questions(results)["support"]
-    # It approves the first five periods whole, and in the next six only the good half.
-    assert found.retention.records == pytest.approx(500 + 6 * 50, rel=0.03)
+    # It approves the first four periods whole, and in the next seven only the good half.
+    assert found.retention.records == pytest.approx(400 + 7 * 50, rel=0.03)
     assert 2 <= support.records <= 3 and abs(support.difference) < 0.01 * found.profit
-    assert {point.infer for point in found.retention.curves} == {0} and "no drift" in results.about["answer"][-1]
+    assert {point.infer for point in found.retention.curves} == {0} and "no drift" in results.about["answer"][
+        -1
+    ]
 
 
 def test_a_register_is_priced_if_the_tables_bad_customers_come_back():
@@ -206,7 +247,10 @@ def test_a_register_is_priced_if_the_tables_bad_customers_come_back():
 
 
 def test_a_delay_shorter_than_a_dealt_period_is_not_lost():
-    assert findings(su.advise(su.noisy(600), su.Settings(delay=1, rounds=12), span=36, **ALONE)).basis.wait == "3 months"
+    assert (
+        findings(su.advise(su.noisy(600), su.Settings(delay=1, rounds=12), span=36, **ALONE)).basis.wait
+        == "3 months"
+    )
 
 
 def test_one_month_of_rows_gets_advice_but_no_money_a_year():

@@ -83,7 +83,9 @@ def test_a_policy_earns_what_a_plain_script_earns_with_each_loans_own_stakes(pol
             good, weights = np.where(seen, y[known] > 0, expit(odds[known])), np.where(seen, 1, policy.infer)
             weights = weights * weights.sum() / (weights**2).sum()
             model = LogisticRegression(C=0.5, tol=1e-10).fit(
-                np.r_[x[known], x[known]], np.repeat([1, -1], known.sum()), np.r_[weights * good, weights * (1 - good)]
+                np.r_[x[known], x[known]],
+                np.repeat([1, -1], known.sum()),
+                np.r_[weights * good, weights * (1 - good)],
             )
     profits = ((odds > np.log(cost)) * amount * np.where(y > 0, 1, -cost))[periods >= 6]
     assert sum(tally(book, policy, 0)["profits"]) == pytest.approx(1000 * profits.mean())
@@ -91,7 +93,9 @@ def test_a_policy_earns_what_a_plain_script_earns_with_each_loans_own_stakes(pol
 
 def test_among_competitors_who_do_as_we_do_we_earn_what_we_would_alone():
     book, policy = book_of(su.drifting(1200, periods=12), C=1), Policy("window:3", 1.0)
-    assert tally(book, policy._replace(rivals=policy), 0)["profits"] == pytest.approx(tally(book, policy, 0)["profits"])
+    assert tally(book, policy._replace(rivals=policy), 0)["profits"] == pytest.approx(
+        tally(book, policy, 0)["profits"]
+    )
 
 
 def test_under_stress_we_get_five_of_each_applicant_whom_competitors_decline():
@@ -99,7 +103,8 @@ def test_under_stress_we_get_five_of_each_applicant_whom_competitors_decline():
     book = replace(book, market=replace(book.market, services=[replace(book.us, sees_everyone=True)] * 5))
     anyone = Policy("everything", 0.0, "approve all")
     careful, alone, stressed = (
-        np.array(tally(book, policy, 0)["profits"]) for policy in (rivals, anyone, anyone._replace(rivals=rivals))
+        np.array(tally(book, policy, 0)["profits"])
+        for policy in (rivals, anyone, anyone._replace(rivals=rivals))
     )
     assert stressed - careful == pytest.approx(5 * (alone - careful))
 
@@ -115,7 +120,9 @@ def test_competitors_follow_the_advice_unless_they_are_described():
 
 def test_what_the_analyst_states_holds_in_every_replay():
     book = book_of(su.drifting(600, periods=12), "market", comeback=0.2, movable=["x1"], register="all", C=1)
-    alone, among = (market_for(book, Policy("window:3", rivals=own), 0) for own in (None, Policy("everything")))
+    alone, among = (
+        market_for(book, Policy("window:3", rivals=own), 0) for own in (None, Policy("everything"))
+    )
     assert (alone.choice.copies, among.choice.copies) == (0.2, 1)
     assert (alone.register.members, among.register.members) == ([0], [0, 1, 2, 3, 4])
     assert all(own.comeback.chance == 0.2 and own.gaming for own in (alone, among))

@@ -54,7 +54,7 @@ def advise(
         months_per_round: The months between retrainings; by default, one period.
         margin: The loss that counts as none, as a share of the best back-test's profit.
         stated: Settings that are meant although they have their default value, such as `["delay"]`.
-        seeds: The seeds, or how many to take from 0 up. Each policy is replayed once for each; by default once.
+        seeds: The seeds, or how many to take from 0 up. Each is one replay of each policy; by default one.
 
     Example:
         >>> import strategic_usage as su

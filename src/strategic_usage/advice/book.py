@@ -1,4 +1,4 @@
-"""A lender's table and settings, made ready to replay: its periods, its market, and the half that is measured."""
+"""A lender's table, made ready to replay: its periods, its market, and the half that is measured."""
 
 import math
 from collections.abc import Collection, Mapping, Sequence
@@ -61,7 +61,9 @@ class Clock:
         """The windows to try in a history: round lengths of time or, failing those, shares of the table."""
 
         def fitting(lengths: Sequence[float]) -> list[int]:  # A longer one is much like keeping everything.
-            return sorted({k for length in lengths if (k := max(1, round(length))) <= 2 / 3 * (periods - delay)})
+            return sorted(
+                {k for length in lengths if (k := max(1, round(length))) <= 2 / 3 * (periods - delay)}
+            )
 
         round_lengths = [length / self.size for length in _ROUND_LENGTHS.get(self.unit, _ROUND_MONTHS)]
         return fitting(round_lengths) or fitting([share * periods for share in _SHARES_OF_TABLE])
@@ -128,7 +130,7 @@ class Book:
 
     @cached_property
     def feedback(self) -> Indices:
-        """For each measured period, how many periods of loans that a model chose our model could learn from."""
+        """For each measured period, the periods of model-chosen loans that our model could learn from."""
         refits = np.array([t for t in range(self.us.delay, self.periods) if self.us.schedule.due(t)])
         latest = refits[refits.searchsorted(np.arange(self.start, self.periods)) - 1]
         return np.maximum(latest - self.us.delay - refits[0], 0)
@@ -195,10 +197,11 @@ def open_book(
     start, market = max(periods // 2, first_model), replace(market, services=services)
     book = Book(population, tables, market, settings, ours, covers, clock, periods, start)
     if len(book.blocks) < _FEWEST_MEASURED or periods - start < 2 * us.schedule.every:
+        rows = counted(round(book.applications[start:].sum()), "row{s}")
         raise InputError(
-            f"Too little is left to measure profit on: {counted(round(book.applications[start:].sum()), 'row{s}')} "
-            f"in the last {clock.words(periods - start)}, with a retraining every {clock.words(us.schedule.every)}. "
-            "Bring more rows or a longer history, or use a label that is certain sooner."
+            f"Too little is left to measure profit on: {rows} in the last {periods - start} periods"
+            f", with a retraining every {us.schedule.every}. Bring more rows or a longer history, retrain "
+            "more often, or use a label that is certain sooner."
         )
     return book
 
@@ -225,15 +228,19 @@ def _clock(population: Population, periods: int, span: float | None, months_per_
 
 def _assumed_delay(population: Population, clock: Clock, periods: int) -> int:
     """What the table's later dates suggest, or else the lesser of a year and a sixth of the history."""
-    suggested = max(population.origin.later_dates.values(), default=0) if population.periods is not None else 0
+    suggested = (
+        max(population.origin.later_dates.values(), default=0) if population.periods is not None else 0
+    )
     return math.ceil(suggested) or round(min(clock.periods_a_year or periods, periods / 6))
 
 
 def _wait_for_first_model(table: Population, ours: Settings) -> int:
-    """The periods of outcomes, less one, before a first fit. One on very few is a fluke that feeds on itself."""
+    """The periods of outcomes, less one, before a first fit. A fit on too few is a self-feeding fluke."""
     periods = len(table.applicants)
     if ours.start:
-        return min(ours.start * periods // max(min(table.counts["good"], table.counts["bad"]), 1), periods // 4)
+        return min(
+            ours.start * periods // max(min(table.counts["good"], table.counts["bad"]), 1), periods // 4
+        )
     return max(first_round(table, 0), (periods - ours.delay) // 8)
 
 
@@ -265,5 +272,9 @@ def _dealt(people: Population, periods: int, seed: int) -> Population:
     dealt[order] = (places * periods // len(firsts))[customers]
     kept = "amount", "gain", "cost", "identities", "weights", "feature_names", "origin"
     return Population(
-        people.x, people.y, group=people.groups, periods=dealt, **{name: getattr(people, name) for name in kept}
+        people.x,
+        people.y,
+        group=people.groups,
+        periods=dealt,
+        **{name: getattr(people, name) for name in kept},
     )

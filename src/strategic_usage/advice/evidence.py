@@ -8,7 +8,7 @@ import numpy as np
 from strategic_usage.core.arrays import Floats
 from strategic_usage.core.intervals import student
 
-_LONG_BLOCKS = 10
+_FEWEST_LONG_BLOCKS, _MOST_LONG_BLOCKS = 5, 10
 _PRIOR = 0.25  # Added to each sum of a ratio, so that a group of which nobody is declined has one too.
 
 
@@ -35,10 +35,9 @@ def total(profits: Floats, sizes: Floats) -> Estimate:
         profits: Replays × blocks. Replays share one table, so more of them do not shrink the error.
         sizes: The applications in each block.
     """
-    count = min(_LONG_BLOCKS, len(sizes) // 2)
-    starts = np.arange(count) * len(sizes) // count
     spreads = [_spread(profits, sizes)]
-    if count > 2:
+    if (count := min(_MOST_LONG_BLOCKS, len(sizes) // 2)) >= _FEWEST_LONG_BLOCKS:
+        starts = np.arange(count) * len(sizes) // count
         spreads.append(_spread(np.add.reduceat(profits, starts, axis=1), np.add.reduceat(sizes, starts)))
     variance, freedom = max(spreads)
     return Estimate(float(profits.sum(axis=1).mean()), variance**0.5, freedom)

@@ -48,7 +48,9 @@ def measure_signal(book: Book) -> Skill:
 def policies(book: Book) -> list[Policy]:
     """Each window with each weight for declines: the longest window first, and the lowest weight."""
     memories = [EVERYTHING, *(f"window:{window}" for window in reversed(book.windows))]
-    return [Policy(memory, weight) for memory in memories for weight in WEIGHTS[: 3 if can_infer(book.us) else 1]]
+    return [
+        Policy(memory, weight) for memory in memories for weight in WEIGHTS[: 3 if can_infer(book.us) else 1]
+    ]
 
 
 def back_tests(book: Book) -> list[Policy]:
@@ -97,7 +99,7 @@ def inquire(replays: Replays, found: Findings) -> Findings:
 
 
 def choose(replays: Replays) -> Policy:
-    """The longest window whose best weight is within 1.5 paired standard errors of the policy that earned most.
+    """The longest window whose best weight is within 1.5 paired standard errors of the top earner.
 
     A window that never came to hold only loans that a model chose looks better than it will be. So it is
     advised only if keeping everything is clearly worse.

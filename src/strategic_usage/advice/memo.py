@@ -76,9 +76,10 @@ def _window(found: Findings, book: Book) -> Iterator[str]:
 
 def _declines(found: Findings, book: Book) -> Iterator[str]:
     if infer := found.retention.infer:
-        yield "Also train on those that passed your present cut-off but that the new model declines: count each"
-        yield f"as {'one loan' if infer == 1 else f'{infer:g} of a loan'}, split into good and bad by the score"
-        yield "that it got. Leave out those that your present cut-off declines; we could not test them."
+        weight = "one loan" if infer == 1 else f"{infer:g} of a loan"
+        yield "Also train on those that passed your present cut-off but that the new model declines:"
+        yield f"count each as {weight}, split into good and bad by the score that it got."
+        yield "Leave out those that your present cut-off declines; we could not test them."
     else:
         yield "Train only on loans that you made, and leave out the applications that you declined."
         yield "Keep your present cut-off in force; we could not test those that it declines."
@@ -88,7 +89,7 @@ def _worth(found: Findings, book: Book) -> Iterator[str]:
     ours = found.retention
     interval = f"{money(ours.profit_low)} to {money(ours.profit_high)}"
     yield f"That earns about {money(ours.profit)} {found.basis.money} ({interval})."
-    yield f"At 95%, no other window or weight that we tried is more than {money(ours.most_behind or 0)} ahead."
+    yield f"At 95%, no other window or weight can be more than {money(ours.most_behind or 0)} ahead of it."
     if book.stated & {"memory", "infer"} and all(row.question != "today" for row in found.questions):
         yield "It is how you retrain today."
 
@@ -132,7 +133,9 @@ def basis_of(book: Book) -> Basis:
 
     def since(period: int) -> str:
         last = book.periods - 1
-        return f"{calendar.name(period)} to {calendar.name(last)}" if calendar else words(book.periods - period)
+        return (
+            f"{calendar.name(period)} to {calendar.name(last)}" if calendar else words(book.periods - period)
+        )
 
     return Basis(
         applications=len(people),

@@ -66,7 +66,13 @@ def market_for(book: Book, policy: Policy, seed: int) -> Market:
         members = {0, *(members or everyone)}
     # Equal rivals who learn from the same rows have the same model, and are played as one lender.
     equal = all(replace(rival, name=rivals[0].name) == rivals[0] for rival in rivals[1:])
-    if rivals and equal and book.covers == "book" and not pools and len({j in members for j in everyone[1:]}) == 1:
+    if (
+        rivals
+        and equal
+        and book.covers == "book"
+        and not pools
+        and len({j in members for j in everyone[1:]}) == 1
+    ):
         rivals = [replace(rivals[0], size=len(rivals) * rivals[0].size)]
     services, members = [us, *rivals], {j for j in members if j <= len(rivals)}
     # The lenders that the table's rows were meant for. Each row stands for as many more as the others get.
@@ -121,7 +127,7 @@ def measured_rounds(book: Book, policy: Policy, seed: int) -> Iterator[State]:
 
 
 def tally(book: Book, policy: Policy, seed: int) -> dict[str, float | list[float]]:
-    """Our `profits` in each block, the shares of all and of good applicants declined, and the records held."""
+    """Count our profit in each block, the shares of applicants declined, and the records held."""
     people, stakes = book.population, book.us.stakes or book.market.stakes
     profits, counts = np.zeros(book.periods), np.zeros(4)
     for state in measured_rounds(book, policy, seed):
@@ -141,7 +147,7 @@ def tally(book: Book, policy: Policy, seed: int) -> dict[str, float | list[float
 
 @dataclass
 class Replays:
-    """The policies that have been played on a book, each once for each seed. The options are those of `sweep`.
+    """The policies that have been played on a book, once for each seed. The options are as in `sweep`.
 
     Attributes:
         played: For each policy, a row of its `tally` for each seed.

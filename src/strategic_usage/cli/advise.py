@@ -30,11 +30,14 @@ def advise(
         typer.Option(metavar="SHARE", help="Of the best back-test's profit: the loss that counts as none."),
     ] = 0.05,
     competitors: Annotated[
-        int | None, typer.Option(metavar="N", help="How many other lenders the stress case has; by default 4.")
+        int | None,
+        typer.Option(metavar="N", help="How many other lenders the stress case has; by default 4."),
     ] = None,
     table: Annotated[
         str | None,
-        typer.Option(metavar="WHAT", help="book if the file is your own (the default), market if everyone's."),
+        typer.Option(
+            metavar="WHAT", help="book if the file is your own (the default), market if everyone's."
+        ),
     ] = None,
     seeds: Annotated[
         int,

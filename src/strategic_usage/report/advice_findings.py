@@ -1,4 +1,4 @@
-"""What advice finds. `asdict` of `Findings` is the JSON that is printed and stored, and pages are drawn from it.
+"""What advice finds. `Findings` is printed and stored as JSON, and pages are drawn from it.
 
 Money is in the unit `Basis.money`. An interval, from `…_low` to `…_high`, is at 95%.
 """

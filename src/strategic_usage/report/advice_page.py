@@ -10,7 +10,9 @@ from strategic_usage.report.section import About, Page, Section, Tables, plain_p
 
 _GREY = "#6b7680"
 # Money on an axis as the tables have it, in Vega's expressions.
-_MONEY = "abs(datum.value) < 1 ? datum.value : replace(replace(format(datum.value, '~s'), 'M', 'm'), 'G', 'bn')"
+_MONEY = (
+    "abs(datum.value) < 1 ? datum.value : replace(replace(format(datum.value, '~s'), 'M', 'm'), 'G', 'bn')"
+)
 
 
 def is_old_advice(about: About) -> bool:
@@ -40,7 +42,8 @@ def _profit_by_window(found: Findings) -> Chart:
             "length": advice_tables.length_name(point),
             "profit": point.profit,
             "shown": advice_tables.money(point.profit, digits=3),
-            "advised": (point.scenario, point.memory, point.infer) == ("alone", advice.recommended, advice.infer),
+            "advised": (point.scenario, point.memory, point.infer)
+            == ("alone", advice.recommended, advice.infer),
         }
         for point in advice.curves
     ]

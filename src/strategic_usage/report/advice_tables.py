@@ -50,7 +50,9 @@ def alternatives_table(found: Findings) -> TextTable:
         if row.question == "least":
             note += f" Keeping the least is shown to lose under {money(found.margin_money or 0)}."
         if row.question == "support":
-            note += f" {row.records:,.0f} records shape the model, where it keeps {found.retention.records:,.0f}."
+            note += (
+                f" {row.records:,.0f} records shape the model, where it keeps {found.retention.records:,.0f}."
+            )
     headers.append("Good applicants declined")
     return TextTable("The alternatives", headers, rows, pl.DataFrame(found.questions), note, labels=2)
 

@@ -267,8 +267,3 @@ def _on_cluster(cells: Cells, batches: Iterator[Batch], cluster: Any) -> Iterato
             if isinstance(cause, InputError):
                 raise cause
             raise ConnectionError(f"The Dask cluster failed ({cause!r}); {_RESUME}.")
-
-
-def map_tasks(function: Any, shared: Any, tasks: Any, *_: Any) -> Generator[Any, None, None]:
-    """Call a function on each task, for advice until it uses `play_cells`."""
-    yield from ((task, function(shared, task)) for task in tasks)
