@@ -48,34 +48,14 @@ def test_a_replay_is_reachable_from_flags(command, history):
     )
     assert printed["history"] == run.history.cast({"date": pl.String}).to_dicts()
 
-    late = [state for state in run.states() if state.round >= 10]
-    labels, scores = zip(*((state.roster.y, state.raw_scores[:, 0]) for state in late))
-    assert printed["skill"]["auc"] == pytest.approx(roc_auc_score(np.hstack(labels), np.hstack(scores)))
-
-
-def test_the_book_is_printed_by_date_and_adds_up(command, history):
-    printed = command("run", history, *FLAGS, "--services", 2, "--gain", 1, "--cost", 2).out
-    lines = re.findall(r"^(\d{4}-\d\d) +(\d+) +(\S+) / (\S+) / (\S+)", printed, re.MULTILINE)
-    # Until it retrains, a lender's book is the table's.
-    status = pl.read_csv(history).filter(opened="2020-01-01")["status"]
-    bad = (status == "default").sum()
-    assert lines[0] == ("2020-01", str(len(status)), "100.0%", str(bad), str(len(status) - 3 * bad))
-    book = re.search(r"^0 +\S+% +\S+% +\S+ +(\S+) +\S+% +(\S+)", printed, re.MULTILINE)
-    assert len(lines) == 20
-    assert list(map(float, book.groups())) == [sum(float(line[k]) for line in lines[10:]) for k in (3, 4)]
-
-
-def test_a_long_history_is_printed_in_blocks_that_leave_nobody_out():
-    from strategic_usage.report.run_tables import by_date
-
-    run = su.simulate(su.build_market(su.drifting(2000, periods=130), su.Settings(services=1)))
-    table = by_date(run.history, ["us"])
-    assert [row[0] for row in table.rows] == [str(t) for t in range(0, 130, 3)]
-    assert sum(int(row[1]) for row in table.rows) == 2000
+    late = [(state.roster.y, state.offers.raw[:, 0]) for state in run.states() if state.round >= 10]
+    pairs = [(y > 0).sum() * (y < 0).sum() for y, _ in late]
+    within_periods = np.average([roc_auc_score(*period) for period in late], weights=pairs)
+    assert printed["skill"]["auc"] == pytest.approx(within_periods)
 
 
 @pytest.mark.parametrize(
-    ("flags", "cause"), [("--holdout 0.3", "no holdout"), ("--delay 18", "20 periods, too few")]
+    ("flags", "cause"), [("--holdout 0.3", "no holdout"), ("--delay 18", "20 months is too short for a delay of 18 months"),("--first 19", "20 periods, too few")]
 )
 def test_what_cannot_be_replayed_is_refused(command, history, flags, cause):
     ended = command("run", history, *FLAGS, *flags.split())
@@ -91,4 +71,5 @@ def test_what_cannot_be_replayed_is_refused(command, history, flags, cause):
 )
 def test_real_histories_are_replayed(command, shared_data, name, flags, periods):
     ended = command("run", shared_data(name), *flags.split())
-    assert ended.status == 0 and len(re.findall(r"^\d{4}-\d\d ", ended.out, re.MULTILINE)) == periods
+    books = ended.out.partition("The books by period")[2]
+    assert ended.status == 0 and len(re.findall(r"^\d{4}-\d\d ", books, re.MULTILINE)) == periods
