@@ -109,7 +109,7 @@ def test_a_row_that_is_no_clear_difference_is_not_quoted_as_a_loss(steady):
 def test_every_group_that_clearly_differs_is_named_and_no_tiny_one(drifted):
     differs = {row.group: row.differs for row in findings(drifted).groups}
     assert differs == {"low and small groups": True, "high": True, "by lot": False}
-    assert re.search(r"'low and small groups' .* and 'high'", " ".join(drifted.about["answer"]))
+    assert re.search(r"'low and small groups' and .* 'high'", " ".join(drifted.about["answer"]))
     assert "tiny" not in json.dumps(drifted.about)
 
 

@@ -27,7 +27,8 @@ WEIGHTS = (0.0, 0.1, 1.0)
 FEWEST_DECLINED = 0.02  # Of the applicants. With fewer, a replay is as good as a back-test.
 
 _CLOSE = 1.5  # Standard errors.
-_USUAL_ALTERNATIVES = 12
+_USUAL_ALTERNATIVES = 18
+_WINDOWS_AND_WEIGHTS = ("today", "everything", "back-test", "no declines", "least")
 
 
 def measure_signal(book: Book) -> Skill:
@@ -70,14 +71,11 @@ def inquire(replays: Replays, found: Findings) -> Findings:
 
     advice = choose(replays)
     questions = price(replays, advice, list(alternatives(replays, advice, back_test, margin)))
-    # The truly best policy is one of these, so the highest of their bounds holds whichever it is.
-    ahead = [replays.profit(policy, advice).interval(0.05)[2] for policy in policies(book)]
-    ahead += [row.difference_high for row in questions if row.question in _WINDOWS_AND_WEIGHTS]
     retention = Retention(
         advice.memory,
         advice.infer,
         *replays.profit(advice).interval(),
-        most_behind=max(ahead),
+        most_behind=most_behind(replays, advice, questions),
         back_test=back_test.memory,
         declined=replays.mean(advice, "declined"),
         good_declined=replays.mean(advice, "good_declined"),
@@ -116,7 +114,16 @@ def choose(replays: Replays) -> Policy:
     return leaders[0] if untested and gaps[leaders[0]].interval()[2] >= 0 else close
 
 
-_WINDOWS_AND_WEIGHTS = ("today", "everything", "back-test", "no declines", "least")
+def most_behind(replays: Replays, advice: Policy, rows: list[Alternative]) -> float:
+    """How far ahead of the advice any other window and weight could be, at 95%.
+
+    The truly best is among them, so the highest of their one-sided limits holds whichever it is. A winner was
+    picked partly for its luck, so its lead over the runner-up does not count. No row's upper end is higher.
+    """
+    gaps = [replays.profit(policy, advice) for policy in policies(replays.book) if policy != advice]
+    lead = max(0.0, -max(gap.mean for gap in gaps))
+    shown = [row.difference_high for row in rows if row.question in _WINDOWS_AND_WEIGHTS]
+    return max([gap.interval(0.05)[2] + lead for gap in gaps] + shown)
 
 
 def alternatives(

@@ -88,17 +88,18 @@ def _declines(found: Findings, book: Book) -> Iterator[str]:
 def _worth(found: Findings, book: Book) -> Iterator[str]:
     ours = found.retention
     interval = f"{money(ours.profit_low)} to {money(ours.profit_high)}"
-    yield f"That earns about {money(ours.profit)} {found.basis.money} ({interval})."
+    yield f"That earns about {money(ours.profit, digits=3)} {found.basis.money} ({interval})."
     yield f"At 95%, no other window or weight can be more than {money(ours.most_behind or 0)} ahead of it."
     if book.stated & {"memory", "infer"} and all(row.question != "today" for row in found.questions):
         yield "It is how you retrain today."
 
 
 def _who_pays(found: Findings, book: Book) -> Iterator[str]:
-    differing = [f"{quoted(row.group)} ({row.ratio:.2f} times)" for row in found.groups if row.differs]
+    differing = [
+        f"{row.ratio:.2f} times as often in {quoted(row.group)}" for row in found.groups if row.differs
+    ]
     if differing:
-        yield "Good applicants are declined clearly more or less often than the rest in"
-        yield f"{listed(differing, _MOST_NAMED)}."
+        yield f"Beside everyone else, good applicants are declined {listed(differing, _MOST_NAMED)}."
 
 
 def _assumptions(found: Findings, book: Book) -> Iterator[str]:
