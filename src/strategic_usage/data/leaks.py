@@ -37,7 +37,7 @@ _REFITS = 6
 
 _MOST_STRETCHES = 12
 _FEWEST_IN_A_STRETCH, _SAMPLE_OF_A_STRETCH = 30, 400  # Rows of each class.
-_WEAK_AUC = 0.75
+_WEAK_AUC = 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,13 +47,13 @@ class Audit:
     Attributes:
         copies: For each row, the first that it is a copy of, if rows were copied.
         leaks: The leaks of the whole table.
-        partial_leaks: Those of only a stretch of a dated table, each with about the period where it begins.
+        partial_leaks: The columns that leak in only a stretch of a history, and about where that begins.
         shuffled: The rows but for copies, in a random order that does not depend on the file's.
     """
 
     copies: Indices | None
     leaks: list[Leak]
-    partial_leaks: dict[Leak, int]
+    partial_leaks: dict[int, int]
     shuffled: Indices
 
 
@@ -75,7 +75,7 @@ def audit(rows: Parsed, columns: Mapping[int, pl.Series], trusted: Set[int], *, 
     return Audit(
         copies,
         [leak for leak in leaks if set(leak) - trusted],
-        {leak: period for leak, period in partial.items() if set(leak) - trusted},
+        {k: period for k, period in partial.items() if k not in trusted},
         order,
     )
 
@@ -148,25 +148,42 @@ def find_leaks(columns: Mapping[int, pl.Series], good: Mask, rows: Indices) -> l
 
 def find_partial_leaks(
     columns: Mapping[int, pl.Series], good: Mask, rows: Indices, periods: Indices
-) -> dict[Leak, int]:
-    """Find the columns that give the label away in one stretch of a history, and are weak in another."""
+) -> dict[int, int]:
+    """Find the columns that leak in only a stretch of a history, each with about the period where it begins.
+
+    A column must have changed, since one that is always strong may pass for a leak in some stretch by luck.
+    """
     is_rare = good[rows] == (good.mean() < 0.5)
     if (count := min(_MOST_STRETCHES, is_rare.sum() // _FEWEST_IN_A_STRETCH)) < 2:
         return {}
     # The rows are shuffled, so the first of them are a sample, and enough for every stretch.
     rare, common = (rows[own][: _MOST_STRETCHES * 10 * _SAMPLE_OF_A_STRETCH] for own in (is_rare, ~is_rare))
-    firsts = np.unique(np.quantile(periods[rare], np.arange(count) / count, method="lower"))
+    firsts = np.unique(np.quantile(periods[rare], np.arange(count) / count, method="lower")).tolist()
     rows = np.r_[rare, common]
-    stretch_of = firsts[1:].searchsorted(periods[rows], "right")
-    begins, weak = dict[int, int](), set[int]()
-    for stretch, first in enumerate(firsts.tolist()):
+    stretch_of = np.searchsorted(firsts[1:], periods[rows], "right")
+    begins, recorded = dict[int, int](), dict[int, int]()
+    aucs: dict[int, list[float]] = {k: [] for k in columns}
+    for stretch, first in enumerate(firsts):
         values, labels = _sample(columns, good, rows[stretch_of == stretch], _SAMPLE_OF_A_STRETCH)
         for k, column in values.items() if min(labels.sum(), (~labels).sum()) >= _FEWEST_TOGETHER else ():
-            if _leaks_alone(column, score := _score(column, labels), labels):
+            score = _score(column, labels)
+            aucs[k].append(0.5 + abs(_auc(score, labels) - 0.5))
+            if _leaks_alone(column, score, labels):
                 begins.setdefault(k, first)
-            elif k not in weak and abs(_auc(score, labels) - 0.5) < _WEAK_AUC - 0.5:
-                weak.add(k)
-    return {(k,): period for k, period in begins.items() if k in weak}
+            if not np.ptp(score) and k not in begins:
+                recorded[k] = stretch + 1
+    leaks = {
+        k: period
+        for k, period in begins.items()
+        if min(aucs[k]) < (_STRONG_AUC if max(aucs[k]) >= _NEARLY_EVERYONE else _WEAK_AUC)
+    }
+    # A column that began late may leak together with others. It may have begun within its first stretch.
+    if late := {k: stretch for k, stretch in recorded.items() if stretch < len(firsts) and k not in begins}:
+        since = min(max(late.values()) + 1, len(firsts) - 1)
+        others = {k: column for k, column in columns.items() if k not in begins}
+        for leak in find_leaks(others, good, rows[stretch_of >= since]):
+            leaks |= {k: firsts[late[k]] for k in leak if k in late}
+    return leaks
 
 
 def _sample(

@@ -108,9 +108,9 @@ def _trials(population: Population, delay: int, since: int, window: int | None) 
         oldest = first - delay - window if window else 0
         for learnt, scored in halves:
             known = learnt[(periods[learnt] >= oldest) & (periods[learnt] < first - delay)]
-            if len(np.unique(population.y[known])) == 2:
-                model = fit_rows(population, np.sort(known), C)
-                trials.append(Trial(model, scored[(periods[scored] >= first) & (periods[scored] < stop)]))
+            later = scored[(periods[scored] >= first) & (periods[scored] < stop)]
+            if len(later) and len(np.unique(population.y[known])) == 2:
+                trials.append(Trial(fit_rows(population, np.sort(known), C), later))
     return trials
 
 

@@ -112,7 +112,7 @@ def with_profile(
 def _changes(
     origin: Origin, table: Table, found: Audit, jumps: Mapping[int, tuple[int, float]]
 ) -> Iterator[Change]:
-    for (index,), period in found.partial_leaks.items():
+    for index, period in found.partial_leaks.items():
         column = table.column(index)
         name = shlex.quote(column.name)
         yield Change(
