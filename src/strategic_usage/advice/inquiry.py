@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 
@@ -99,19 +100,24 @@ def inquire(replays: Replays, found: Findings) -> Findings:
 def choose(replays: Replays) -> Policy:
     """The longest window whose best weight is within 1.5 paired standard errors of the top earner.
 
-    A window that never came to hold only loans that a model chose looks better than it will be. So it is
-    advised only if keeping everything is clearly worse.
+    Close calls go to plainly keeping everything in two more ways. A window that never came to hold only loans
+    that a model chose looks better than it will be, so everything must be clearly worse. And whoever keeps
+    everything is spared inference unless it earns more by those 1.5 standard errors.
     """
-    book = replays.book
-    best = replays.best(policies(book))
-    leaders = [
-        replays.best(policy for policy in policies(book) if policy.memory == memory)
-        for memory in dict.fromkeys(policy.memory for policy in policies(book))
-    ]
-    gaps = {leader: replays.profit(leader, best) for leader in leaders}
-    close = next(leader for leader, gap in gaps.items() if gap.mean >= -_CLOSE * gap.error)
-    untested = (close.window or 0) > book.feedback.max()
-    return leaders[0] if untested and gaps[leaders[0]].interval()[2] >= 0 else close
+
+    def is_close(policy: Policy, to: Policy) -> bool:
+        gap = replays.profit(policy, to)
+        return gap.mean >= -_CLOSE * gap.error
+
+    tried = policies(replays.book)
+    leaders = [replays.best(weights) for _, weights in groupby(tried, lambda policy: policy.memory)]
+    best, everything = replays.best(leaders), leaders[0]
+    longest = next(leader for leader in leaders if is_close(leader, best))
+    if longest.window and (
+        longest.window <= replays.book.feedback.max() or replays.profit(everything, best).interval()[2] < 0
+    ):
+        return longest
+    return Policy(EVERYTHING) if is_close(Policy(EVERYTHING), everything) else everything
 
 
 def most_behind(replays: Replays, advice: Policy, rows: list[Alternative]) -> float:
