@@ -66,6 +66,16 @@ def test_any_one_row_is_encoded_as_it_was_read(prepare):
         np.testing.assert_array_equal(people.encode(table[row]), people.x[[row]])
 
 
+@pytest.mark.parametrize("prepare", ["scorecard", "standard"])
+def test_a_table_of_counts_has_the_features_of_its_rows_written_out(prepare):
+    table = pl.DataFrame(MIXED | {"y": GOOD}).with_columns(town=pl.Series(EVERY**2 // 90_000).cast(str) + "t")
+    counts = np.where(RISK > 1, 9, 1 + EVERY % 2)
+    options = {"missing": "Exempt", "prepare": prepare}
+    counted = read(table.with_columns(n=counts).to_dict(), weight="n", **options)
+    written_out = read(table[EVERY.repeat(counts)].to_dict(), **options)
+    np.testing.assert_allclose(counted.x.repeat(counts, axis=0), written_out.x, atol=1e-9)
+
+
 def test_neither_the_labels_nor_the_order_of_rows_change_a_feature():
     people, order = read(MIXED, missing="Exempt"), RNG.permutation(ROWS)
     shuffled = read(pl.DataFrame(MIXED)[order].to_dict(), missing="Exempt")
