@@ -1,17 +1,50 @@
+import os
 import socket
 import sys
 from collections import namedtuple
+from contextlib import nullcontext
 from pathlib import Path
 
+import joblib
 import numpy as np
 import polars as pl
 import pytest
+from filelock import FileLock
 from helpers import noisy
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.dispatcher import Dispatcher
 
 from strategic_usage.cli.app import main
 
 Ended = namedtuple("Ended", "status out err")
 SHARED = Path(__file__).parents[2] / "shared"
+
+
+def pytest_xdist_auto_num_workers(config):
+    """The whole suite runs on up to four cores, and tests that are named run in this process."""
+    if config.args_source != config.ArgsSource.TESTPATHS:
+        return 0
+    # Idle threads sleep, and leave the core to another worker. Limiting them would hide faults from tests.
+    os.environ.update(OMP_WAIT_POLICY="passive", OPENBLAS_THREAD_TIMEOUT="4")
+    return min(joblib.cpu_count(), 4)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _compile_once(tmp_path_factory):
+    """A worker that needs a function which another is compiling waits, and loads it from Numba's cache."""
+    folder, compile = tmp_path_factory.getbasetemp().parent, Dispatcher.compile
+
+    def in_turn(self, signature):
+        ours = str(self.py_func.__module__).startswith("strategic_usage")
+        lock = (
+            FileLock(folder / f"{self.py_func.__name__}.lock", is_singleton=True) if ours else nullcontext()
+        )
+        with global_compiler_lock, lock:
+            return compile(self, signature)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Dispatcher, "compile", in_turn)
+        yield
 
 
 def _finder(folder):

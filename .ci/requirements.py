@@ -1,12 +1,12 @@
-"""Print, for pip, the lowest version of each dependency that pyproject.toml allows, and the tests' tools."""
+"""Print, for pip, what the tests need: the `lowest` versions that pyproject.toml allows, or the `newest`."""
 
+import sys
 import tomllib
 from itertools import chain
 from pathlib import Path
 
 pyproject = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text("utf-8"))
-project = pyproject["project"]
+project, operator = pyproject["project"], {"lowest": "==", "newest": ">="}[sys.argv[1]]
 for requirement in chain(project["dependencies"], *project["optional-dependencies"].values()):
-    name, lowest = requirement.split(">=")
-    print(f"{name}=={lowest}")
+    print(requirement.replace(">=", operator))
 print(*pyproject["dependency-groups"]["test"], sep="\n")
