@@ -147,8 +147,8 @@ def alternatives(
         memory = book.settings.of_service(0).memory if "memory" in book.stated else EVERYTHING
         is_tried = memory in [policy.memory for policy in policies(book)]
         yield "today", "retrain as today", Policy(memory if is_tried else "today", float(us.infer))
-    yield "back-test", f"follow a back-test ({words(back_test)})", Policy(back_test.memory)
     yield "everything", "keep everything" + (", without declines" if advice.infer else ""), Policy(EVERYTHING)
+    yield "back-test", f"follow a back-test ({words(back_test)})", Policy(back_test.memory)
     plain = replays.best(policy for policy in policies(book) if not policy.infer)
     if advice.infer:
         yield "no declines", f"do without declines ({words(plain)})", plain
