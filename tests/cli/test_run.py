@@ -147,6 +147,18 @@ def test_the_auc_is_that_of_a_model_trained_on_all_but_the_newcomers(command, lo
     assert su.load("results").about["skill"] == skill
 
 
+def test_a_panel_of_noise_has_no_signal_since_known_customers_are_not_scored(command):
+    rng = np.random.default_rng(0)
+    loan = np.arange(150).repeat(12)
+    month = loan // 10 + np.tile(np.arange(12), 150)
+    columns = {"loan": loan, "month": month + 1, "good": rng.integers(2, size=150)[loan]}
+    pl.DataFrame(rng.standard_normal((150, 25))[loan]).with_columns(**columns).filter(month < 15).write_csv(
+        "t.csv"
+    )
+    flags = "--label good --good 1 --date month --id loan --C 10 --services 1 --sees-everyone --json"
+    assert not json.loads(command("run", "t.csv", *flags.split()).out)["skill"]["signal"]
+
+
 def test_no_signal_comes_before_any_figure(command, loans):
     printed = command("run", loans, *LOANS, "--features", "size,region", "--rounds", 2).out
     assert printed.index("No signal") < printed.index("of bad users get in")

@@ -3,9 +3,11 @@
 import csv
 import html
 import re
+from datetime import date
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from helpers import noisy
 
@@ -74,3 +76,25 @@ def test_the_page_says_all_that_the_terminal_does(command, loans):
     page = html.unescape(Path("out/report.html").read_text("utf-8"))
     sentences = [line for line in printed.splitlines() if line.endswith(".")]
     assert len(sentences) > 8 and [line for line in sentences if line not in page] == []
+
+
+def test_a_gap_and_running_loans_are_shown_and_lower_no_figure(command):
+    people = su.drifting(6000, periods=24)
+    opened = [date(2020 + t // 12, t % 12 + 1, 1) for t in people.periods.tolist()]
+    status = np.where(
+        (people.periods > 19) & (people.x[:, 0] > 0), None, np.where(people.y > 0, "repaid", "default")
+    )
+    table = pl.DataFrame(people.x).with_columns(opened=pl.Series(opened), status=pl.Series(status.tolist()))
+    table.filter(~np.isin(people.periods, range(12, 17))).write_csv("t.csv")
+    flags = "t.csv --label status --good repaid --date opened --gain 1 --cost 2 --services 1 --out out"
+    printed = command("run", *flags.split()).out
+    stored, page = su.load("out"), Path("out/report.html").read_text("utf-8")
+
+    left_out = [None] * 12 + ["gap"] * 5 + [None] * 3 + ["still running"] * 4
+    assert stored.tables["periods"]["left_out"].to_list() == left_out
+    first = people.y[people.periods == 0]
+    assert re.search(rf"2020-01 +{len(first)} +0.0% +{(first < 0).mean():.1%}", printed)
+    assert re.search("2021-09 +still running", printed) and "still running</td>" in page
+    profit = stored.tables["totals"].filter(pl.col("round") >= 10)["profit"].sum()
+    assert stored.runs["profit"].item() == pytest.approx(profit / 5)  # Ten months, of which five are missing.
+    assert re.search(rf"^0 .*% +{profit:.0f} ", printed, re.MULTILINE)

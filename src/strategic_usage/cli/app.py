@@ -90,8 +90,6 @@ def reproduce(
     claim fails.
     """
     from strategic_usage import paper
-    from strategic_usage.paper.topics import TOPICS
-    from strategic_usage.report.claims_table import claims_table
     from strategic_usage.study.store import check_free
 
     if out:
@@ -104,8 +102,7 @@ def reproduce(
         print_json(reproduction.claims)
     else:
         say(reproduction.opening())
-        claims = reproduction.table
-        show(claims_table(TOPICS[key].title, claims.filter(topic=key)) for key in reproduction.topics)
+        show(reproduction.by_topic())
         say(["", repr(reproduction)])
     for sentence in reproduction.notices:
         notice(sentence)

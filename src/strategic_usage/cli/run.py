@@ -23,7 +23,7 @@ _NEVER_LEARNED = (
 )
 def run(file: File, seed: Seed = 0, out: Out = None, as_json: Json = False, **flags: Any) -> None:
     """Play one market on your own table."""
-    from strategic_usage.report.run_tables import run_tables
+    from strategic_usage.report.run_tables import history_table, run_tables
     from strategic_usage.settings.build import assumptions, build_markets, values_in_use, with_preparation
     from strategic_usage.study.provenance import provenance
     from strategic_usage.study.results import from_runs
@@ -31,13 +31,12 @@ def run(file: File, seed: Seed = 0, out: Out = None, as_json: Json = False, **fl
 
     reading, settings = parse(flags)
     with progress():
-        people = with_preparation(reading, [settings]).read(file)
-        (market,) = build_markets(people, [settings], stated(flags))
+        (market,) = build_markets(with_preparation(reading, [settings]).read(file), [settings], stated(flags))
     about = provenance([market], values_in_use(market, settings), [seed])
     if out:
         check_free(out, "run", about["identity"])
     about["assumed"] = assumptions(market, settings)
-    notes = [*people.notes, *about["assumed"]]
+    notes = [*market.population.notes, *about["assumed"]]
     if as_json:
         for note in notes:
             notice(note)
@@ -64,6 +63,8 @@ def run(file: File, seed: Seed = 0, out: Out = None, as_json: Json = False, **fl
         print_json(_as_json(played, results))
     else:
         say(results.about["answer"])
+        if "periods" in results.tables:
+            show([history_table(results.tables["periods"])])
         show(run_tables(results.about["cases"][0], results.tables))
 
 
@@ -80,6 +81,7 @@ def _as_json(played: "su.Run", results: "su.Results") -> dict[str, Any]:
         "history": played.history.to_dicts(),
         "totals": played.totals.to_dicts(),
         "flows": played.summary.flows.to_dicts(),
+        "periods": results.tables["periods"].drop("case").to_dicts() if "periods" in results.tables else [],
     }
 
 
@@ -91,18 +93,18 @@ def _skill(played: "su.Run", models: list["Model"]) -> "Skill | None":
     """
     import numpy as np
 
+    from strategic_usage.core.history import first_visits
     from strategic_usage.learners.cross_validation import Trial, measure_skill
     from strategic_usage.run.privacy import describable
 
     people = played.market.population
-    customers = np.arange(len(people)) if people.identities is None else people.identities
-    if played.market.periods and people.periods is not None:
-        np.minimum.at(firsts := np.full(customers.max() + 1, people.periods.max()), customers, people.periods)
-        new = people.periods == firsts[customers]
+    if played.market.periods:
+        new = first_visits(people)
         trials = [
             Trial(models[t], np.flatnonzero(new & (people.periods == t))) for t in played.summary.rounds
         ]
     elif played.market.holdout and (informed := played.informed):
+        customers = np.arange(len(people)) if people.identities is None else people.identities
         trials = [
             Trial(informed.models[0], np.flatnonzero(~np.isin(customers, customers[informed.returning])))
         ]

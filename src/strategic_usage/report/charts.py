@@ -3,7 +3,7 @@
 import json
 import subprocess
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
@@ -117,11 +117,6 @@ def to_svg(charts: Sequence[Chart]) -> list[str]:
         raise DrawingError("the renderer could not reserve its address space, as happens under `ulimit -v`")
     last_words = complaints.strip().rpartition("\n")[2]
     raise DrawingError(f"the renderer ended with status {process.returncode}: {last_words}")
-
-
-@contextmanager
-def renderer() -> Iterator[Callable[[Sequence[Chart]], list[str]]]:
-    yield to_svg
 
 
 def in_every_format(svg: str) -> dict[str, bytes]:

@@ -2,16 +2,15 @@
 
 from strategic_usage.core.limits import FEWEST_DESCRIBED
 from strategic_usage.report.charts import STYLE, Chart, join, titled
+from strategic_usage.report.history_chart import HISTORY_CAPTION, history_chart
 from strategic_usage.report.run_charts import RunCharts
-from strategic_usage.report.run_tables import run_tables, standing_out
+from strategic_usage.report.run_tables import history_table, of_run, run_tables, standing_out
 from strategic_usage.report.section import About, Page, Section, Tables
 
 _REPLAY_CAPTIONS = ("Whom each service approves", "The bad loans that it makes", "What it earns")
 _USAGE_CAPTIONS = ("Where good users go", "Where bad users go")
 _APPROVED_SIDE = "Triangles point to the side that a platform approves."
 _HEIGHT, _SQUARE = 170, 255
-
-Case = RunCharts
 
 
 def run_page(about: About, tables: Tables) -> Page:
@@ -23,7 +22,13 @@ def run_page(about: About, tables: Tables) -> Page:
     if len(standing_out(run.frame("history"), facts, 1)[0]) == len(facts["names"]) > 1:
         section.text = ["All the services fare alike, so their lines coincide."]
     title = "A replay of the history" if replay else "One run of the market"
-    return Page(title, [section], values={"assumed": about.get("assumed", [])})
+    sections = [section]
+    if "periods" in tables:
+        periods = of_run(tables, "periods", facts)
+        sections.append(
+            Section("The history", [(HISTORY_CAPTION, history_chart(periods))], [history_table(periods)])
+        )
+    return Page(title, sections, values={"assumed": about.get("assumed", [])})
 
 
 def case_sections(about: About, tables: Tables) -> list[Section]:

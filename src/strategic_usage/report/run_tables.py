@@ -114,6 +114,31 @@ def market_table(summary: pl.DataFrame, first: int, last: int) -> TextTable:
     return TextTable("The market", ["", *headers], rows, data, note)
 
 
+def history_table(periods: pl.DataFrame) -> TextTable:
+    """The table itself by period, from `period_table`. A long history is added up in blocks."""
+    block = pl.int_range(pl.len()) // math.ceil(len(periods) / _MOST_DATES)
+    applications, judged = pl.col("applications"), pl.col("applications") * (1 - pl.col("no_outcome"))
+    blocks = periods.group_by(
+        block.alias("block"), pl.col("left_out").rle_id().alias("part"), maintain_order=True
+    ).agg(
+        pl.first("name").str.replace(" to .*", ""),
+        pl.first("left_out").fill_null(""),
+        pl.when(applications.count() > 0).then(applications.sum()),
+        no_outcome=1 - judged.sum() / applications.sum(),
+        bad_rate=(pl.col("bad_rate") * judged).sum() / judged.sum(),
+        auc=pl.mean("auc"),
+    )
+    rows = [
+        [name, why, number(count), percent(unknown), percent(bad), "–" if auc is None else f"{auc:.2f}"]
+        for _, _, name, why, count, unknown, bad, auc in blocks.fill_nan(None).rows()
+    ]
+    headers = ["From", "Left out", "Applications", "No outcome", "Bad rate", "AUC"]
+    note = (
+        "Each line runs up to the next. The AUC is that of a scorecard from earlier periods; 0.5 is chance."
+    )
+    return TextTable("The table by period", headers, rows, periods, note, labels=2)
+
+
 def _books(services: pl.DataFrame, facts: About) -> TextTable:
     """Each service's totals in a replay, from the summary's means a period."""
     late = facts["late"][1] - facts["late"][0] + 1
@@ -166,7 +191,7 @@ def _by_name(kind: str, headings: Mapping[str, str], scope: pl.DataFrame) -> Tex
         for own in scope.pivot("figure", index="name", values="mean").iter_rows(named=True)
         for prefix, who in cohorts.items()
     ]
-    rows = [
+    rows: list[list[Any]] = [
         [*(own[label] for label in labels), *(figure(name, own[name]) for name in headings)] for own in means
     ]
     data = pl.DataFrame(means, infer_schema_length=None).select(*labels, *headings)

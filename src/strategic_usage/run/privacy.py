@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from strategic_usage.core.arrays import Floats, Indices, Mask
+from strategic_usage.core.history import stretches
 from strategic_usage.core.limits import FEWEST_DESCRIBED
 from strategic_usage.core.origin import MISSING_NAME
 from strategic_usage.core.population import Groups, Population
@@ -23,13 +24,7 @@ _ENOUGH_SHOWN = 0.85
 
 def describable(people: Population, rows: Indices) -> bool:
     """Whether these rows belong to enough customers."""
-    return len(_some_customers(people, rows)) >= FEWEST_DESCRIBED
-
-
-def _some_customers(people: Population, rows: Indices) -> list[int]:
-    """Enough of the rows' customers to describe them, or all that there are."""
-    customers = rows if people.identities is None else np.unique(people.identities[rows])
-    return customers[:FEWEST_DESCRIBED].tolist()
+    return len(rows if people.identities is None else np.unique(people.identities[rows])) >= FEWEST_DESCRIBED
 
 
 def _too_small(people: Population, groups: Groups, rows: Indices) -> Mask:
@@ -108,21 +103,17 @@ def describable_periods(tallies: Tallies, people: Population) -> Mask:
 
 
 def _first_periods(tallies: Tallies, people: Population) -> Indices:
-    """Where each stretch of periods begins, if one with too few customers runs on into the next.
-
-    Too few at the end join the stretch before them. An empty period describes nobody, so it may stand alone.
-    """
-    firsts: list[int] = []
-    customers, thin, filled, last_filled = set[int](), False, False, 0
-    for period, size in enumerate(tallies.sums["rows"][:, 0, 0]):
-        if not thin:
-            last_filled = len(firsts) if filled else last_filled
-            firsts.append(period)
-            customers, filled = set(), False
-        customers.update(_some_customers(people, rows_in(people, [period])))
-        filled |= size > 0
-        thin = filled and len(customers) < FEWEST_DESCRIBED
-    return np.array(firsts[: max(last_filled, 1)] if thin else firsts)
+    """Where each stretch of periods with enough customers begins, as far as the run has played."""
+    sizes = tallies.sums["rows"][:, 0, 0]
+    # A period without applicants describes nobody, unless a few come back in it.
+    firsts = [
+        t
+        for t in stretches(people).tolist()
+        if t < len(sizes) and (len(people.applicants[t]) or not sizes[t])
+    ]
+    while len(firsts) > 1 and not describable(people, rows_in(people, range(firsts[-1], len(sizes)))):
+        firsts.pop()
+    return np.array([0, *firsts[1:]])
 
 
 def rows_in(people: Population, periods: Iterable[int]) -> Indices:

@@ -10,6 +10,7 @@ import numpy as np
 
 from strategic_usage.core.arrays import Floats, Indices, Mask
 from strategic_usage.core.figures import YARDSTICK
+from strategic_usage.core.history import periods_covered
 from strategic_usage.core.parts import Model
 from strategic_usage.engine.market import Market
 from strategic_usage.engine.outcomes import Outcome
@@ -214,15 +215,16 @@ class Run:
         """The figures of one scope over the entries `late`, less what a published run withholds."""
         people, replay = self.market.population, self.market.periods is not None
         summarised = tallies.map(lambda values: values[late])
+        covered = periods_covered(people, self._late_rounds()) if replay else None
         if self._private and scope == "group":
             summarised = privacy.by_group(summarised, people, self._summarised_rows())
             # Where users come and go, one round may see only a few of a group.
-            return Spreads.of(summarised, pooled=replay, ranged=np.array(not self.market.arrivals))
+            return Spreads.of(summarised, covered=covered, ranged=np.array(not self.market.arrivals))
         if self._private and replay:
             averaged = np.array(privacy.describable(people, privacy.rows_in(people, self._late_rounds())))
             ranged = privacy.describable_periods(tallies, people)[late, None, None]
-            return Spreads.of(summarised, pooled=True, averaged=averaged, ranged=ranged)
-        return Spreads.of(summarised, pooled=replay)
+            return Spreads.of(summarised, covered=covered, averaged=averaged, ranged=ranged)
+        return Spreads.of(summarised, covered=covered)
 
     def _summarised_rows(self) -> list[Mask]:
         """For each cohort, the rows that the summary is of."""
@@ -254,36 +256,52 @@ def charts_of(run: Run) -> "RunCharts":
     from strategic_usage.report.run_charts import RunCharts
     from strategic_usage.run import pictures
 
-    (facts, tables), people = to_store(run, drawn=False), run.market.population
+    tables, people = _frames(run), run.market.population
 
     @cache
     def frame(name: str) -> "pl.DataFrame":
         return tables[name] if name in tables else pictures.frame(name, people, run.states())
 
-    return RunCharts(facts | {"features": pictures.axis_titles(people)}, frame)
+    return RunCharts(_facts(run) | {"features": pictures.axis_titles(people)}, frame)
 
 
 def to_store(run: Run, *, drawn: bool) -> tuple[dict[str, Any], dict[str, "pl.DataFrame"]]:
     """The facts and the frames from which a run's page is made. `drawn` adds the pictures of its users."""
+    from strategic_usage.data.periods import period_table
     from strategic_usage.run import pictures
 
-    market, people, summary = run.market, run.market.population, run.summary
-    designs = [repr(replace(service, name=None)) for service in market.services]
-    facts = {
-        "names": list(market.names),
-        "apart": [j for j, design in enumerate(designs) if design != designs[0]],
-        "outcome": run.outcome.to_dict(),
-        "late": [summary.rounds[0], summary.rounds[-1]],
-        "replay": market.periods is not None,
-        "copies": market.choice.copies if isinstance(market.choice, WholeLoans) else 1,
-        "public": people.origin.public,
-    }
-    tables = {"history": run.history, "totals": run.totals, "summary": summary.table, "flows": summary.flows}
+    facts, tables, people = _facts(run), _frames(run), run.market.population
+    if run.market.periods and people.periods is not None:
+        tables["periods"] = period_table(people, max(service.delay for service in run.market.services))
     if drawn:
         tables |= pictures.publishable(people, run.states, moving="bad_changed" in run.totals.columns)
     if "bins" in tables:
         facts["features"] = pictures.axis_titles(people)
     return facts, tables
+
+
+def _frames(run: Run) -> dict[str, "pl.DataFrame"]:
+    return {
+        "history": run.history,
+        "totals": run.totals,
+        "summary": run.summary.table,
+        "flows": run.summary.flows,
+    }
+
+
+def _facts(run: Run) -> dict[str, Any]:
+    market, late = run.market, run.summary.rounds
+    designs = [repr(replace(service, name=None)) for service in market.services]
+    return {
+        "names": list(market.names),
+        "apart": [j for j, design in enumerate(designs) if design != designs[0]],
+        "outcome": run.outcome.to_dict(),
+        "late": [late[0], late[-1]],
+        "covered": periods_covered(market.population, late),
+        "replay": market.periods is not None,
+        "copies": market.choice.copies if isinstance(market.choice, WholeLoans) else 1,
+        "public": market.population.origin.public,
+    }
 
 
 def traits(market: Market) -> set[str]:

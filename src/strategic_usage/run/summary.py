@@ -1,7 +1,7 @@
 """The summary of a run: who gets in, who is shut out and what is earned, in figures and in words."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from html import escape
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -35,7 +35,8 @@ class Summary:
     """Where a run ends up. `summary["bad_in"]` is the market's value of that figure.
 
     It is what playing all the rounds gives, even if the run stopped early. Figures are means over the rounds
-    summarised. A replay's periods differ in size, so there a share is of all those periods' users together.
+    summarised. A replay's periods differ in size, so there a share is of all those periods' users together,
+    and a mean counts only the time that the table covers.
 
     Attributes:
         outcome: How the run ended.
@@ -138,10 +139,9 @@ class Summary:
 
 
 def _when(market: Market, outcome: Outcome, rounds: range) -> str:
-    first, last, calendar = rounds[0], rounds[-1], market.population.origin.calendar
-    if market.periods and calendar:
-        since, until = calendar.name(first), calendar.name(last)
-        return f"In {since}" if first == last else f"From {since} to {until}"
+    first, last, origin = rounds[0], rounds[-1], market.population.origin
+    if market.periods and (origin.calendar or origin.profile):
+        return f"{'In' if first == last else 'From'} {origin.span_name(rounds)}"
     if outcome.proved:
         return "In the long run"
     return f"In round {last}" if first == last else f"On average over rounds {first} to {last}"
@@ -201,7 +201,7 @@ class Spreads(NamedTuple):
         cls,
         tallies: Tallies,
         *,
-        pooled: bool = False,
+        covered: float | None = None,
         averaged: Mask | None = None,
         ranged: Mask | None = None,
     ) -> "Spreads":
@@ -209,16 +209,22 @@ class Spreads(NamedTuple):
 
         Args:
             tallies: Those of the rounds.
-            pooled: Whether a share is of all the rounds' users together, or a mean of the rounds' shares.
+            covered: In a replay, how many of these periods the table covers. Totals are divided by it, and a
+                share is of all their users together. Otherwise a figure is the mean of the rounds' figures.
             averaged: Cohorts × names: where a mean may be shown, if not everywhere.
             ranged: Rounds × cohorts × names: the values that a range may show.
         """
-        together = tallies.map(lambda values: values.mean(axis=0, keepdims=True)) if pooled else tallies
+        together = tallies
+        if covered:
+            sums = {
+                name: values.sum(axis=0, keepdims=True) / covered for name, values in tallies.sums.items()
+            }
+            together = replace(tallies.map(lambda values: values.mean(axis=0, keepdims=True)), sums=sums)
         figures = together.figures(averaged)
         values = np.array(list(figures.values()), np.float64).T
         known = ~np.isnan(values)
         mean = share(values.sum(axis=1, where=known), known.sum(axis=1))
-        if pooled or ranged is not None:
+        if covered or ranged is not None:
             values = np.array(list(tallies.figures(ranged).values()), np.float64).T
         return cls(
             tallies.names,
