@@ -116,5 +116,3 @@ Dask = Annotated[
     str | None,
     typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.", rich_help_panel=RUNNING),
 ]
-
-with_settings = takes_settings(usual=())

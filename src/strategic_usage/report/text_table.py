@@ -71,9 +71,6 @@ class TextTable:
         return f"<table>{''.join(f'<tr>{line}</tr>' for line in lines)}</table><p>{escape(self.footnote)}</p>"
 
 
-Table = TextTable
-
-
 def percent(value: float | None) -> str:
     """A share to a tenth of a point. A small one is never rounded to nothing."""
     if value is None:

@@ -32,7 +32,7 @@ def _too_small(people: Population, groups: Groups, rows: Indices) -> Mask:
     small, cover = _small_and_cover(people, groups, rows)
     if cover is not None:
         small[cover] = True
-    return small
+    return small | (np.bincount(groups.codes[rows], minlength=len(small)) == 0)  # A 0 gives all their labels.
 
 
 def _small_and_cover(people: Population, groups: Groups, rows: Indices) -> tuple[Mask, int | None]:

@@ -1,3 +1,0 @@
-from strategic_usage.cli.output import finish
-
-__all__ = ["finish"]
