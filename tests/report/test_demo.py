@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -21,6 +22,13 @@ def test_in_the_second_act_scammers_are_driven_out_twice():
         )
 
     assert nearest_scammer(states[-1]) > 1.5 * nearest_scammer(states[4])
+
+
+def test_the_second_acts_picture_shows_why_all_scammers_get_in_once():
+    run = demo.second_act(["price", "delivery"])
+    for state in islice(run.states(), 3):
+        is_named = "approves everyone" in run.plot("moves", state.round).to_json()
+        assert is_named == state.approved.all(axis=0).any() == (state.round == 1)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a limit on the address space")

@@ -279,7 +279,7 @@ def _time(frame: pl.DataFrame) -> tuple[alt.X, alt.Tooltip]:
     if "date" in frame.columns:
         months = frame["date"].str.head(len("YYYY-MM")).n_unique()
         format = "%Y-%m" if months >= _FEWEST_MONTHS_FOR_MONTHLY_TICKS else "%Y-%m-%d"
-        axis = alt.Axis(tickCount=6, format=format, labelOverlap=True)
+        axis = alt.Axis(tickCount=6, format=format, labelOverlap="greedy")
         x = alt.X("date:T", title=None, axis=axis, scale=alt.Scale(type="utc"))
         return x, alt.Tooltip("date:T", title="From", format="%Y-%m-%d", timeUnit="utcyearmonthdate")
     return _ROUND, alt.Tooltip("round:Q", title="Round")

@@ -122,21 +122,27 @@ def history_table(periods: pl.DataFrame) -> TextTable:
         block.alias("block"), pl.col("left_out").rle_id().alias("part"), maintain_order=True
     ).agg(
         pl.first("name").str.replace(" to .*", ""),
-        pl.first("left_out").fill_null(""),
+        pl.first("left_out"),
         pl.when(applications.count() > 0).then(applications.sum()),
         no_outcome=1 - judged.sum() / applications.sum(),
         bad_rate=(pl.col("bad_rate") * judged).sum() / judged.sum(),
         auc=pl.mean("auc"),
     )
     rows = [
-        [name, why, number(count), percent(unknown), percent(bad), "–" if auc is None else f"{auc:.2f}"]
+        [
+            f"{name}, left out: {why}" if why else name,
+            number(count),
+            percent(unknown),
+            percent(bad),
+            "–" if auc is None else f"{auc:.2f}",
+        ]
         for _, _, name, why, count, unknown, bad, auc in blocks.fill_nan(None).rows()
     ]
-    headers = ["From", "Left out", "Applications", "No outcome", "Bad rate", "AUC"]
+    headers = ["From", "Applications", "No outcome", "Bad rate", "AUC"]
     note = (
         "Each line runs up to the next. The AUC is that of a scorecard from earlier periods; 0.5 is chance."
     )
-    return TextTable("The table by period", headers, rows, periods, note, labels=2)
+    return TextTable("The table by period", headers, rows, periods, note)
 
 
 def _books(services: pl.DataFrame, facts: About) -> TextTable:
