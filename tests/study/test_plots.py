@@ -93,14 +93,13 @@ def test_the_page_tells_a_dozen_long_names_apart_even_with_one_seed():
     models = [su.HardMargin(su.RBF(1), select="least-norm", bias=bias) for bias in ("free", "penalised")]
     vary = {"model": models, "delay": range(6)}
     results = su.sweep(su.marketplace(40), vary=vary, seeds=1, rounds=2, jobs=1)
-    *_, (_, profit), (_, scatter) = sweep_page(results.about, results.tables).sections[0].charts
+    *_, (_, profit) = sweep_page(results.about, results.tables).sections[0].charts
     assert {"…bias='free'", "…bias='penalised'", "delay = 5"} <= set(_texts(profit)) and not _marks(
         profit, "rule"
     )
     across = [dot["x"] for dot in _marks(profit, "symbol")]
     assert np.corrcoef(across, results.cells["profit_per_user"])[0, 1] == pytest.approx(1)
-    assert len({(dot["fill"], dot["shape"]) for dot in _marks(scatter, "symbol")}) == 12
-    assert len([text for text in set(_texts(scatter)) if "delay = " in text]) == 12
+    assert len({dot["y"] for dot in _marks(profit, "symbol")}) == 12
 
 
 def test_the_best_of_many_cells_is_drawn_and_marked_and_differences_are_from_it():

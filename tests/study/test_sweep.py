@@ -229,6 +229,38 @@ def test_a_study_with_a_date_replays_its_history(command):
     assert {name: row[name] for name in expected} == expected and row["played"] == 6
 
 
+def test_every_cell_is_measured_on_the_span_that_the_longest_delay_leaves(command):
+    people, rng = su.drifting(3000, 2, periods=12), np.random.default_rng(0)
+    columns = {"a": people.x[:, 0], "margin": rng.uniform(1, 2, 3000).round(1), "repaid": people.y > 0}
+    pl.DataFrame(columns | {"day": [f"2021-{1 + t:02}-15" for t in people.periods]}).write_csv("loans.csv")
+    Path("study.toml").write_text(
+        'seeds = 1\ntrace = ["profit"]\n[data]\npath = "loans.csv"\nlabel = "repaid"\ngood = true\n'
+        'date = "day"\nperiod = "month"\nas_of = 2021-12-31\n'
+        '[market]\ngain = "margin"\ncost = 2\nC = 1\n[vary]\ndelay = [0, 3]\ninfer = [0, 1]'
+    )
+    ended = command("sweep", "study.toml", "--jobs", 1, "--out", "out")
+    results = su.load("out")
+    assert ended.status == 0 and "2021-10" in ended.out and "gains its margin" in ended.out
+    assert results.runs["played"].to_list() == [9] * 4 and results.runs["profit"].n_unique() == 4
+    options = {"label": "repaid", "good": True, "date": "day", "period": "month", "gain": "margin"}
+    history = su.read_population("loans.csv", **options, as_of="2021-12-31")
+    alone = su.simulate(su.build_market(history, su.Settings(cost=2, C=1, delay=3, infer=1)))
+    assert results.tables["rounds"].filter(cell=3)["profit"].to_list() == alone.totals["profit"].to_list()
+
+    def make_market(seed, delay):
+        return su.Market(history, [su.Service(su.Logistic(), delay=delay)], arrivals=su.Replay())
+
+    assert su.sweep(make_market, vary={"delay": [0, 3]}, seeds=1, jobs=1).runs["played"].to_list() == [9, 9]
+
+
+def test_a_study_can_deal_generated_users_into_periods(command):
+    study = 'seeds = 1\ntrace = ["good_users", "bad_users"]\n[data]\nnoisy = 200\nperiods = 10'
+    Path("study.toml").write_text(study)
+    assert command("sweep", "study.toml", "--out", "out").status == 0
+    rounds = su.load("out").tables["rounds"]
+    assert (rounds["good_users"] + rounds["bad_users"]).to_list() == [20] * 10
+
+
 def test_a_study_of_users_who_change_prints_how_the_bad_ones_get_in(command):
     Path("study.toml").write_text(
         STUDY.format(seeds=1, vary="gaming_cost = [0.5, inf]").replace("marketplace", "noisy")

@@ -17,7 +17,6 @@ from strategic_usage.core.intervals import ENDS
 from strategic_usage.report.charts import COLOURS, MOST_ROWS, SIZE, Chart
 from strategic_usage.report.section import About, Page, Section, Tables
 from strategic_usage.report.sweep_tables import (
-    HEADLINES,
     NOT_REACHED,
     TIME,
     best_first,
@@ -29,12 +28,13 @@ from strategic_usage.report.sweep_tables import (
 
 # Names, in letters.
 _LONGEST_VALUE, _LONGEST_NAMED = 22, 12
-_LETTERS_BESIDE, _LETTERS_ACROSS = 24, 34
+_LETTERS_ACROSS = 34
+_LINE = re.compile(r"\S.{0,23}(?:$|(?<=[ ,.(\[=_]))|.{24}", re.MULTILINE)  # It breaks after punctuation.
 _WORDS = re.compile(r"[\w.=:#'+-]+|.", re.DOTALL)
 
 # The page. Two rows of its charts fit a printed page, unless names are very long.
 _MOST_DRAWN, _FEWEST_DRAWN, _MOST_LINES, _LINE_HEIGHT = 12, 4, 36, 13
-_SHAPES = ("circle", "square", "triangle-up", "diamond", "cross", "triangle-down")
+
 
 # A pixel is a point in a PDF. With its axes a chart is about 240 wide, as a column of 3.3 inches is.
 _WIDTH, _HEIGHT = 180, 135
@@ -62,9 +62,6 @@ def sweep_page(about: About, tables: Tables) -> Page:
         [*leading_figures(about, cells), *(n for n in about["metrics"] if n in cells.columns)]
     )
     section.charts = [(own.meaning, _dots(cells, varied, own)) for own in map(cell_figure, names)]
-    bad, good = (about["cohort"] + name for name in HEADLINES[:2])
-    if {bad, good} <= names.keys():
-        section.charts.append(("Fraud against good users shut out", _trade_off(cells, varied, bad, good)))
     if names:
         section.text = ["A dot is the mean of a cell's runs, and a line is its 95% interval."]
         if len(ranked) > 1:
@@ -98,29 +95,15 @@ def _dots(cells: pl.DataFrame, varied: Sequence[str], figure: Figure) -> Chart:
         tooltip=_tooltip("Cell", figure, style),
     )
     layers = [
-        base.mark_point(filled=True, size=70, opacity=1).encode(
+        base.mark_point(filled=True, opacity=1).encode(
             alt.X("value:Q", title=None, axis=alt.Axis(format=style, tickCount=3)),
             shape=best.then(alt.value("diamond")).otherwise(alt.value("circle")),
+            size=best.then(alt.value(170)).otherwise(alt.value(60)),
         )
     ]
     if frame["low"].count():
         layers.append(base.mark_rule(strokeWidth=2).encode(alt.X("low:Q", title=None), x2="high:Q"))
     return alt.layer(*layers, width=SIZE["width"], height=(_LINE_HEIGHT * lines + 9) * len(frame) + 10)
-
-
-def _trade_off(cells: pl.DataFrame, varied: Sequence[str], bad: str, good: str) -> Chart:
-    """Draw a point for each cell, with a colour and a shape that no other has together."""
-    names = _names(cells, varied)
-    frame = pl.DataFrame({"cell": names, "bad": cells[bad], "good": cells[good]})
-    legend, share = alt.Legend(title=None), alt.Axis(format=".1~%", tickCount=5)
-    points = alt.Chart(frame, **SIZE).mark_point(filled=True, size=70, opacity=0.85)
-    return points.encode(
-        alt.X("good:Q", title=cell_figure(good).words, axis=share),
-        alt.Y("bad:Q", title=cell_figure(bad).words, axis=share),
-        alt.Color("cell:N", legend=legend, scale=alt.Scale(domain=names, range=COLOURS)),
-        alt.Shape("cell:N", legend=legend, scale=alt.Scale(domain=names, range=_SHAPES)),
-        tooltip=["cell:N", alt.Tooltip("bad:Q", format=".1%"), alt.Tooltip("good:Q", format=".1%")],
-    )
 
 
 def plot(
@@ -161,7 +144,7 @@ def plot(
     else:
         chart = _heat_map(table, x, y, others, figure, x_title, y if y_title is None else y_title)
     chart = chart.configure_axis(**_FONTS, labelLimit=0, labelPadding=3)
-    return chart.configure_legend(**_FONTS, labelLimit=0, offset=6, symbolOpacity=1)
+    return chart.configure_legend(**_FONTS, labelLimit=0, offset=6)
 
 
 def _traced(about: About, name: str) -> Figure:
@@ -191,7 +174,9 @@ def _curves(
         frame = frame.with_columns(
             high=pl.when(pl.col("low").is_not_null()).then(pl.col("high").fill_null(top))
         )
-    legend = alt.Legend(title=None, orient="bottom", columns=1 if max(map(len, lines)) > 16 else 2)
+    legend = alt.Legend(
+        title=None, orient="bottom", symbolOpacity=1, columns=1 if max(map(len, lines)) > 16 else 2
+    )
     shown = legend if others else None
     data = (
         frame if len(frame) <= MOST_ROWS else {"values": frame.to_dicts()}
@@ -375,7 +360,7 @@ def _names(cells: pl.DataFrame, varied: Sequence[str], separator: str = ", ") ->
 
 
 def _lines(name: str) -> list[str]:
-    return [line for part in name.split("\n") for line in textwrap.wrap(part, _LETTERS_BESIDE)] or [name]
+    return [line.rstrip() for line in _LINE.findall(name)] or [name]
 
 
 def _short_values(values: pl.Series) -> list[str]:

@@ -82,11 +82,12 @@ def write_report(folder: Location) -> Path:
     """
     from jinja2 import UndefinedError
 
+    from strategic_usage.report.advice_page import is_old_advice
     from strategic_usage.report.page import render
 
     results, path = load(folder), Path(folder) / "report.html"
     with _nothing_missing(path.parent, UndefinedError):
-        if results.kind == "advice" and "infer" not in results.about["advice"]["retention"] and path.exists():
+        if is_old_advice(results.about) and path.exists():
             return path  # The release that gave this advice drew a richer page of it than this one can.
         page = render(results.kind, results.about, with_coarse_bins(results.about, results.tables))
     write_whole(path, page.encode())

@@ -15,7 +15,7 @@ from strategic_usage.settings.parts import look_for_plug_ins
 from strategic_usage.study.grid import Grid, seed_list
 from strategic_usage.study.sweep import check_ranking, checked_traces
 
-_GENERATORS: dict[str, Callable[[int], Population]] = {
+_GENERATORS: dict[str, Callable[..., Population]] = {
     "marketplace": marketplace,
     "separable": separable,
     "noisy": noisy,
@@ -49,7 +49,7 @@ def read_study(path: Path) -> Study:
             raise InputError(f"In {path.name}, {key} must be a table, headed [{key}].")
     data, vary = content.get("data", {}), _dotted(content.get("vary", {}))
     for key in data:
-        check_choice("key of [data]", key, ["path", *_GENERATORS, *asdict(Reading())])
+        check_choice("key of [data]", key, ["path", "periods", *_GENERATORS, *asdict(Reading())])
     for key, value in content.get("market", {}).items():
         if key in _AT_THE_TOP:
             raise InputError(f"In {path.name}, {key} goes at the top, above [data].")
@@ -61,10 +61,11 @@ def read_study(path: Path) -> Study:
         )
     table = data.pop("path", None)
     generated = {name: data.pop(name) for name in _GENERATORS if name in data}
+    options = {"periods": data.pop("periods")} if generated and "periods" in data else {}
     if not (table is None and len(generated) == 1 and not data if generated else isinstance(table, str)):
         raise InputError(
-            f"The [data] of {path.name} needs either a path, or only a generator and its number of users, "
-            "as in marketplace = 400."
+            f"The [data] of {path.name} needs either a path, or only a generator with its number of users "
+            "and any periods, as in marketplace = 400."
         )
     reading, settings = Reading().changed(data), Settings().changed(content.get("market", {}))
     seeds, rank_by = seed_list(content.get("seeds", 30)), content.get("rank_by")
@@ -74,12 +75,12 @@ def read_study(path: Path) -> Study:
     look_for_plug_ins(path.parent.resolve())
     if generated:
         name, users = generated.popitem()
-        population = _GENERATORS[name](users)
+        population = _GENERATORS[name](users, **options)
     else:
         population = with_preparation(reading, cells).read(path.parent / table)
     # Only the file shows that a setting was spelled out with its default value.
-    build_markets(population, cells, stated=[*content.get("market", {}), *vary])
-    return Study(population, settings, vary, seeds, rank_by, trace)
+    markets = build_markets(population, cells, stated=[*content.get("market", {}), *vary])
+    return Study(markets[0].population, settings, vary, seeds, rank_by, trace)
 
 
 def _dotted(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -8,12 +8,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from strategic_usage.core.errors import InputError, check_choice, check_count, check_type
 from strategic_usage.core.figures import FIGURES, NEWCOMER, YARDSTICK
+from strategic_usage.core.history import certain_periods
 from strategic_usage.core.limits import check_memory
 from strategic_usage.core.population import Population
 from strategic_usage.core.stakes import Stakes
@@ -99,38 +100,29 @@ def sweep(
         stated, code = {"make_market": describe(population), "rounds": rounds}, (population, grid.values)
         assumed = []
 
-    runs, terms = len(cells) * len(seeds), []
-    at_once = min(worker_count(jobs), 1 if dask else runs)
-
-    def checked(cell: _Cell, market: Market) -> Market:
-        market.check_size(cell.rounds, copies=at_once)
-        curves = len(cells) * market.rounds(cell.rounds) * len(traces) * _BYTES_A_TRACED_ROUND
-        rows = runs * (1 + len(market.services)) * _BYTES_A_ROW
-        check_memory(f"Holding the tables of {runs:,} runs", rows + curves)
-        terms.append((market.stakes, market.holdout))
-        return market
-
-    first_markets = (checked(*pair) for pair in _first_markets(cells, seeds[0]))
+    at_once, terms = min(worker_count(jobs), 1 if dask else len(cells) * len(seeds)), list[_Terms]()
+    first_markets = _checked_markets(cells, seeds, at_once, terms)
     about = provenance(first_markets, stated | grid.labels, seeds, code=(code, metrics, traces))
     if code:
         for data in about["data"]:
             data["notes"].append(f"This is the data that was made with seed {seeds[0]}.")
+    longest = max((own.delay for own in terms), default=0)
+    cells = [replace(cell, longest_delay=longest) for cell in cells]
     traced = {name: what if isinstance(what, str) else None for name, what in traces.items()}
     _check_figures_exist({rank_by, *traced.values()} & FIGURE_COLUMNS.keys(), cells, seeds[0])
     about |= {"varied": list(grid.values), "metrics": list(metrics), "traced": traced}
     about["assumed"] = _with_terms(assumed, terms)
 
     with claim(out, "sweep", about["identity"]) as folder:
-        finished = folder and folder.finished()
+        finished = folder.finished() if folder else None
         if folder and code:
             _check_stored_markets(folder, finished, cells)
         if finished and not finished.runs["error"].count():
             tables = finished.tables
         else:
-            where = {"jobs": jobs, "dask": dask, "folder": folder, "progress": progress}
-            tables = make_tables(
-                play_cells(dict(enumerate(cells)), seeds, **where), grid.table(), seeds, traced
-            )
+            by_number = dict(enumerate(cells))
+            parts = play_cells(by_number, seeds, jobs=jobs, dask=dask, folder=folder, progress=progress)
+            tables = make_tables(parts, grid.table(), seeds, traced)
         about |= ranking(tables["cells"], rank_by)
         results = Results("sweep", about | {"answer": answer(about, tables)}, tables)
         if folder:
@@ -146,6 +138,7 @@ class _Cell:
     rounds: int | None
     metrics: Metrics
     traces: Traces
+    longest_delay: int = 0  # In any cell, so that all replay the same span of a dated table.
 
     def market(self, seed: int) -> Market:
         market = self.source if isinstance(self.source, Market) else self.source(seed)
@@ -164,31 +157,35 @@ class _Cell:
         row: dict[str, Any] = {} if market is self.source else {MARKET_DIGEST: _digest(market)}
         functions = {name: what for name, what in self.traces.items() if callable(what)}
         rounds, curves = market.rounds(self.rounds), {name: list[float]() for name in functions}
+        if market.periods and market.population.origin.profile:
+            rounds = min(rounds, certain_periods(market.population, self.longest_delay))
 
         def watch(state: State) -> None:
             for name, function in functions.items():
                 value = as_number(f"The trace {name}", function(state))
                 curves[name].append(math.nan if value is None else value)
 
-        run = simulate(market, self.rounds, seed, watch=watch)
+        run = simulate(market, rounds, seed, watch=watch)
         state, shown = run.state, run.published()
         while functions and state.round + 1 < rounds:  # Only playing on tells what a function would give.
             watch(state := step(market, state))
         if names := {name: what for name, what in self.traces.items() if isinstance(what, str)}:
             figures, missing = shown.curves(), np.full(rounds, math.nan)
-            curves |= {
-                name: figures.get(what, missing).astype(float).tolist() for name, what in names.items()
-            }
+            curves |= {name: figures.get(what, missing).tolist() for name, what in names.items()}
         row |= {name: as_number(f"The metric {name}", metric(run)) for name, metric in self.metrics.items()}
-        return (
-            row
-            | shown.row()
-            | {
-                "_services": [{"service": j} | own for j, own in enumerate(shown.summary.services)],
-                "_groups": [{"group": name} | own for name, own in shown.summary.groups.items()] or None,
-                "_rounds": curves | {"round": list(range(rounds))} if curves else None,
-            }
-        )
+        row["_services"] = [{"service": j} | own for j, own in enumerate(shown.summary.services)]
+        row["_groups"] = [{"group": name} | own for name, own in shown.summary.groups.items()] or None
+        row["_rounds"] = curves | {"round": list(range(rounds))} if curves else None
+        return row | shown.row()
+
+
+class _Terms(NamedTuple):
+    """What a cell's market assumes that bears on comparing it with the others."""
+
+    stakes: Stakes
+    own_stakes: bool  # Whether each user's gain or cost multiplies them.
+    holdout: float
+    delay: int
 
 
 class _NoMarketError(InputError):
@@ -218,23 +215,41 @@ def _markets_from_settings(
     return [(market, own.rounds) for market, own in zip(markets, cells, strict=True)], assumed
 
 
-def _with_terms(assumed: list[str], terms: list[tuple[Stakes, float]]) -> list[str]:
+def _with_terms(assumed: list[str], terms: list[_Terms]) -> list[str]:
     """Add the cells' stakes and holdouts to what is assumed, unless that has them already."""
 
-    def span(values: Iterable[float]) -> str:
-        ordered = sorted(values)
-        return " to ".join(dict.fromkeys(f"{end:.4g}" for end in (ordered[0], ordered[-1])))
+    def span(values: list[float]) -> str:
+        return " to ".join(dict.fromkeys(f"{end:.4g}" for end in (min(values), max(values))))
 
-    stakes, holdouts, said = {own for own, _ in terms}, {own for _, own in terms}, list(assumed)
+    stakes, holdouts, said = {own.stakes for own in terms}, {own.holdout for own in terms}, list(assumed)
     if len(stakes) > bool(assumed):
-        gain, cost = span(own.gain for own in stakes), span(own.cost for own in stakes)
-        caution = ", so the cells' profits are not at the same stakes" if len(stakes) > 1 else ""
-        said.insert(0, f"A unit of good usage gains {gain} and a unit of bad usage costs {cost}{caution}.")
+        gain, cost = span([own.gain for own in stakes]), span([own.cost for own in stakes])
+        rest = ", times any stakes of the user's own" * any(own.own_stakes for own in terms)
+        rest += ", so the cells' profits are not at the same stakes" * (len(stakes) > 1)
+        said.insert(0, f"A unit of good usage gains {gain} and a unit of bad usage costs {cost}{rest}.")
     if holdouts == {0}:
         said.append("Nobody is held out.")
     elif len(holdouts) > bool(assumed):
-        said.append(f"{span(100 * share for share in holdouts)}% of the users are held out as newcomers.")
+        said.append(f"{span([100 * share for share in holdouts])}% of the users are held out as newcomers.")
     return said
+
+
+def _checked_markets(
+    cells: list[_Cell], seeds: list[int], at_once: int, terms: list[_Terms]
+) -> Iterator[Market]:
+    """Give each cell's first market, unless it is too large or its history misleads, and add to `terms`."""
+    runs = len(cells) * len(seeds)
+    for cell, market in _first_markets(cells, seeds[0]):
+        market.check_size(cell.rounds, copies=at_once)
+        curves = len(cells) * market.rounds(cell.rounds) * len(cell.traces) * _BYTES_A_TRACED_ROUND
+        rows = runs * (1 + len(market.services)) * _BYTES_A_ROW
+        check_memory(f"Holding the tables of {runs:,} runs", rows + curves)
+        people, delay = market.population, max(service.delay for service in market.services)
+        if market.periods and people.origin.profile:
+            certain_periods(people, delay)
+        own_stakes = people.gain is not None or people.cost is not None
+        terms.append(_Terms(market.stakes, own_stakes, market.holdout, delay))
+        yield market
 
 
 def _first_markets(cells: Sequence[_Cell], seed: int) -> Iterator[tuple[_Cell, Market]]:
@@ -255,7 +270,7 @@ def _digest(market: Market) -> str:
 
 def _check_stored_markets(folder: Folder, finished: Results | None, cells: Sequence[_Cell]) -> None:
     """Refuse a folder if a stored run's market is not what the function makes now: a file may differ."""
-    checked = set()
+    checked = set[tuple[int, int, str]]()
     for runs in chain([finished.runs] if finished else [], folder.parts()):
         stored = (
             set(runs.select("cell", "seed", MARKET_DIGEST).drop_nulls().rows())
