@@ -27,6 +27,9 @@ def settings(**changes):
         (DATED, "override.0.size", 2, {"services": 1}),
         (UNDATED, "pool", "all", {"services": 1}),
         (UNDATED, "audit", 0.1, {"sees_everyone": True}),
+        (UNDATED, "infer", 0.3, {"sees_everyone": True}),
+        (DATED, "infer", 0.3, {"audit": 1}),
+        (DATED, "override.1.infer", 0.3, {"override.1.approval_rate": 1}),
         (UNDATED, "memory", "none", {"services": 1, "override.0.memory": "everything"}),
         (UNDATED, "override.1.gamma", 1, {"override.0.model": "hard-rbf"}),
         (UNDATED, "override.0.size", 2, {}),
@@ -93,3 +96,22 @@ def test_a_history_is_replayed_as_the_first_services_own_book():
 )
 def test_distances_need_plain_numbers(changes, told, prepared):
     assert with_preparation(Reading(prepare=told), [settings(), settings(**changes)]).prepare == prepared
+
+
+def test_inference_is_set_for_all_or_for_one_and_needs_probabilities():
+    market = su.build_market(DATED, settings(infer="0.3", services=3, **{"override.1.infer": 0}))
+    assert [service.infer for service in market.services] == [0.3, 0, 0.3]
+    for model in ("hard-linear", "svm"):
+        with pytest.raises(su.InputError, match="needs a learner that has probabilities"):
+            su.build_market(UNDATED, settings(infer=1, model=model))
+
+
+def test_a_column_of_stakes_is_read_with_the_table():
+    reading = with_preparation(Reading(), [settings(gain="margin", cost="0.6")])
+    assert (reading.gain, reading.cost) == ("margin", None)
+    for other in ("rate", 0.2):
+        with pytest.raises(su.InputError, match="the same in every cell"):
+            with_preparation(Reading(), [settings(gain="margin"), settings(gain=other)])
+    for changes in ({"cost": "lgd"}, {"override.1.cost": "lgd"}):
+        with pytest.raises(su.InputError, match="number or the column that the table was read with"):
+            su.build_market(UNDATED, settings(**changes))

@@ -50,7 +50,7 @@ def cut_history(population: Population, delay: int, periods: int | None = None) 
     end, left_out = _span(population, delay, periods)
     kept = population.periods < end
     if profile := origin.profile:
-        if left_out == (profile.left_out or _gaps(profile)) and not profile.guessed:
+        if left_out == profile.left_out and not profile.guessed:
             return population
         notes += tuple(_notes(origin, profile, left_out, delay))
         later = _stretches(population, range(end, min(profile.stretches, default=len(left_out))))
@@ -63,7 +63,7 @@ def cut_history(population: Population, delay: int, periods: int | None = None) 
         )
     elif kept.all():
         return population
-    return _subset(population, kept, notes=notes, origin=replace(origin, profile=profile))
+    return subset(population, kept, notes=notes, origin=replace(origin, profile=profile))
 
 
 def certain_periods(population: Population, delay: int) -> int:
@@ -109,6 +109,18 @@ def too_short(population: Population, delay: int, periods: int | None = None) ->
     )
 
 
+def subset(population: Population, kept: Mask | None = None, **changes: Any) -> Population:
+    """A population with only the `kept` rows, and with `changes` to the arguments of `Population`."""
+    rows = slice(None) if kept is None or kept.all() else kept  # A slice copies nothing.
+    by_row = ("x", "y", "amount", "gain", "cost", "periods", "identities", "weights")
+    same = {
+        name: getattr(population, name) for name in (*by_row, "feature_names", "encoder", "notes", "origin")
+    }
+    same |= {name: same[name][rows] for name in by_row if same[name] is not None}
+    groups = population.groups and replace(population.groups, codes=population.groups.codes[rows])
+    return Population(group=groups, **same | changes)
+
+
 def _span(population: Population, delay: int, most: int | None) -> tuple[int, tuple[str | None, ...]]:
     """The number of periods to replay, and for each of the table's periods why it is left out, if it is."""
     assert population.periods is not None
@@ -143,14 +155,10 @@ def _span(population: Population, delay: int, most: int | None) -> tuple[int, tu
     for change in profile.changes:
         if change.period < end:
             raise InputError(change.problem)
-    left_out = list(profile.left_out or _gaps(profile))
-    for period in range(end, length if profile.left_out else len(left_out)):
+    left_out = list(profile.left_out)
+    for period in range(end, len(left_out) if profile.delay is None else length):
         left_out[period] = next((why for why, first in ends.items() if first <= period), GAP)
     return end, tuple(left_out)
-
-
-def _gaps(profile: Profile) -> tuple[str | None, ...]:
-    return tuple(None if share else GAP for share in profile.covered)
 
 
 def _first_running(profile: Profile) -> int:
@@ -255,7 +263,7 @@ def _notes(origin: Origin, profile: Profile, left_out: tuple[str | None, ...], d
         "not typical",
         YOUNG: f"outcomes that take {counted(delay, unit)} were not certain by {profile.as_of}",
     }
-    newly = [t for t, why in enumerate(left_out) if why in reasons and why not in profile.left_out[t : t + 1]]
+    newly = [t for t, why in enumerate(left_out) if why in reasons and why != profile.left_out[t]]
     for why, run in groupby(newly, left_out.__getitem__):
         periods = list(run)
         span = origin.span_name(range(periods[0], periods[-1] + 1))
@@ -275,19 +283,3 @@ def _stretches(population: Population, periods: range) -> list[int]:
         if len(customers) >= FEWEST_DESCRIBED:
             customers, last_full = set(), len(firsts) - 1
     return firsts[: last_full + 1] if customers else firsts
-
-
-def _subset(population: Population, kept: Mask, **changes: Any) -> Population:
-    rows = slice(None) if kept.all() else kept  # A slice copies nothing.
-    names = ("amount", "gain", "cost", "periods", "identities", "weights")
-    columns = {name: values[rows] for name in names if (values := getattr(population, name)) is not None}
-    groups = population.groups and replace(population.groups, codes=population.groups.codes[rows])
-    return Population(
-        population.x[rows],
-        population.y[rows],
-        group=groups,
-        feature_names=population.feature_names,
-        encoder=population.encoder,
-        **columns,
-        **changes,
-    )

@@ -78,6 +78,7 @@ class Profile:
         declined: Those whose label says that no loan was made.
         pending: The others without an outcome, whose loans may still be running.
         covered: The share of each period's days that the table covers: 0 in a gap.
+        left_out: For each period, why it is not replayed, or None.
         label: The label's column.
         trusted: Whether the caller vouches for the labels, however their rate moves.
         as_of: The day of the extract.
@@ -86,7 +87,6 @@ class Profile:
         first_number: The table's own number for period 0, if it numbers its periods.
         guessed: Whether the reader chose a period other than a month, which a caller may not expect.
         delay: The delay that the history has been cut for, if it has been.
-        left_out: For each period, why the cut left it out, or None.
         stretches: The first period of each stretch that was left out, and has enough customers to describe.
     """
 
@@ -95,6 +95,7 @@ class Profile:
     declined: tuple[float, ...]
     pending: tuple[float, ...]
     covered: tuple[float, ...]
+    left_out: tuple[str | None, ...]
     label: str
     trusted: bool = False
     as_of: date | None = None
@@ -103,7 +104,6 @@ class Profile:
     first_number: int = 0
     guessed: bool = False
     delay: int | None = None
-    left_out: tuple[str | None, ...] = ()
     stretches: tuple[int, ...] = ()
 
     def __repr__(self) -> str:

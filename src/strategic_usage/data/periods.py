@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from strategic_usage.core.arrays import Floats, Indices
-from strategic_usage.core.history import cut_history, stretches
+from strategic_usage.core.history import GAP, cut_history, stretches
 from strategic_usage.core.limits import FEWEST_DESCRIBED
 from strategic_usage.core.population import Population
 from strategic_usage.learners.cross_validation import (
@@ -22,7 +22,7 @@ from strategic_usage.learners.cross_validation import (
 
 _REFITS = 6
 _MOST_ROWS = 60_000  # To learn from and to score.
-_MOST_LINES = 400
+_MOST_LINES = 180  # Of a longer history, each line has several stretches.
 
 
 def out_of_time_skill(
@@ -55,14 +55,14 @@ def period_table(population: Population, delay: int = 0) -> pl.DataFrame:
     aucs = _auc_by_stretch(population, delay, firsts)
     if profile:
         counts = np.array([profile.good, profile.bad, np.add(profile.declined, profile.pending)])
-        left_out = profile.left_out or [None if share else "gap" for share in profile.covered]
+        left_out = profile.left_out
         later = sorted({end, *profile.stretches} - {len(left_out)})
         firsts = np.r_[firsts, later[:: len(later) // _MOST_LINES + 1]].astype(np.int64)
-        too_few = len(profile.left_out) > end and not profile.stretches
+        too_few = not profile.stretches
     else:
         weights = weights_of(population, np.arange(len(population)))
         counts = np.array([np.bincount(periods, weights * (population.y == y)) for y in (1, -1, 0)])
-        left_out, too_few = [None] * end, False
+        left_out, too_few = (None,) * end, False
     good, bad, no_outcome = np.add.reduceat(counts, firsts, axis=1)
     applications, lengths = good + bad + no_outcome, np.diff(firsts, append=len(left_out))
     is_hidden = (too_few & (firsts >= end)) | ((applications > 0) & (applications < FEWEST_DESCRIBED))
@@ -83,7 +83,10 @@ def period_table(population: Population, delay: int = 0) -> pl.DataFrame:
                 [origin.calendar and origin.calendar.start(s[0]) for s in spans], dtype=pl.Date
             ),
             **{name: np.where(is_hidden, np.nan, values) for name, values in figures.items()},
-            "left_out": pl.Series([left_out[span[0]] for span in spans], dtype=pl.String),
+            "left_out": pl.Series(
+                [next((left_out[t] for t in span if left_out[t] != GAP), GAP) for span in spans],
+                dtype=pl.String,
+            ),
         },
         nan_to_null=True,
     )

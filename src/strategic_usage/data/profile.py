@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from strategic_usage.core.arrays import Floats, Indices, Mask
+from strategic_usage.core.history import GAP
 from strategic_usage.core.origin import PERIODS_A_YEAR, Change, LastEvent, Origin, Profile, Unit
 from strategic_usage.data.columns import Format, Measures, holds_dates
 from strategic_usage.data.dates import Timeline, as_date, legible_days, whole_days
@@ -77,12 +78,14 @@ def with_profile(
 
     later = [*chosen.later.values(), *_unread_later_dates(rows, timeline, request)]
     waits = {own.column.name: timeline.wait(own, ~rows.good) for own in later}
+    covered = tuple(timeline.covered(length).tolist())
     profile = Profile(
         good=users(timeline.periods, weights, rows.good),
         bad=users(timeline.periods, weights, ~rows.good),
         declined=users(skipped, outcomeless.weights, (skipped >= 0) & outcomeless.is_declined),
         pending=users(skipped, outcomeless.weights, (skipped >= 0) & ~outcomeless.is_declined),
-        covered=tuple(timeline.covered(length).tolist()),
+        covered=covered,
+        left_out=tuple(None if share else GAP for share in covered),
         label=rows.table.column(label).name,
         trusted=label in request.trusted,
         as_of=as_of,

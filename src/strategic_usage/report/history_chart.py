@@ -8,7 +8,7 @@ from strategic_usage.report.charts import COLOURS, INK, SIZE, STYLE, Chart, unch
 HISTORY_CAPTION = "The table by period. The AUC is that of a scorecard from earlier periods; 0.5 is chance"
 
 _PANELS = {
-    "applications": ("Applications", "~s"),
+    "applications": ("Applications", ","),
     "bad_rate": ("Bad rate", ".0%"),
     "auc": ("AUC, out of time", ".2f"),
 }
@@ -19,7 +19,7 @@ _SHADES = {
     "too young": COLOURS[3],
     "not asked for": COLOURS[4],
 }
-_MOST_TICKS = 4
+_LETTERS_ON_THE_AXIS = 30
 
 
 @unchecked()
@@ -58,11 +58,10 @@ def history_chart(table: pl.DataFrame) -> Chart:
 
 def _time_axis(table: pl.DataFrame) -> alt.Axis:
     """Name a few evenly spaced periods, as the table does."""
-    shown = table.gather_every((len(table) - 1) // _MOST_TICKS + 1)
-    names = dict(
-        zip(map(str, shown["period"]), (name.partition(" to ")[0] for name in shown["name"]), strict=True)
-    )
-    values = shown["period"].to_list()
+    names = table["name"].str.split(" to ").list.first()
+    step = (len(table) - 1) // (_LETTERS_ON_THE_AXIS // len(names[-1])) + 1
+    values = table["period"][::step].to_list()
+    labels = dict(zip(map(str, values), names[::step], strict=True))
     return alt.Axis(
-        title=None, grid=False, values=values, labelExpr=f"({names})[datum.value]", labelFlush=True
+        title=None, grid=False, values=values, labelExpr=f"({labels})[datum.value]", labelFlush=True
     )
