@@ -84,6 +84,7 @@ def test_labels_that_are_missing_in_the_middle_cut_nothing():
             {"delay": 12},
         ),
         ("closed-only", {"delay": 12}, "'closed' end on 2024-01-01.*--as-of 2024-01-01", AS_OF),
+        ("closed-only", {"delay": 12, "date": "auto"}, "--as-of 2024-01-01", AS_OF),
         ("closed-only", {"delay": 0}, "--as-of 2024-01-01, and.*--delay", AS_OF | {"delay": 12}),
         ("closed-only", {"delay": 12, "drop": "closed"}, "--as-of 2024-01-01", AS_OF),
         ("blackout", {}, "no bad label in 2022-11 to 2023-08.*--trust status", {"trust": "status"}),

@@ -1,6 +1,7 @@
 """The day of application: which column has it, which of its dates are strays, and each row's period."""
 
 import math
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -30,6 +31,7 @@ _PLACEHOLDER_DISTANCE = 11 * _YEAR
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
 _FIRST_MONDAY = 4  # Days since 1970.
 
+_AN_END = re.compile(r"clos|matur|settle|default|charge|writ|(^|[\W_])(end|last)", re.IGNORECASE)
 _MISSED_ROWS = 12  # A stretch without rows is no chance if it would usually hold this many.
 _MISSED_FOR_EACH_STRAY = 10
 _LONG_WEEKEND, _TWO_MONTHS, _SHORT_HISTORY = 4, 60, 240  # In days.
@@ -148,12 +150,14 @@ def find_application_date(contents: Mapping[int, Content]) -> int | None:
         if _could_be_application(content.values)
     }
     complete = [days for days in nearly.values() if not days.has_nulls()]
-    # A few gaps in the true column must not hand its place to a later one, such as the day of closing.
-    found = [
-        k
-        for k, days in nearly.items()
-        if not days.has_nulls() or any(not _is_later(days, than=other) for other in complete)
-    ]
+
+    def is_open(k: int) -> bool:
+        is_later = [_is_later(nearly[k], than=other) for other in complete]
+        if nearly[k].has_nulls():  # A few gaps in the true column must not hand its place to a later one.
+            return not all(is_later)
+        return not (any(is_later) and _AN_END.search(contents[k].column.name))
+
+    found = list(filter(is_open, nearly))
     if len(found) > 1:
         columns = [contents[k].column for k in found]
         raise InputError(
