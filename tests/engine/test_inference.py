@@ -157,5 +157,5 @@ def test_a_memory_that_cannot_average_labels_is_refused_unless_records_come_once
         scores(replay([lender(memory=su.Everything(), infer=1)])),
         atol=1e-5,
     )
-    with pytest.raises(su.InputError, match="Unweighing's weights are not in proportion"):
+    with pytest.raises(su.InputError, match="weights are not in proportion"):
         su.simulate(su.Market(HISTORY, [lender(memory=Unweighing())]), 4)

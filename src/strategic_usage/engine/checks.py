@@ -9,11 +9,13 @@ from strategic_usage.core.arrays import Floats, Mask, all_finite, as_floats, fro
 from strategic_usage.core.errors import InputError, check_type
 from strategic_usage.core.parts import Choice, Context, Fit, Held, checked_scores
 from strategic_usage.core.roster import Roster
+from strategic_usage.learners.hard_margin import HardMargin
+from strategic_usage.learners.logistic import Logistic
 from strategic_usage.rules.arrivals import Replay
 from strategic_usage.rules.memory import Discount, Everything, SupportOnly, Window
 from strategic_usage.rules.users import BestResponse, WholeLoans
 
-_OURS = frozenset([Discount, Everything, Window, SupportOnly, BestResponse, WholeLoans, Replay])
+_OURS = {HardMargin, Logistic, Discount, Everything, Window, SupportOnly, BestResponse, WholeLoans, Replay}
 """Our own parts, whose answers are right and read-only as they come. Their subclasses are checked."""
 
 
@@ -30,8 +32,12 @@ def held(memory: object, answer: Held, context: Context) -> Held:
     return Held(seen, weights, answer.carry, _per_record(answer.per_record, rows))
 
 
-def fit(answer: Fit, x: Floats) -> Fit:
+def fit(learner: object, answer: Fit, x: Floats) -> Fit:
     """A learner's answer, for the records with these features."""
+    if type(learner) in _OURS:
+        return (
+            answer.on(x) if (scores := answer.known_scores) is None else answer.on(x, scores=frozen(scores))
+        )
     check_type("What a learner's `fit` returns", answer, Fit)
     scores, support = answer.known_scores, answer.support
     if support is not None:
@@ -47,10 +53,8 @@ def fit(answer: Fit, x: Floats) -> Fit:
 
 
 def loss(learner: object, answer: Any, users: int) -> Floats:
-    """A learner's loss on each user. Only the engine reads it, so it is not made read-only."""
-    if type(answer) is np.ndarray and answer.shape == (users,) and answer.dtype == np.float64:
-        return answer
-    return _numbers(learner, "loss", answer, (users,))
+    """A learner's loss on each user."""
+    return answer if type(learner) in _OURS else _numbers(learner, "loss", answer, (users,))
 
 
 def choice(rule: object, answer: Choice, shape: tuple[int, ...]) -> Choice:

@@ -2,16 +2,19 @@
 
 import math
 from dataclasses import replace
+from functools import reduce
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
 
 from strategic_usage.core.arrays import Floats, Mask, frozen
 from strategic_usage.core.errors import InputError
-from strategic_usage.core.parts import FLOOR, Chance, Context, Fit, Held, Memory
+from strategic_usage.core.parts import FLOOR, Chance, Context, Fit, Held
 from strategic_usage.engine import checks
+from strategic_usage.engine.inference import mean_labels, single_labels, with_declines
 from strategic_usage.engine.market import Market, Service
-from strategic_usage.engine.state import Observation, ServiceState, SoftLabels, State
+from strategic_usage.engine.state import Observation, ServiceState, State
 from strategic_usage.solvers.jit import jit
 
 _SAFE_SQUARES = 1e200  # Beyond this, or its inverse, squaring loses digits.
@@ -33,8 +36,8 @@ def observe(state: State, chance: Chance) -> list[Floats]:
         usage = frozen(usage * active)
     observed = list(usage)
     if market.pools:
-        pooled = {peers: frozen(sum(observed[j] for j in peers)) for peers in set(market.peers)}  # type: ignore[type-var]
-        observed = [pooled[peers] for peers in market.peers]  # type: ignore[misc]
+        pooled = {peers: frozen(reduce(add, (usage[j] for j in peers))) for peers in set(market.peers)}
+        observed = [pooled[peers] for peers in market.peers]
     for j, service in enumerate(market.services):
         if service.sees_everyone:
             observed[j] = frozen(active.astype(np.float64))
@@ -49,12 +52,9 @@ def learn(state: State, observed: list[Floats], chance: Chance) -> tuple[Service
     market, archive = state.market, state.archive
 
     def prepare(j: int) -> tuple[ServiceState, Problem | None]:
-        service, context = market.services[j], state.context(j, chance)
-        seen = (
-            _with_declines(state, j, observed[j]) if service.infer else Observation(state.rows, observed[j])
-        )
-        own = _remember(service, state.services[j], seen, archive.permanent > 0, context)
-        return own, _problem(service, own, context) if context.retrains else None
+        context = state.context(j, chance)
+        own = _remember(state, j, observed[j], context)
+        return own, _problem(market.services[j], own, context) if context.retrains else None
 
     def solve(j: int) -> Fit:
         return train(market, problems[j].held, services[j].fit, problems[j].context)
@@ -69,8 +69,10 @@ def learn(state: State, observed: list[Floats], chance: Chance) -> tuple[Service
             own, fit = services[j], fits[leader]
             if leader != j and fit is state.fits[leader]:  # The leader kept its own model, which is not ours.
                 fit = solve(j)
-            skipped, unconverged = fit is own.fit, fit is not own.fit and not fit.converged
-            services[j] = ServiceState(fit, *own[1:5], own.unconverged + unconverged, own.skipped + skipped)
+            if fit is own.fit:
+                services[j] = own._replace(skipped=own.skipped + 1)
+            else:
+                services[j] = own._replace(fit=fit, unconverged=own.unconverged + (not fit.converged))
     return tuple(services)
 
 
@@ -78,8 +80,8 @@ def train(market: Market, held: Held, last: Fit | None, context: Context) -> Fit
     """Fit one service's model. An error names the service and the round."""
     assert context.service is not None
     try:
-        fit = market.learners[context.service].fit(held, last, context)
-        return fit if last and fit is last else checks.fit(fit, context.x)
+        fit = (learner := market.learners[context.service]).fit(held, last, context)
+        return fit if last and fit is last else checks.fit(learner, fit, context.x)
     except InputError as error:
         when, cause = "at its start" if last is None else f"in round {context.round}", str(error)
         error.args = (
@@ -88,94 +90,30 @@ def train(market: Market, held: Held, last: Fit | None, context: Context) -> Fit
         raise
 
 
-def _remember(
-    service: Service, own: ServiceState, seen: Observation, recurs: bool, context: Context
-) -> ServiceState:
-    """The service once it has queued what it has `seen`, and its memory has taken in the labels that are due.
+def _remember(state: State, j: int, observed: Floats, context: Context) -> ServiceState:
+    """Service j once it has queued what it observed, and its memory has taken in the labels that are due."""
+    service, own = state.market.services[j], state.services[j]
 
-    `recurs` says whether a record can be observed in several rounds.
-    """
-    queue = *own.pending, seen
-    due = len(queue) - service.delay  # More than one only when the delay has just been cut.
-    held, labels = _update(service.memory, own.held, queue[:due], own.fit, context), own.labels
-    if service.infer or labels:
-        labels = (_mean_labels if recurs else _only_labels)(service.memory, own, held, queue[:due], context)
-    return ServiceState(own.fit, held, queue[due:], labels, *own[4:])
-
-
-def _update(memory: Memory, held: Held, arrived: tuple[Observation, ...], fit: Fit, context: Context) -> Held:
-    """Hand a memory the usage that has arrived, by record."""
-    usage = arrived[0].by_record(len(context.y))
-    for seen in arrived[1:]:
-        usage = usage + seen.by_record(len(context.y))
-    return checks.held(memory, memory.update(held, frozen(usage), fit, context), context)
-
-
-def _with_declines(state: State, j: int, real: Floats) -> Observation:
-    """What service j saw, and an inferred record of each active user whom it declined and did not see."""
-    market, setup = state.market, state.market.setup
-    inferred = state.roster.active & ~state.approved[:, j] & (real == 0)
-    if setup.shared_gates:
-        inferred &= state.admitted()[:, j]
-    # The usage that it would have seen, its pool's included, had every service approved the user alike.
-    sizes = setup.sizes if setup.valuation and setup.valuation.by_size else [1.0] * len(setup.sizes)
-    share = (
-        sum(sizes[k] for k in market.peers[j])
-        / sum(sizes)
-        * (setup.valuation.copies if setup.valuation else 1)
-    )
-    log_odds = state.offers.raw[:, j] + setup.typical_stakes[j].log_odds
-    chance = 1 / (1 + np.exp(-log_odds.clip(-700, None)))
-    return Observation(
-        state.rows, real + inferred * (market.services[j].infer * share), inferred, chance * inferred
-    )
-
-
-def _only_labels(
-    _: Memory, own: ServiceState, held: Held, arrived: tuple[Observation, ...], context: Context
-) -> SoftLabels:
-    """Each record's label, where it is observed only once, as in a replay."""
-    y = own.labels.y.copy() if own.labels else context.y * own.held.seen
-    for seen in arrived:
-        rows, was_seen = seen.records, seen.usage > 0
-        y[rows] = context.y[rows]
-        if seen.inferred is not None and seen.chance is not None:
-            y[rows[seen.inferred[was_seen]]] = 2 * seen.chance[seen.inferred] - 1
-    return SoftLabels(frozen(y))
-
-
-def _mean_labels(
-    memory: Memory, own: ServiceState, held: Held, arrived: tuple[Observation, ...], context: Context
-) -> SoftLabels:
-    """Each record's label as the mean of its observations, real and inferred, as the memory weighs them.
-
-    Only the memory knows those weights, so it is played twice more, on parts of the usage.
-    """
-
-    def part(before: Held | None, *, good: bool) -> Held:
-        parts = tuple(
-            seen
-            if seen.inferred is None or seen.chance is None
-            else Observation(seen.rows, seen.usage * np.where(seen.inferred, seen.chance * good, 1))
-            for seen in arrived
+    def update(held: Held, arrived: tuple[Observation, ...]) -> Held:
+        usage = arrived[0].by_record(len(context.y))
+        for seen in arrived[1:]:  # Several arrive only when the delay has just been cut.
+            usage = usage + seen.by_record(len(context.y))
+        return checks.held(
+            service.memory, service.memory.update(held, frozen(usage), own.fit, context), context
         )
-        return _update(memory, before or own.held, parts, own.fit, context)
 
-    _, *before = own.labels or (None, None, None)
-    real, real_or_good = part(before[0], good=False), part(before[1], good=True)
-    assert held.weights is not None and real.weights is not None and real_or_good.weights is not None
-    good = real.weights * (context.y > 0) + (real_or_good.weights - real.weights)
-    y = np.where(held.seen, 2 * good / np.maximum(held.weights, FLOOR) - 1, 0.0)
-    seen = arrived[0]
-    if len(arrived) == 1 and seen.inferred is not None and seen.chance is not None:
-        rows = seen.inferred.nonzero()[0] if seen.rows is None else seen.rows[seen.inferred]
-        first = (held.seen & ~own.held.seen)[rows] & (np.bincount(rows)[rows] == 1)
-        if not np.allclose(y[rows[first]], 2 * seen.chance[seen.inferred][first] - 1, atol=1e-6):
-            raise InputError(
-                f"{type(memory).__name__}'s weights are not in proportion to usage, so it cannot average a "
-                "user's inferred labels over the rounds. Use it without `infer`, or in a replay."
-            )
-    return SoftLabels(frozen(y.clip(-1, 1)), real, real_or_good)
+    queue = (
+        *own.pending,
+        with_declines(state, j, observed) if service.infer else Observation(state.rows, observed),
+    )
+    due = len(queue) - service.delay
+    held, labels = update(own.held, queue[:due]), own.labels
+    if service.infer or labels:
+        if state.archive.permanent:
+            labels = mean_labels(own, queue[:due], context.y, held, update)
+        else:
+            labels = single_labels(own, queue[:due], context.y)
+    return ServiceState(own.fit, held, queue[due:], labels, own.start, own.unconverged, own.skipped)
 
 
 def _problem(service: Service, own: ServiceState, context: Context) -> Problem | None:

@@ -9,6 +9,7 @@ from itertools import groupby
 import numpy as np
 
 from strategic_usage.core.errors import InputError, check_count, check_number, check_services, check_type
+from strategic_usage.core.history import certain_periods
 from strategic_usage.core.limits import MOST_USAGE_CELLS, check_cells, check_memory
 from strategic_usage.core.parts import Dynamics, Gate, Learner, Memory, Model, Setup, Users, check_part
 from strategic_usage.core.population import Population
@@ -261,8 +262,11 @@ class Market:
 
     @cached_property
     def periods(self) -> int | None:
-        """The number of rounds, if this is a replay."""
-        return min(filter(None, (part.periods(self.population) for part in self.movers)), default=None)
+        """The number of rounds, if this is a replay. Periods whose outcomes are not certain are left out."""
+        periods = min(filter(None, (part.periods(self.population) for part in self.movers)), default=None)
+        if periods is None or self.population.origin.profile is None:
+            return periods
+        return min(periods, certain_periods(self.population, max(self.setup.delays)))
 
     @cached_property
     def setup(self) -> Setup:

@@ -65,10 +65,8 @@ def _meet_users(
     archive, fits = last.archive, tuple([own.fit for own in services])
 
     def context(about: Roster, chance: Chance) -> Context:
-        return Context(
-            *(about.x, about.y, about.person, market.typical_stakes, archive.cache, fits, None, False, setup),
-            *(round, chance, gate_carries),
-        )
+        x, y, person, stakes, cache = about.x, about.y, about.person, market.typical_stakes, archive.cache
+        return Context(x, y, person, stakes, cache, fits, None, False, setup, round, chance, gate_carries)
 
     roster, mover_carries = everyone, []
     for part, carry in zip(market.movers, last.mover_carries, strict=True):
@@ -87,8 +85,20 @@ def _meet_users(
 
     def state_after(choice: Choice) -> State:
         return State(
-            *(market, last.seed, round, services, tuple([own.fit for own in services]), archive, everyone),
-            *(roster, rows, offers, setup.approves(offers.final), choice, tuple(mover_carries), gate_carries),
+            market=market,
+            seed=last.seed,
+            round=round,
+            services=services,
+            fits=tuple([own.fit for own in services]),
+            archive=archive,
+            everyone=everyone,
+            roster=roster,
+            rows=rows,
+            offers=offers,
+            approved=setup.approves(offers.final),
+            choice=choice,
+            mover_carries=tuple(mover_carries),
+            gate_carries=gate_carries,
             random=choosing.used or last.random or (round > 0 and moving.used),
         )
 
@@ -123,7 +133,7 @@ def _file(
     if found is not None:
         found[new], rows = rows, found
     fits = {fit: fit.on(archive.x) for fit in {own.fit for own in services}}
-    return archive, frozen(rows), tuple([ServiceState(fits[own.fit], *own[1:]) for own in services])
+    return archive, frozen(rows), tuple([own.with_fit(fits[own.fit]) for own in services])
 
 
 def _lengthened(services: tuple[ServiceState, ...], archive: Archive) -> tuple[ServiceState, ...]:

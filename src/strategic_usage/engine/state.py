@@ -18,25 +18,34 @@ NEW_PART = ...
 """In place of the carry of a part that joins a run midway, and so has no past."""
 
 
+class Guesses(NamedTuple):
+    """The users of a round whose labels a service infers: their places, and its chance that each is good."""
+
+    users: Indices
+    chance: Floats
+
+
 class Observation(NamedTuple):
-    """What one service saw of one round's users. Each array has an entry for every one of them.
+    """What one service saw of one round's users.
 
     Attributes:
-        rows: Their rows in the archive; None if the archive is just these users.
-        usage: Their usage, which is 0 for those whom it did not see.
-        inferred: For a service that infers its declines, whose usage is inferred.
-        chance: For those, its model's chance that they are good.
+        rows: Each user's row in the archive; None if the archive is just these users.
+        usage: Each user's usage, which is 0 for those whom it did not see.
+        guesses: Whose usage is inferred, if the service infers its declines.
     """
 
     rows: Indices | None
     usage: Floats
-    inferred: Mask | None = None
-    chance: Floats | None = None
+    guesses: Guesses | None = None
 
     @property
     def records(self) -> Indices:
         """The rows of the archive that were seen."""
-        return self.usage.nonzero()[0] if self.rows is None else self.rows[self.usage > 0]
+        return self.rows_of((self.usage > 0).nonzero()[0])
+
+    def rows_of(self, users: Indices) -> Indices:
+        """The archive's rows for these places in the round's roster."""
+        return users if self.rows is None else self.rows[users]
 
     def by_record(self, records: int) -> Floats:
         """The usage of each row, in an archive of this many."""
@@ -83,6 +92,10 @@ class ServiceState(NamedTuple):
     start: tuple[Indices, Floats] | None
     unconverged: int
     skipped: int
+
+    def with_fit(self, fit: Fit) -> "ServiceState":
+        """As `_replace(fit=fit)`, which is too slow for every round."""
+        return ServiceState(fit, *self[1:])
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -163,7 +163,7 @@ class WholeLoans(Users):
         approved = np.ascontiguousarray(context.setup.approves(scores).T)
         services, users = approved.shape
         if services == 1 and self.copies % 1 == 0:  # There is nothing to draw.
-            return Choice(frozen(approved * float(self.copies)).T, approved.T)
+            return Choice(frozen(np.where(approved, float(self.copies), 0.0)).T, approved.T)
         # Along a line, each service has a stretch for its size, and a row's copies stand 1 apart.
         sizes = np.cumsum(context.setup.sizes)
         ends, rng = sizes / sizes[-1] * self.copies, context.rng("first choices")

@@ -50,7 +50,7 @@ class Ledger:
     def __init__(self, last: State | None = None) -> None:
         self.entries: list[Entry] = []
         # Of the last round, only what the next entry needs: a whole state would keep much more alive.
-        self._usage: Floats | None = None
+        self._usage = np.empty((0, 0))
         self._active: Mask | None = None
         self._unconverged = self._skipped = 0
         if last:
@@ -75,7 +75,10 @@ class Ledger:
             ):
                 raise InputError(f"Usage or loss is not finite in round {state.round}.")
             _count(roster.y, weights, members, inside, codes, by_group[c])
-        totals = by_service, by_group, _further_tallies(state, inside, cohorts), self._flows(state)
+        flows = np.zeros((len(usage) + 1,) * 2)
+        if self._active is not None and roster.whole:  # Nobody is followed through a replay.
+            _add_flows(self._usage, usage, (roster.y < 0) & self._active & roster.active, weights, flows)
+        totals = by_service, by_group, _further_tallies(state, inside, cohorts), flows
         self.entries.append(Entry(*totals, state.records, state.zero_loss, *self._move_on(state)))
 
     def _move_on(self, state: State) -> tuple[int, int]:
@@ -88,24 +91,6 @@ class Ledger:
         self._skipped += skipped
         self._usage, self._active = state.choice.usage.T, state.roster.active if state.roster.whole else None
         return unconverged, skipped
-
-    def _flows(self, state: State) -> Floats:
-        """How bad users moved between services: from × to, with a last place for no service.
-
-        A user is split by their shares of usage before and after. Only users who are active in both rounds
-        are followed, and so nobody in a replay.
-        """
-        roster, weights = state.roster, state.market.population.weights
-        flows = np.zeros((len(state.services) + 1,) * 2)
-        if self._usage is None or self._active is None or not roster.whole:
-            return flows
-        followed = ((roster.y < 0) & self._active & roster.active).nonzero()[0]
-        for start in range(0, len(followed), _BLOCK):
-            users = followed[start : start + _BLOCK]
-            sources, targets = _shares(self._usage, users), _shares(state.choice.usage.T, users)
-            flows += (sources if weights is None else sources * weights[users]).dot(targets.T)
-        flows[-1, -1] = 0
-        return flows
 
 
 @dataclass(frozen=True, eq=False)
@@ -301,15 +286,22 @@ def _as_good_and_bad(y: Floats, weights: Floats, members: Mask, i: int) -> tuple
 
 
 @jit
-def _shares(usage: Floats, users: Indices) -> Floats:
-    """These users' shares of their own usage: (services, and then none) × users."""
-    shares = np.empty((len(usage) + 1, len(users)))
-    for k in span(0, len(users)):
-        user, total = np.uint64(users[k]), 0.0
-        for j in span(0, len(usage)):
-            total += usage[j, user]
-        scale = 1 / max(total, FLOOR)
-        for j in span(0, len(usage)):
-            shares[j, k] = usage[j, user] * scale
-        shares[len(usage), k] = total == 0
-    return shares
+def _add_flows(before: Floats, after: Floats, followed: Mask, weights: Floats, flows: Floats) -> None:
+    """Add up how these users moved between services, each split by their shares of usage in both rounds."""
+    none = len(after)
+    targets = np.empty(none + 1)
+    for i in followed.nonzero()[0]:
+        was = now = 0.0
+        for j in span(0, none):
+            was += before[j, i]
+            now += after[j, i]
+        if was + now == 0:
+            continue
+        weight = weights[i] if len(weights) else 1.0
+        for k in span(0, none):
+            targets[k] = after[k, i] / max(now, FLOOR)
+        targets[none] = now == 0
+        for j in range(none + 1):
+            share = np.float64(was == 0) if j == none else before[j, i] / max(was, FLOOR)
+            for k in span(0, none + 1 if share else 0):
+                flows[j, k] += weight * share * targets[k]
