@@ -102,8 +102,8 @@ def test_the_stress_case_stands_beside_each_row(drifted, steady):
 
 
 def test_a_row_that_is_no_clear_difference_is_not_quoted_as_a_loss(steady):
-    cells = [row[2] for row in alternatives_table(findings(steady)).rows if row[1] == "no clear difference"]
-    assert cells and all(re.fullmatch(r"\S+ to \S+", cell) for cell in cells)
+    cells = [row[1] for row in alternatives_table(findings(steady)).rows if "no clear" in row[1]]
+    assert cells and all(re.fullmatch(r"no clear difference \(\S+ to \S+\)", cell) for cell in cells)
 
 
 def test_every_group_that_clearly_differs_is_named_and_no_tiny_one(drifted):

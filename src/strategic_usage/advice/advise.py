@@ -15,6 +15,7 @@ from strategic_usage.core.errors import InputError, check_choice, check_count, c
 from strategic_usage.core.population import Population
 from strategic_usage.data.periods import period_table
 from strategic_usage.engine.market import Market
+from strategic_usage.learners.logistic import Logistic
 from strategic_usage.report.advice_findings import Findings
 from strategic_usage.rules.users import MOST_COPIES
 from strategic_usage.settings.market import Settings
@@ -22,6 +23,8 @@ from strategic_usage.study.grid import seed_list
 from strategic_usage.study.provenance import provenance
 from strategic_usage.study.results import Results
 from strategic_usage.study.store import Location, claim
+
+_FEW_CELLS = 3_000_000  # Of features. All their replays take less time than starting workers does.
 
 
 def advise(
@@ -91,7 +94,8 @@ def advise(
         skill, tables = measure_signal(book), {}
         found = Findings(skill.signal, skill, basis_of(book), margin)
         if skill.signal:
-            replays = Replays(book, jobs, dask, folder, progress)
+            is_quick = isinstance(book.us.learner, Logistic) and population.x.size * len(seeds) < _FEW_CELLS
+            replays = Replays(book, 1 if jobs is None and is_quick else jobs, dask, folder, progress)
             found = inquire(replays, found)
             tables["runs"] = replays.runs()
         if book.dated:

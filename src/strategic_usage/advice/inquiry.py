@@ -140,13 +140,14 @@ def alternatives(
 
     def words(policy: Policy) -> str:
         length = book.clock.words(policy.window) if policy.window else policy.memory
-        return f"{length}, declines at {policy.infer:g}" if policy.infer else length
+        return f"{length}, declines weigh {policy.infer:g}" if policy.infer else length
 
     yield "cut-off", "keep your present cut-off alone", Policy(EVERYTHING, 0.0, "approve all")
     if book.stated & {"memory", "infer"}:
         memory = book.settings.of_service(0).memory if "memory" in book.stated else EVERYTHING
         is_tried = memory in [policy.memory for policy in policies(book)]
-        yield "today", "retrain as today", Policy(memory if is_tried else "today", float(us.infer))
+        today = Policy(memory if is_tried else "today", float(us.infer))
+        yield "today", "retrain as today" + (f" ({words(today)})" if is_tried else ""), today
     yield "everything", "keep everything" + (", without declines" if advice.infer else ""), Policy(EVERYTHING)
     yield "back-test", f"follow a back-test ({words(back_test)})", Policy(back_test.memory)
     plain = replays.best(policy for policy in policies(book) if not policy.infer)

@@ -25,8 +25,8 @@ def advice_page(about: About, tables: Tables) -> Page:
         return plain_page("How long to keep records", about, tables)
     found = stored_findings(about["advice"])
     history = [(HISTORY_CAPTION, history_chart(tables["periods"]))] if "periods" in tables else []
-    sections = [Section("Who pays", tables=advice_tables.groups_table(found))] if found.groups else []
-    sections.append(Section("The evidence", history, [advice_tables.basis_table(found)]))
+    sections = [Section("The applicants", tables=advice_tables.groups_table(found))] if found.groups else []
+    sections.append(Section("The history", history, [advice_tables.basis_table(found)]))
     if found.retention.recommended:
         chart = f"Profit {found.basis.money}, by what you train on", _profit_by_window(found)
         sections.insert(0, Section("", [chart], [advice_tables.alternatives_table(found)]))
@@ -57,7 +57,7 @@ def _profit_by_window(found: Findings) -> Chart:
         alt.Y(
             "profit:Q",
             title=None,
-            scale=alt.Scale(domain=domain, nice=True, zero=False),
+            scale=alt.Scale(domain=domain, zero=False, padding=12),
             axis=alt.Axis(tickCount=5, labelExpr=_MONEY),
         ),
     )

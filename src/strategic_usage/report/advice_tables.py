@@ -31,17 +31,16 @@ def terminal_tables(found: Findings) -> list[TextTable]:
 
 
 def alternatives_table(found: Findings) -> TextTable:
-    """Each alternative against the advice. One that is no clear difference has only its interval."""
+    """Each alternative against the advice. One that is no clear difference is given only its interval."""
 
     def cells(row: Alternative) -> list[str]:
         interval = f"{money(row.difference_low, signed=True)} to {money(row.difference_high, signed=True)}"
-        clear = row.verdict != "no clear difference"
-        profit = f"{money(row.difference, signed=True)} ({interval})" if clear else interval
+        size = "" if row.verdict == "no clear difference" else f": {money(row.difference, signed=True)}"
         stress = [] if row.stress is None else [money(row.stress, signed=True)]
-        return [row.instead, row.verdict, profit, *stress, f"{row.good_declined:.0%}"]
+        return [row.instead, f"{row.verdict}{size} ({interval})", *stress, f"{row.good_declined:.0%}"]
 
     rows, stress = [cells(row) for row in found.questions], ["If competitors' declines come to you"]
-    headers = ["Instead, if you", "It is", f"Profit {found.basis.money}", *stress[: found.basis.competitors]]
+    headers = ["Instead, if you", f"Profit {found.basis.money}", *stress[: found.basis.competitors]]
     note = (
         "Changes in profit, with 95% intervals. "
         f"The advice itself declines {found.retention.good_declined:.0%} of good applicants."
@@ -61,7 +60,7 @@ def line_name(point: Point) -> str:
     """What the line of the chart that a point lies on is called."""
     if point.scenario == "back-test":
         return "Back-test"
-    return f"Declines at {point.infer:g}" if point.infer else "Declines dropped"
+    return f"Declines weigh {point.infer:g}" if point.infer else "Declines dropped"
 
 
 def length_name(point: Point) -> str:
