@@ -91,6 +91,16 @@ def test_no_header(read_text):
     check(read_text(text().split("\n", 1)[1], label="5"))
 
 
+@pytest.mark.parametrize("separator", ";\t| ")
+def test_no_header_and_a_comma_in_every_line(read_text, separator):
+    rows = text(separator, number=lambda x: f"{x:.2f}".replace(".", ","), word='"{}"'.format)
+    check(read_text("Loans, 2023\n" + rows.split("\n", 1)[1], label=5))
+
+
+def test_a_last_letter_that_could_begin_one_of_utf_8(read_text):
+    assert read_text("x,y\n1,no\n2,café".encode("cp1252"), good="café").y.tolist() == [-1, 1]
+
+
 def test_skipped_rows_are_counted(read_text):
     people = read_text("Loans\n\n" + text().replace("\n7,", "\n\n7,") + "41,Zürich,,5,\nTotal,,,9,21\n")
     check(people)

@@ -38,13 +38,14 @@ def read_delimited(source: str, data: bytes, label: str, decimal: str | None) ->
     samples = [[row[k] for row in head[layout.start :] if len(row) == width] for k in range(width)]
     guess, mark = _likely_types(file, samples, decimal)
     # The top rows only suggest types: one cell that disagrees, and all rows decide from their text.
-    for types in (guess, [pl.String] * width):
+    as_text: list[type[pl.DataType]] = [pl.String] * width
+    for types in (guess, as_text):
         try:
             body = pl.read_csv(
                 file.data,
                 has_header=False,
                 separator=file.separator,
-                quote_char='"' if file.is_quoted else None,
+                quote_char=file.quote,
                 skip_lines=line_counts[layout.start],
                 schema={str(k): kind for k, kind in enumerate(types)},
                 null_values={  # Among words, NA may be a name.
@@ -83,7 +84,7 @@ class _Delimited:
     source: str
     data: bytes
     separator: str
-    is_quoted: bool
+    quote: str | None
 
     @classmethod
     def of(cls, source: str, data: bytes, label: str) -> "_Delimited":
@@ -95,12 +96,13 @@ class _Delimited:
         is_quoted = data.startswith(b'"') or (
             b'"' in data and any(start + b'"' in data for start in (separator.encode(), b"\n"))
         )
-        return cls(source, data, separator, is_quoted)
+        return cls(source, data, separator, '"' if is_quoted else None)
 
     def head(self) -> tuple[list[list[str]], list[int]]:
         """The top rows, and the number of lines above each and above the next: a cell may span several."""
-        quoting = csv.QUOTE_MINIMAL if self.is_quoted else csv.QUOTE_NONE
-        reader = csv.reader(map(bytes.decode, BytesIO(self.data)), delimiter=self.separator, quoting=quoting)
+        reader = csv.reader(
+            map(bytes.decode, BytesIO(self.data)), delimiter=self.separator, quotechar=self.quote
+        )
         try:
             rows = [(row, reader.line_num) for row in islice(reader, HEAD_ROWS)]
         except csv.Error:
@@ -111,7 +113,7 @@ class _Delimited:
     @cached_property
     def widths(self) -> list[int]:
         """The number of cells in each row."""
-        unquoted = b"".join(self.data.split(b'"')[::2]) if self.is_quoted else self.data
+        unquoted = b"".join(self.data.split(b'"')[::2]) if self.quote else self.data
         return [row.count(self.separator.encode()) + 1 for row in unquoted.split(b"\n")]
 
     def check_widths(self, rows: Iterable[int], width: int) -> None:
@@ -123,20 +125,21 @@ class _Delimited:
 
     def check_quotes(self) -> None:
         in_order = f'(?:[^"]++|(?<![^{self.separator}\n])"(?:[^"]++|"")*+"(?![^{self.separator}\r\n]))*+'
-        if self.is_quoted and (sound := re.match(in_order.encode(), self.data)) and sound[0] != self.data:
+        if self.quote and (sound := re.match(in_order.encode(), self.data)) and sound[0] != self.data:
             row = len(replace(self, data=sound[0]).widths)
             raise InputError(f"{self.source}, row {row}: a quotation mark is out of place or never closed.")
 
 
-def _fitness(separator: str, lines: Sequence[str], label: str) -> int:
-    """Score a separator by the rows that it splits alike, doubled if it sets the label's name apart."""
+def _fitness(separator: str, lines: Sequence[str], label: str) -> float:
+    """Score a separator by the rows that it splits alike, and more if it sets numbers and the label apart."""
     try:
         rows = [row for row in csv.reader(lines, delimiter=separator, skipinitialspace=True) if len(row) > 1]
     except csv.Error:
         return 0
     width, alike = max(Counter(map(len, rows)).items(), key=lambda item: item[1], default=(0, 0))
-    names = (fold(cell) for row in rows if len(row) == width for cell in row)
-    return 2 * alike if not label.isdecimal() and fold(label) in names else alike
+    cells = [cell.strip() for row in rows if len(row) == width for cell in row]
+    numbers = sum(bool(re.fullmatch(r"-?\d[\d.,]*", cell)) for cell in cells) / max(len(cells), 1)
+    return alike * (1 + numbers + (not label.isdecimal() and fold(label) in map(fold, cells)))
 
 
 def _without_padding(data: bytes, separator: bytes) -> bytes:

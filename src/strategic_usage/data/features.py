@@ -223,10 +223,10 @@ class StandardNumber:
     def fit(cls, measures: Measures, census: Census) -> "StandardNumber":
         column, values = measures.column, measures.values
         users = census.users(len(values))
-        filled = users.filter(values.is_not_null()).sum()
-        missing_share = users.filter(values.is_null()).sum() / users.sum()
-        mean = (users * values).sum() / filled
-        variance = (users * (values - mean) ** 2).sum() / filled
+        gaps, total = float(users.filter(values.is_null()).sum()), float(users.sum())
+        mean = float((users * values).sum()) / (total - gaps)
+        variance = float((users * (values - mean) ** 2).sum()) / (total - gaps)
+        missing_share = gaps / total
         if not math.isfinite(variance):
             largest = values.abs() == values.abs().max()
             flags = missing_flags(column.cells.filter(largest))

@@ -53,7 +53,7 @@ _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _STREAMS: dict[str, Callable[[BytesIO], Any]] = {"gzip": gzip.open, "bzip2": bz2.open, "xz": lzma.open}
 _COMPRESSED = ("zip", *_STREAMS)
 _DAMAGE = zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, UnicodeError, NotImplementedError
-_COPIES = 3  # A file's bytes, its text and its cells are in memory together.
+_COPIES = 2  # A file's bytes and its cells are in memory together.
 
 
 def open_table(source: Any, *, label: str, decimal: str | None, sheet: str | int | None) -> Table:
