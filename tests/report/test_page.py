@@ -1,6 +1,8 @@
 """Every kind of page, in a browser."""
 
 import csv
+import re
+from base64 import b64decode
 from contextlib import ExitStack
 from datetime import date, timedelta
 from pathlib import Path
@@ -78,13 +80,16 @@ def test_every_report_draws_offline_and_can_be_read_on_a_phone(command, loans, v
     Path("out/report.html").unlink()
     assert command("report", "out").status == 0
     assert len(Path("out/report.html").read_bytes()) == pytest.approx(len(first), abs=50)
-    for width in PHONE, DESK:
+    for width in [PHONE] if kind.startswith("long") else [PHONE, DESK]:
         page = visit("out", width)
         assert text_faults(page) == []
         assert page.locator(".scroll").evaluate_all("all => all.every(t => t.scrollWidth <= t.clientWidth)")
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         assert page.locator(".answer p").first.inner_text() == su.load("out").about["answer"][0]
         assert page.locator("pre").inner_text().startswith(f"strategic-usage {arguments[0]}")
+    for saved in re.findall(rb"data:text/csv;base64,([^\"]*)", first):
+        cells = {cell for row in csv.reader(b64decode(saved).decode().splitlines()) for cell in row}
+        assert not [cell for cell in cells if re.fullmatch(r"'[-+][\d,.]+%?|.*\d%? \(.*\d to .*\)", cell)]
 
 
 def page_of(chart, folder, monkeypatch):

@@ -94,7 +94,7 @@ def test_a_gap_and_running_loans_are_shown_and_lower_no_figure(command):
     assert stored.tables["periods"]["left_out"].to_list() == left_out
     first = people.y[people.periods == 0]
     assert re.search(rf"2020-01 +{len(first)} +0.0% +{(first < 0).mean():.1%}", printed)
-    assert re.search("2021-09, left out: still running", printed) and "still running</td>" in page
+    assert re.search(r"2021-09 \(still running\)", printed) and "(still running)</td>" in page
     profit = stored.tables["totals"].filter(pl.col("round") >= 10)["profit"].sum()
     assert stored.runs["profit"].item() == pytest.approx(profit / 5)  # Ten months, of which five are missing.
     assert re.search(rf"^0 .*% +{profit:.0f} ", printed, re.MULTILINE)

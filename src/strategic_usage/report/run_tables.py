@@ -130,7 +130,7 @@ def history_table(periods: pl.DataFrame) -> TextTable:
     )
     rows = [
         [
-            f"{name}, left out: {why}" if why else name,
+            f"{name} ({why})" if why else name,
             number(count),
             percent(unknown),
             percent(bad),
@@ -139,9 +139,7 @@ def history_table(periods: pl.DataFrame) -> TextTable:
         for _, _, name, why, count, unknown, bad, auc in blocks.fill_nan(None).rows()
     ]
     headers = ["From", "Applications", "No outcome", "Bad rate", "AUC"]
-    note = (
-        "Each line runs up to the next. The AUC is that of a scorecard from earlier periods; 0.5 is chance."
-    )
+    note = "Each line runs up to the next. In brackets is why it was left out. The AUC is out of time."
     return TextTable("The table by period", headers, rows, periods, note)
 
 
