@@ -55,7 +55,12 @@ def test_a_replay_is_reachable_from_flags(command, history):
 
 
 @pytest.mark.parametrize(
-    ("flags", "cause"), [("--holdout 0.3", "no holdout"), ("--delay 18", "20 months is too short for a delay of 18 months"),("--first 19", "20 periods, too few")]
+    ("flags", "cause"),
+    [
+        ("--holdout 0.3", "no holdout"),
+        ("--delay 18", "20 months is too short for a delay of 18 months"),
+        ("--first 19", "20 periods, too few"),
+    ],
 )
 def test_what_cannot_be_replayed_is_refused(command, history, flags, cause):
     ended = command("run", history, *FLAGS, *flags.split())

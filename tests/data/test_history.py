@@ -66,6 +66,17 @@ def test_running_loans_are_told_from_applicants_without_a_label(seed):
     assert history("unlabelled-and-running", seed).periods.max() == 23
 
 
+def test_loans_that_run_even_in_the_oldest_periods_are_no_level_to_go_by():
+    loans, draws = extracts(1)["base"], pl.Series(np.random.default_rng(0).random(6000))
+
+    def still_running(share):
+        return loans.with_columns(status=pl.when(draws < share).then(pl.lit("Current")).otherwise("status"))
+
+    with pytest.raises(su.InputError, match=r"still running from 2021-01 on.*certain sooner"):
+        history(still_running(np.linspace(0.3, 1, 6000)))
+    assert history(still_running(0.3)).periods.max() == 35
+
+
 def test_labels_that_are_missing_in_the_middle_cut_nothing():
     middle = pl.col("opened").is_between(date(2022, 11, 1), date(2023, 7, 31))
     found = history(extracts(1)["base"].with_columns(status=pl.when(~middle).then("status")))
@@ -175,8 +186,12 @@ def test_real_histories_are_whole(shared_data, name, options):
 def test_only_the_time_that_the_table_covers_is_counted():
     gap, partial = read("gap"), read("two-days-more")
     assert periods_covered(gap, range(18, 36)) == pytest.approx(9, abs=0.1)
-    assert periods_covered(partial, range(18, 36)) == pytest.approx(17 + 2 / 31)
-    assert "a gap in 2022-11 to 2023-07" in gap.notes[0] and "only 6% of 2023-12" in partial.notes[0]
+    assert periods_covered(partial, range(18, 36)) == pytest.approx(17 + 2 / 31, abs=0.02)
+    assert "a gap in 2022-11 to 2023-07" in gap.notes[0] and "% of 2023-12" in partial.notes[0]
+    just_begun = read(extracts(1)["vintages"][: len(partial)])
+    assert periods_covered(just_begun, range(35, 36)) == pytest.approx(
+        (partial.periods == 35).sum() / 167, rel=0.1
+    )
     assert periods_covered(read("weekdays", period="day"), range(700)) == 700
     assert periods_covered(read("vintages", period="week"), range(100)) == 100
     assert periods_covered(read(extracts(1)["vintages"][:-200], period="quarter"), range(11, 12)) < 0.7
@@ -220,7 +235,7 @@ def test_a_plain_market_plays_no_unfinished_month():
 )
 def test_a_count_of_periods_needs_a_period_that_was_meant(changes):
     settings = su.Settings(C=1).changed(changes)
-    with pytest.raises(su.InputError, match="would count weeks.*--period week, or --period month"):
+    with pytest.raises(su.InputError, match=r"would count weeks.*--period week, or --period month"):
         su.build_market(read("eleven-months"), settings)
     assert su.build_market(read("eleven-months", period="month"), settings).rounds() == 11
     assert su.build_market(read("eleven-months"), su.Settings(C=1)).rounds() == 49
@@ -240,6 +255,21 @@ def test_a_repeated_identifier_is_the_customer():
     np.testing.assert_array_equal(people.identities, table["loan_id"] - 70000)
     np.testing.assert_array_equal(first_visits(people), first.to_series())
     assert "loan_id: names the customer, as it is an identifier that repeats." in people.notes
+
+
+@pytest.mark.parametrize(
+    ("name", "rows_each", "customers"),
+    [
+        ("Customer No", 40, 150),
+        ("borrower", 3, 2000),
+        ("dealer_id", 10, None),
+        ("loan_officer_id", 200, None),
+    ],
+)
+def test_only_a_customers_identifier_names_the_customer(name, rows_each, customers):
+    codes = pl.format("K{}", pl.int_range(pl.len()) % (6000 // rows_each))
+    identities = read(extracts(1)["base"].with_columns(codes.alias(name))).identities
+    assert customers == (None if identities is None else identities.max() + 1)
 
 
 def test_the_out_of_time_auc_is_that_of_a_plain_script():

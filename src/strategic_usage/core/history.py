@@ -162,14 +162,21 @@ def _span(population: Population, delay: int, most: int | None) -> tuple[int, tu
 
 
 def _first_running(profile: Profile) -> int:
-    """The period from which the share without an outcome stays well above that of the oldest loans.
+    """The period from which too many loans are still running, or else the number of periods.
 
-    A share that was always there is of applicants who got no loan, and hides no outcome.
+    A share without an outcome that stays level is of applicants who got no loan, and hides nothing. If it
+    rises, the oldest loans give its level, less any whose label says that they too are running.
     """
     pending = np.array(profile.pending)
     loans = pending + profile.good + profile.bad
     oldest = loans.cumsum() - loans < loans.sum() / 4
-    usual = pending[oldest].sum() / loans[oldest].sum()
+    level, running = (np.array(own)[oldest].sum() / loans[oldest].sum() for own in (pending, profile.running))
+    rises = _first_above(pending, loans, level) < len(loans)
+    return _first_above(pending, loans, max(level - running, 0)) if rises else len(loans)
+
+
+def _first_above(pending: Floats, loans: Floats, usual: float) -> int:
+    """The period from which the share that is pending stays well above the `usual` one, to the end."""
     allowed = usual + _MOST_RUNNING * (1 - usual)
     # Entry k is of the last k + 1 periods together.
     pending, loans = pending[::-1].cumsum(), loans[::-1].cumsum()

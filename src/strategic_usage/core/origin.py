@@ -77,6 +77,7 @@ class Profile:
         bad: Those who turned out bad.
         declined: Those whose label says that no loan was made.
         pending: The others without an outcome, whose loans may still be running.
+        running: Of those, the ones whose label says so.
         covered: The share of each period's days that the table covers: 0 in a gap.
         left_out: For each period, why it is not replayed, or None.
         label: The label's column.
@@ -94,6 +95,7 @@ class Profile:
     bad: tuple[float, ...]
     declined: tuple[float, ...]
     pending: tuple[float, ...]
+    running: tuple[float, ...]
     covered: tuple[float, ...]
     left_out: tuple[str | None, ...]
     label: str

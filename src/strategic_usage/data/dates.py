@@ -34,6 +34,7 @@ _FIRST_MONDAY = 4  # Days since 1970.
 _AN_END = re.compile(r"clos|matur|settle|default|charge|writ|(^|[\W_])(end|last)", re.IGNORECASE)
 _MISSED_ROWS = 12  # A stretch without rows is no chance if it would usually hold this many.
 _MISSED_FOR_EACH_STRAY = 10
+_JUST_BEGUN = 0.25  # Of the usual volume.
 _LONG_WEEKEND, _TWO_MONTHS, _SHORT_HISTORY = 4, 60, 240  # In days.
 
 
@@ -138,7 +139,12 @@ class Timeline:
         for low, high in zip(lows[is_gap], highs[is_gap], strict=True):
             is_covered[low - start : high - start] = 0
         period = self.periods_of(np.arange(start, stop))
-        return np.asarray(np.bincount(period, is_covered) / np.bincount(period))
+        covered = np.bincount(period, is_covered) / np.bincount(period)
+        # Dates that only name their month do not show that the last has just begun, but its volume does.
+        *before, last = np.bincount(self.periods)
+        if (usual := np.median(before[-FEWEST_PERIODS:])) >= _MISSED_ROWS and last < _JUST_BEGUN * usual:
+            covered[len(before)] = min(covered[len(before)], last / usual)
+        return np.asarray(covered)
 
 
 def find_application_date(contents: Mapping[int, Content]) -> int | None:

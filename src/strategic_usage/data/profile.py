@@ -36,22 +36,24 @@ class Outcomeless:
     days: Indices
     weights: Floats
     is_declined: Mask
+    is_running: Mask
 
     @classmethod
     def of(cls, whole: Table, labels: Labels, applied: Measures, weight: int | None) -> "Outcomeless":
         if not (skipped := labels.is_empty | labels.is_other).any():
-            return cls(np.empty(0, np.int64), np.empty(0), np.empty(0, bool))
+            return cls(np.empty(0, np.int64), np.empty(0), np.empty(0, bool), np.empty(0, bool))
         table = whole.without(~skipped, "")
         days = legible_days(table.column(applied.column.position - 1), applied.format)
         is_dated, weights = days.is_not_null().to_numpy(), np.ones(len(days))
         if weight is not None:
             given = table.column(weight).cells.cast(pl.Float64, strict=False).to_numpy()
             weights = np.where(np.isfinite(given) & (given > 0), given, 1.0)
-        return cls(whole_days(days.drop_nulls()), weights[is_dated], labels.is_declined[skipped][is_dated])
+        kinds = (own[skipped][is_dated] for own in (labels.is_declined, labels.is_running))
+        return cls(whole_days(days.drop_nulls()), weights[is_dated], *kinds)
 
     def within(self, days: range) -> "Outcomeless":
         kept = (self.days >= days.start) & (self.days < days.stop)
-        return Outcomeless(self.days[kept], self.weights[kept], self.is_declined[kept])
+        return Outcomeless(*(values[kept] for values in vars(self).values()))
 
 
 def with_profile(
@@ -84,6 +86,7 @@ def with_profile(
         bad=users(timeline.periods, weights, ~rows.good),
         declined=users(skipped, outcomeless.weights, (skipped >= 0) & outcomeless.is_declined),
         pending=users(skipped, outcomeless.weights, (skipped >= 0) & ~outcomeless.is_declined),
+        running=users(skipped, outcomeless.weights, (skipped >= 0) & outcomeless.is_running),
         covered=covered,
         left_out=tuple(None if share else GAP for share in covered),
         label=rows.table.column(label).name,
@@ -164,7 +167,7 @@ def _jumps(
 
 def _blocks(sizes: Indices, least: float) -> Indices:
     """The first period of each run of periods that holds `least` rows, or what is left of them."""
-    firsts, held = [], np.inf
+    firsts, held = list[int](), np.inf
     for period in np.flatnonzero(sizes).tolist():
         if held >= least:
             firsts, held = [*firsts, period], 0

@@ -27,6 +27,7 @@ _FEATURES_TOO = ("amount", *STAKES)
 _MOST_LABELS = 20
 _SYNONYMS = {"1": "true", "true": "1", "0": "false", "false": "0"}
 _NO_LOAN = r"declin|reject|refus|denied|withdr|cancel|not (taken|funded|booked)"
+_RUNNING = r"\b(running|current|open|active|live|ongoing|outstanding)\b"
 _OUT_OF_LINE = 30  # Times the next largest.
 _LARGEST_FEW, _ENOUGH_ROWS = 0.05, 20
 
@@ -95,13 +96,14 @@ def as_texts(values: object) -> tuple[str, ...]:
 class Labels:
     """What each row's label says, and how many rows have each value that is `good`, `bad` or `other`.
 
-    `is_declined` marks those of the others whose words say that no loan was made.
+    Of the others, the label's own words may say that the row `is_declined`, or that its loan `is_running`.
     """
 
     is_good: Mask
     is_empty: Mask
     is_other: Mask
     is_declined: Mask
+    is_running: Mask
     good: Mapping[str, int]
     bad: Mapping[str, int]
     other: Mapping[str, int]
@@ -155,7 +157,9 @@ def read_labels(column: Column, good: Sequence[str], bad: Sequence[str]) -> Labe
 
     others = rest - bads
     declined = {word for word in others if re.search(_NO_LOAN, word)}
-    return Labels(rows(goods), rows({""}), rows(others), rows(declined), *map(tally, (goods, bads, others)))
+    running = {word for word in others - declined if re.search(_RUNNING, word)}
+    masks = rows(goods), rows({""}), rows(others), rows(declined), rows(running)
+    return Labels(*masks, tally(goods), tally(bads), tally(others))
 
 
 def read_groups(column: Column) -> Groups:

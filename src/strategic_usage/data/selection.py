@@ -29,7 +29,13 @@ _ENOUGH_ROWS = 20
 _MOSTLY_DISTINCT = 0.95
 _IN_STEP = 0.98  # A correlation.
 _SAMPLE = 2_000
-_CUSTOMER = re.compile(r"account|acct|borrower|client|contract|cust|loan|member|person|user", re.IGNORECASE)
+_CUSTOMER = re.compile(
+    r"(account|acct|applicant|borrower|client|contract|cust|customer|loan|member|user)"
+    r"[\W_]*(id|key|no|nr|num|number|ref)?"
+)
+_NO_CUSTOMER = re.compile(
+    r"agent|branch|broker|campaign|dealer|employer|merchant|officer|product|region|store"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,10 +173,13 @@ def _why_useless(numbers: Measures, rows: Parsed) -> str | None:
 
 def _identifies(column: Column, distinct: int, rows: int) -> str | None:
     """Judge a column that is named like an identifier. A `branch_id` with many rows a value is a feature."""
-    if 2 * distinct > rows > 2:
-        return REPEATED if _ENOUGH_ROWS < distinct < _MOSTLY_DISTINCT * rows else IDENTIFIER
-    is_fine = rows < _ENOUGH_ROWS * distinct or _CUSTOMER.match(column.name)
-    return REPEATED if distinct > _ENOUGH_ROWS and is_fine else None
+    name = column.name.lower()
+    has_few_rows_each = rows < _ENOUGH_ROWS * distinct
+    if distinct > _ENOUGH_ROWS and (has_few_rows_each or _CUSTOMER.fullmatch(name)):
+        return (
+            REPEATED if distinct < _MOSTLY_DISTINCT * rows and not _NO_CUSTOMER.search(name) else IDENTIFIER
+        )
+    return IDENTIFIER if 2 * distinct > rows > 2 else None
 
 
 def _is_serial(values: pl.Series, days: Indices) -> bool:
@@ -205,7 +214,8 @@ def _why_words_are_useless(text: Text) -> str | None:
     if text.words.n_unique() == 1:
         return CONSTANT
     spaces = cast(float, words.str.count_matches(" ", literal=True).mean())
-    if names_an_identifier(text.column) and (why := _identifies(text.column, len(words), filled)):
+    is_named_so = names_an_identifier(text.column) or _CUSTOMER.fullmatch(text.column.name.lower())
+    if is_named_so and (why := _identifies(text.column, len(words), filled)):
         return why
     hardly_repeats = 2 * len(words) > filled and len(words) > _ENOUGH_ROWS
     if hardly_repeats or len(words) == filled > 3:
