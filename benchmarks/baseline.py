@@ -16,10 +16,9 @@ from pathlib import Path
 import numpy as np
 
 Array = np.ndarray
-BANKNOTE = os.environ.get(
-    "STRATEGIC_USAGE_BANKNOTE",
-    Path(__file__).parents[2] / "shared" / "data" / "data_banknote_authentication.txt",
-)
+_BESIDE = Path(__file__).parents[2] / "shared" / "data" / "data_banknote_authentication.txt"
+BANKNOTE = Path(os.environ.get("STRATEGIC_USAGE_BANKNOTE", _BESIDE))
+DATA = BANKNOTE.resolve().parent
 SERVICES = 5
 
 

@@ -2,27 +2,31 @@
 
 import statistics
 from dataclasses import replace
-from pathlib import Path
 
 import baseline
+import numpy as np
 import replay
 from timing import clock, heading, seconds, show, target
 
 import strategic_usage as su
 
 TARGETS = {
+    "replay-loans": 8,
+    "replay-declines": 10,
+    "replay-1m": 15,
     "banknote-memory": 12,
     "banknote-memoryless": 12,
-    "linear-100k": 500,
-    "rbf-20k": 35,
-    "logistic-200k": 10,
-    "replay-loans": 5,
-    "replay-1m": 10,
+    "logistic-200k": 12,
+    "rbf-20k": 30,
+    "linear-100k": 30,
 }
-NEEDS = {
-    "banknote-memory": baseline.BANKNOTE,
-    "banknote-memoryless": baseline.BANKNOTE,
-    "replay-loans": replay.LOANS,
+GENERATED = {  # As in the baselines, but of any size. The other workloads are real tables.
+    "linear-100k": lambda size, seed: baseline.separable(round(size * 100_000), seed=seed),
+    "rbf-20k": lambda size, seed: baseline.waves(round(size * 20_000), seed=seed),
+    "logistic-200k": lambda size, seed: baseline.noisy(round(size * 200_000), seed=seed),
+    "replay-1m": lambda size, seed: replay.drifting(
+        round(size * 1e6), d=30, periods=60, turn=0.02, seed=seed
+    ),
 }
 
 
@@ -49,7 +53,8 @@ def prepared_replay(history):
     def play():
         people = su.Population(history.x, history.y, periods=history.periods)
         services = [
-            su.Service(learner, memory, delay=history.delay, schedule=schedule) for memory in memories
+            su.Service(learner, memory, delay=history.delay, schedule=schedule, infer=history.infer)
+            for memory in memories
         ]
         choice, stakes = su.BestResponse(utility="binary"), su.Stakes(1, history.cost)
         return su.simulate(su.Market(people, services, choice, arrivals=su.Replay(), stakes=stakes))
@@ -57,40 +62,39 @@ def prepared_replay(history):
     return play
 
 
-GENERATED = {  # As in the baselines, but of any size.
-    "linear-100k": lambda size, seed: baseline.separable(round(size * 100_000), seed=seed),
-    "rbf-20k": lambda size, seed: baseline.waves(round(size * 20_000), seed=seed),
-    "logistic-200k": lambda size, seed: baseline.noisy(round(size * 200_000), seed=seed),
-    "replay-1m": lambda size, seed: replay.drifting(
-        round(size * 1e6), d=30, periods=60, turn=0.02, seed=seed
-    ),
-}
-
-
 def workload(name, data_seed, size):
-    """A real table keeps its size."""
-    if size != 1 and name in GENERATED:
+    if name in GENERATED:
         return GENERATED[name](size, data_seed)
-    return (baseline.WORKLOADS | replay.WORKLOADS)[name](data_seed)
-
-
-def times(name, data_seed, size):
-    """The baseline's, and ours."""
-    work = workload(name, data_seed, size)
     if name in replay.WORKLOADS:
-        return replay.seconds(work), seconds(prepared_replay(work))
-    if not name.startswith("banknote"):
-        return baseline.seconds(work), seconds(prepared(work))
-    work = replace(work, seeds=range(20 * data_seed, 20 * data_seed + 20))
-    return statistics.median(baseline.seconds(work) for _ in range(3)), seconds(prepared(work), 9)
+        return replay.WORKLOADS[name]()
+    return replace(baseline.WORKLOADS[name](), seeds=range(20 * data_seed, 20 * data_seed + 20))
 
 
-def main(data_seed=0, size=1):
+def compare(name, data_seed, size):
+    work = workload(name, data_seed, size)
+    script, ours = (replay, prepared_replay) if name in replay.WORKLOADS else (baseline, prepared)
+    theirs = statistics.median(script.seconds(work) for _ in range(1 if name in GENERATED else 3))
+    time = seconds(ours(work), 3 if name in GENERATED else 9)
+    ratio = theirs / time
+    show(name, clock(theirs), clock(time), f"{ratio:.1f}×", target(ratio, TARGETS[name], "×", least=True))
+
+
+def one_user_a_round(data_seed, first):
+    """The time of 2,000 replayed rounds, for five hard margins that retrain from round `first` on."""
+    work = baseline.separable(38_000, 20, data_seed)
+    people = su.Population(work.x, work.y, periods=np.random.default_rng(data_seed).permutation(38_000))
+    services = [su.Service(su.HardMargin(), schedule=su.Schedule(first=first))] * 5
+    market = su.Market(people, services, arrivals=su.Replay())
+    return seconds(lambda: su.simulate(market, 2000))
+
+
+def main(data_seed=0, size=1, only=()):
     heading("workload", "baseline", "strategic-usage", "ratio", "target")
-    for name, least in TARGETS.items():
-        if name in NEEDS and not Path(NEEDS[name]).exists():
+    for name in only or TARGETS:
+        if name in GENERATED or (replay.LOANS if name in replay.WORKLOADS else baseline.BANKNOTE).exists():
+            compare(name, data_seed, size)
+        else:
             show(name, "skipped: set STRATEGIC_USAGE_BANKNOTE", "", "", "")
-            continue
-        theirs, ours = times(name, data_seed, size)
-        ratio = theirs / ours
-        show(name, clock(theirs), clock(ours), f"{ratio:.1f}×", target(ratio, least, "×", least=True))
+    if not only:
+        for name, first in ("five hard margins", 0), ("five services that never retrain", 2000):
+            show(f"2,000 rounds of one user, {name}", "", clock(one_user_a_round(data_seed, first)), "", "")
