@@ -109,3 +109,13 @@ def test_users_for_whom_no_cut_off_is_best_are_refused(rule):
         su.cut_off_gains(next(su.play(su.Market(noisy(0), [su.Service(su.Logistic())], rule))))
     with pytest.raises(su.InputError, match="best cut-off needs"):
         next(su.play(su.Market(noisy(0), [su.Service(su.Competitor(su.Logistic()))], rule)))
+
+
+def test_a_competitor_answers_rivals_as_each_loans_stakes_move_them():
+    people = noisy(0, cost=np.random.default_rng(0).uniform(0.2, 5, 400))
+    ours = su.Service(su.Competitor(su.Logistic()), sees_everyone=True)
+    rival = su.Service(su.Logistic(), schedule=su.Schedule(first=99))
+    state = su.simulate(su.Market(people, [ours, rival]), rounds=3).state
+    assert su.cut_off_gains(state)[0].gain == 0
+    moved = state.scores[:, 0] - state.models[0].decision_function(people.x)
+    assert np.ptp(moved + np.log(people.cost)) < 1e-9

@@ -22,7 +22,9 @@ def test_the_chosen_C_is_near_the_best_on_fresh_users(features, signal):
     people = su.noisy(5400, features, signal)
     x, y = people.x[:400], people.y[:400]
     losses = {
-        C: log_loss(people.y[400:], LogisticRegression(C=C).fit(x, y).predict_proba(people.x[400:]))
+        C: log_loss(
+            people.y[400:], LogisticRegression().fit(x, y, np.full(400, C)).predict_proba(people.x[400:])
+        )
         for C in CANDIDATES
     }
     assert losses[choose_C(su.Population(x, y))] < 1.03 * min(losses.values())

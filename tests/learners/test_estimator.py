@@ -54,6 +54,23 @@ def test_a_model_without_probabilities_has_its_classes_weighted_by_the_stakes():
     )
 
 
+def test_a_model_without_probabilities_has_each_row_weighted_by_its_own_stake():
+    cost = np.random.default_rng(0).uniform(1, 5, 401)
+    people, svm = noisy(0, 401, cost=cost), LinearSVC(dual=False, tol=1e-10)
+    scores = fitted(su.Estimator(svm), people).scores[:, 0]
+    svm.fit(people.x, people.y, np.where(people.y > 0, 1, cost) / ((1 + np.median(cost)) / 2))
+    np.testing.assert_allclose(scores, svm.decision_function(people.x), atol=1e-6)
+
+
+def test_scikit_learns_logistic_regression_infers_declines_as_ours_does():
+    people = noisy(0, periods=np.arange(400) % 5)
+    markets = [
+        su.Market(people, [su.Service(one, su.Window(2), infer=0.5)] * 2, arrivals=su.Replay())
+        for one in (su.Estimator(_piped()), su.Logistic())
+    ]
+    np.testing.assert_allclose(*(rounds(market, 5)[-1].scores for market in markets), atol=1e-5)
+
+
 def _exact():
     return LogisticRegression(solver="newton-cholesky", tol=1e-12)
 
@@ -72,9 +89,11 @@ def _second_scores(learner, users=200):
     "wrapped",
     [
         _piped(),
-        GridSearchCV(_exact(), {"C": [1.0]}, cv=2),
+        GridSearchCV(_exact(), {"fit_intercept": [True]}, cv=2),
         GridSearchCV(_piped(), {"logisticregression": [_exact()]}, cv=2, scoring="neg_log_loss"),
-        make_pipeline(GridSearchCV(_exact(), {"C": [1.0]}, cv=2, scoring=["f1", "recall"], refit="f1")),
+        make_pipeline(
+            GridSearchCV(_exact(), {"fit_intercept": [True]}, cv=2, scoring=["f1", "recall"], refit="f1")
+        ),
         VotingClassifier([("a", _exact()), ("b", _piped()), ("c", "drop")], voting="soft"),
         RFE(_exact(), n_features_to_select=4),
         RFECV(_exact(), min_features_to_select=4, cv=2),
@@ -241,6 +260,7 @@ def test_only_learners_whose_scores_are_log_odds_say_so():
         return {(learner.probabilistic, learner.soft_labels) for learner in learners}
 
     assert traits(su.Logistic(), su.BoostedTrees(), su.Estimator(_piped())) == {(True, True)}
+    assert traits(su.Competitor(su.Logistic())) == {(True, False)}
     assert traits(su.Estimator(KNeighborsClassifier()), su.Estimator(_exact(), weighted=False)) == {
         (True, False)
     }
@@ -249,9 +269,7 @@ def test_only_learners_whose_scores_are_log_odds_say_so():
         FixedThresholdClassifier(_exact(), threshold=0.9),
         TunedThresholdClassifierCV(_exact()),
     )
-    assert traits(Mine(), su.HardMargin(), su.Competitor(su.Logistic()), *map(su.Estimator, others)) == {
-        (False, False)
-    }
+    assert traits(Mine(), su.HardMargin(), *map(su.Estimator, others)) == {(False, False)}
 
 
 def test_fits_that_do_not_converge_are_counted_and_mentioned_once():

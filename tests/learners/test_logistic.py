@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import strategic_usage as su
+from strategic_usage.core import parts
 from strategic_usage.core.arrays import frozen
 from strategic_usage.solvers import logistic as hessian
 from strategic_usage.solvers.logistic import fit_logistic, pose
@@ -29,8 +30,8 @@ def _as_records(weights):
 def _scikit_learn(x, y, weights, strength=1.0):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        model = LogisticRegression(C=strength, solver="newton-cholesky", tol=1e-16, max_iter=1000)
-        return model.fit(x, y, sample_weight=weights)
+        model = LogisticRegression(solver="newton-cholesky", tol=1e-16, max_iter=1000)
+        return model.fit(x, y, sample_weight=strength * weights)
 
 
 def _numpys_threads():
@@ -271,7 +272,7 @@ def test_a_linear_model_names_a_feature_that_is_not_finite_even_if_its_weight_is
 @pytest.mark.parametrize("learner", [su.Logistic(), su.BoostedTrees(3), su.Competitor(su.Logistic())])
 def test_services_that_train_side_by_side_get_the_digits_of_one_thread(learner):
     market = su.Market(su.noisy(20_000, 30), [su.Service(learner)] * 3)
-    assert market.worth_threads(market.population.x.size)
+    assert market.population.x.size >= parts._CELLS_WORTH_THREADS and learner.thread_safe
     together = rounds(market, 3)[-1].scores
     with one_thread():
         np.testing.assert_array_equal(rounds(market, 3)[-1].scores, together)

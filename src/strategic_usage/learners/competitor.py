@@ -20,7 +20,6 @@ from strategic_usage.core.parts import (
     checked_scores,
 )
 from strategic_usage.core.population import Population
-from strategic_usage.core.stakes import Stakes
 from strategic_usage.learners.models import LinearModel
 from strategic_usage.solvers.gathering import packed
 
@@ -37,19 +36,11 @@ def check_users(setup: Setup) -> Valuation:
     return setup.valuation
 
 
-def values_of(setup: Setup, stakes: Stakes, person: Indices) -> Floats:
-    """What a unit of usage earns, for these rows of the population."""
-    people = setup.population
-    values = np.where(people.y[person] > 0, stakes.gain, -stakes.cost).astype(np.float64)
-    for factor in people.amount, people.weights:
-        if factor is not None:
-            values *= factor[person]
-    return values
-
-
 @dataclass(frozen=True, eq=False)
 class Contest:
-    """Usage is what users give on average, where their rule draws lots.
+    """One service's profit for any shift of its scores, while its rivals keep theirs.
+
+    Where users draw lots, usage is what they give on average.
 
     Attributes:
         setup: The market's.
@@ -64,6 +55,7 @@ class Contest:
     values: Floats
 
     def profit(self, shift: float) -> float:
+        """What the service earns with this shift."""
         ours = self._utility(self.scores[:, self.service] + shift)
         return float((self.values * self._usage(ours)).sum())
 
@@ -104,7 +96,7 @@ class Contest:
         return turns[order], intercepts.ravel()[order].cumsum(), slopes.ravel()[order].cumsum()
 
     def _usage(self, ours: Floats) -> Floats:
-        """Of this service, given each user's utility for it."""
+        """The usage of this service, given each user's utility for it."""
         top = np.maximum(self._rivals.max(axis=1), ours)
         least = (1 - self.setup.tolerance) * top
         tied = (self._rivals > 0) & (self._rivals >= least[:, None])
@@ -184,6 +176,11 @@ class Competitor(Learner):
         return self.learner.linear
 
     @property
+    def probabilistic(self) -> bool:
+        """Users' own stakes move its scores as they do the learner's. Its shift rules out `infer`."""
+        return self.learner.probabilistic
+
+    @property
     def fits_nobody(self) -> bool:
         return self.learner.fits_nobody
 
@@ -216,7 +213,11 @@ def _best_shift(model: Model, rows: Indices, context: Context) -> float:
     models = [fit.model for fit in context.fits]
     models[context.service], x = model, packed(context.x, rows)
     scores = np.array([checked_scores(each.decision_function(x), len(x)) for each in models]).T
-    values = values_of(context.setup, context.stakes, context.person[rows])
+    person, population = context.person[rows], context.population
+    scores += np.outer(
+        population.stakes_shift[person], [learner.probabilistic for learner in context.learners]
+    )
+    values = context.setup.stakes[context.service].values(population, person)
     return Contest(context.setup, context.service, scores, values).best_shift()
 
 

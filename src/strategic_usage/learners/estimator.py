@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from scipy.special import logit
-from sklearn import clone, config_context
+from sklearn import clone, config_context, get_config
 from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_selection import RFECV
@@ -27,6 +27,8 @@ from strategic_usage.learners.models import LEAST_PROBABILITY, EstimatorModel, h
 from strategic_usage.solvers.threads import alone
 
 _WEIGHT = "sample_weight"
+# From scikit-learn 1.10, a scaler would ask for the weights by itself.
+_NO_AUTO_REQUESTS = dict.fromkeys(get_config().keys() & {"enable_metadata_auto_requests"}, False)
 _AMPLE = 50  # Records of a class that are enough for any split into folds.
 _WARNINGS = threading.Lock()  # Warning filters belong to the whole process.
 
@@ -136,6 +138,12 @@ class Estimator(Learner):
         if not hasattr(self.classifier, "predict_proba"):
             gain, cost = context.stakes.gain, context.stakes.cost
             weights *= np.where(labels, gain, cost) / ((gain + cost) / 2)
+            people, person = context.population, context.person[rows]
+            for label, own, typical in zip(
+                (1, 0), (people.gain, people.cost), people.typical_stakes, strict=True
+            ):
+                if own is not None:
+                    weights *= np.where(labels == label, own[person] / typical, 1.0)
         return context.x[rows], labels, weights
 
 
@@ -179,15 +187,13 @@ def _fit_weighted(classifier: Any, x: Floats, labels: Indices, weights: Floats) 
     """Fit a fresh copy. Its predictors and scorers get the weights; a transformer does only if it asks."""
     prefix, final = _last_step(classifier)
     direct = all(has_fit_parameter(piece, _WEIGHT) for piece in _pieces(final) if _is_wrapper(piece))
-    # Not every model supports metadata routing, so it is used only where it is needed or was asked for.
-    if direct and not (prefix and any(map(_is_transformer_that_asks, _pieces(classifier)))):
-        with config_context(enable_metadata_routing=False):
-            classifier.fit(x, labels, **{prefix + _WEIGHT: weights})
-        return
-    with config_context(enable_metadata_routing=True):
-        for piece in filter(_is_estimator, _pieces(classifier)):
-            _request_weights(piece)
-        classifier.fit(x, labels, **{_WEIGHT: weights})
+    with config_context(**_NO_AUTO_REQUESTS):
+        # Not every model supports metadata routing, so it is used only where it is needed or was asked for.
+        routed = not direct or (bool(prefix) and any(map(_is_transformer_that_asks, _pieces(classifier))))
+        with config_context(enable_metadata_routing=routed):
+            for piece in filter(_is_estimator, _pieces(classifier)) if routed else ():
+                _request_weights(piece)
+            classifier.fit(x, labels, **{_WEIGHT if routed else prefix + _WEIGHT: weights})
 
 
 def _sets_threshold(final: Any) -> bool:

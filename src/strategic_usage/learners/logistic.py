@@ -12,8 +12,8 @@ from strategic_usage.core.population import Population
 from strategic_usage.learners.models import LinearModel, has_both_classes, kept
 from strategic_usage.solvers.logistic import fit_logistic, pose
 
-_SCORE_ERROR = 7e-7
-_NEAR, _FAR = 10.0, 1000.0  # The range of the farthest user's distance over which accuracy follows it.
+_ACCURACY, _NEAR = 7e-8, 10.0  # In w, if no user is farther than this from 0. Scores are then within 1e-6.
+_FINEST = 1e-10
 _HESSIAN_COPIES = 5
 
 
@@ -60,8 +60,8 @@ class Logistic(Learner):
         problem = pose(context.x, context.y, rows, held.weights, float(self.C))
         warm = last.warm if last and isinstance(last.warm, LinearModel) else None
         start = (warm.weights, warm.bias) if warm else (np.zeros(context.x.shape[1]), 0.0)
-        # An error in w grows with a user's distance from 0, and the farthest score must be right too.
-        accuracy = _SCORE_ERROR / min(max(context.population.radius, _NEAR), _FAR)
+        # Far users magnify an error in w. They are also few, so the solver's sample judges it worst there.
+        accuracy = max(_ACCURACY * (_NEAR / max(context.population.radius, _NEAR)) ** 2, _FINEST)
         weights, bias, converged = fit_logistic(problem, *start, accuracy)
         shifted = bias - context.stakes.log_odds
         if last and weights is start[0] and _is_same(last.model, weights, shifted):

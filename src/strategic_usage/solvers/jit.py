@@ -89,18 +89,6 @@ def span(start: int, stop: int) -> range:
     return range(np.uint64(start), np.uint64(stop))
 
 
-BLOCK = 2048
-
-
-@jit_inner
-def block_end(mask: NDArray[np.bool_], start: int, size: int) -> int:
-    """The end of the block of rows from `start`; or `start` itself, if the mask has none of them."""
-    stop, found = min(start + size, len(mask)), False
-    for i in span(start, stop):  # Without an early exit, it vectorises.
-        found |= mask[i]
-    return stop if found else start
-
-
 def on_compiling(announce: Callable[[], object]) -> AbstractContextManager[Any]:
     """Within this block, call `announce` before the first function that is not in the cache is compiled."""
     return event.install_listener("numba:compile", _FirstCompilation(announce))

@@ -32,7 +32,8 @@ _FAR = 2.0  # This far from where the Hessian was taken, a new one is likely to 
 _LONGEST = 1e3  # Where every row is saturated, the Hessian knows no bound.
 
 _SLOW = 0.6  # Steps that shrink by no more than this factor call for a new Hessian.
-_FASTEST = 0.1  # No step is trusted to leave less of the error than this.
+_CAUTION = 4.0  # Flat directions converge more slowly than the steps so far suggest.
+_FASTEST = 0.025  # No step is trusted to leave less of the error than this.
 _BLOCKED = 0.01  # A step cut to under this share has run into rows that the Hessian left out.
 _OVERSHOOT = 0.5  # A short step still descends if the slope at its end is this share of that at its start.
 _FIRST_SHARE, _BACK_OFF, _MOST_BACK_OFFS = 0.75, 0.6, 60  # The shares of a step that the line search tries.
@@ -165,7 +166,7 @@ def _descend(
         size, downhill = _next_step(*hessian, point.gradient, steps, changes, t)
         rate = size / last
         # After steps that shrank steadily, this one leaves a known fraction of itself.
-        left = size * min(max(rate, last_rate, _FASTEST), 1.0) if t else size
+        left = _CAUTION * size * (min(max(rate, last_rate, _FASTEST), 1.0) if t else 1.0)
         if left < accuracy:
             return point if size < _NO_MOVE else point._replace(theta=point.theta + step), left, travelled
         if (travelled > _FAR and size > _SHORT) or (t > patience and rate > _SLOW):
@@ -186,7 +187,7 @@ def _descend(
         # After a step that is cut to nearly nothing, that change is mere rounding.
         if share < _BLOCKED or not step.dot(change) > 0:
             break
-    return point, size, travelled
+    return point, _CAUTION * size, travelled
 
 
 @jit
