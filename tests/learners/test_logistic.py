@@ -202,6 +202,17 @@ def test_every_refit_of_a_market_is_the_weighted_fit_less_the_stakes():
             np.testing.assert_allclose(after.scores[:, j], expected - np.log(2), atol=1e-6)
 
 
+def test_a_long_discounted_history_is_fitted_as_if_its_faded_rows_were_read():
+    people = noisy(0, 1200, periods=np.arange(1200) % 60)
+    service = su.Service(su.Logistic(C=100), su.Discount(0.2), sees_everyone=True)
+    model = rounds(su.Market(people, [service], arrivals=su.Replay()), 60)[-1].models[0]
+    past = people.periods < 59
+    expected = _scikit_learn(people.x[past], people.y[past], _as_records(6.0 ** people.periods[past]), 100)
+    np.testing.assert_allclose(
+        model.decision_function(people.x), expected.decision_function(people.x), atol=1e-6
+    )
+
+
 def test_one_class_keeps_the_model_but_cannot_start_one():
     people = su.Population([1, 2, -1], [1, 1, -1])
     start = su.LinearModel([1])

@@ -8,13 +8,13 @@ from strategic_usage.core.errors import check_count, check_number
 from strategic_usage.core.limits import check_memory
 from strategic_usage.core.parts import Context, Fit, Held, Learner, Model
 from strategic_usage.core.population import Population
-from strategic_usage.learners.models import check_width, has_both_classes, kept
+from strategic_usage.learners.models import check_width, kept, rows_that_count
 from strategic_usage.solvers.trees import Forest, fit_forest, forest_scores
 
 _DEEPEST = 8
 _MOST_TREES = 10_000
 _BYTES_A_CELL = 5
-_HISTOGRAM_BYTES = 1024  # For each node and feature.
+_HISTOGRAM_BYTES = 4096  # For each node and feature.
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,8 +75,8 @@ class BoostedTrees(Learner):
         check_memory(f"Growing trees on {features:,} features", needed)
 
     def fit(self, held: Held, last: Fit | None, context: Context) -> Fit:
-        x, rows = context.x, held.seen.nonzero()[0]
-        if not has_both_classes(context.y, rows):
+        x, rows = context.x, rows_that_count(held, context.y, 1.0)
+        if not len(rows):
             return kept(last)
         assert held.weights is not None
         forest = fit_forest(x, rows, context.y[rows], held.weights[rows], self.trees, self.depth)

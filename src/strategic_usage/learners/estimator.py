@@ -23,7 +23,7 @@ from strategic_usage.core.arrays import Floats, Indices
 from strategic_usage.core.errors import InputError, check_type
 from strategic_usage.core.parts import Context, Fit, Held, Learner, Model
 from strategic_usage.core.population import Population
-from strategic_usage.learners.models import LEAST_PROBABILITY, EstimatorModel, has_both_classes, kept
+from strategic_usage.learners.models import LEAST_PROBABILITY, EstimatorModel, kept
 from strategic_usage.solvers.threads import alone
 
 _WEIGHT = "sample_weight"
@@ -85,7 +85,8 @@ class Estimator(Learner):
 
     def fit(self, held: Held, last: Fit | None, context: Context) -> Fit:
         rows = held.seen.nonzero()[0]
-        if not has_both_classes(context.y, rows):
+        y = context.y[rows]
+        if not ((y > -1).any() and (y < 1).any()):  # A soft label is both classes.
             return kept(last)
         x, labels, weights = self._table(rows, held, context)
         classifier = _fresh(self.classifier, context.seed, len(x))

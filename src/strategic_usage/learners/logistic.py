@@ -9,7 +9,7 @@ from strategic_usage.core.errors import check_number
 from strategic_usage.core.limits import check_memory
 from strategic_usage.core.parts import Context, Fit, Held, Learner, Model
 from strategic_usage.core.population import Population
-from strategic_usage.learners.models import LinearModel, has_both_classes, kept
+from strategic_usage.learners.models import LinearModel, kept, rows_that_count
 from strategic_usage.solvers.logistic import fit_logistic, pose
 
 _ACCURACY, _NEAR = 7e-8, 10.0  # In w, if no user is farther than this from 0. Scores are then within 1e-6.
@@ -53,8 +53,7 @@ class Logistic(Learner):
         check_memory(f"A logistic fit on {features:,} features", _HESSIAN_COPIES * 8 * features**2)
 
     def fit(self, held: Held, last: Fit | None, context: Context) -> Fit:
-        rows = held.seen.nonzero()[0]
-        if not has_both_classes(context.y, rows):
+        if not len(rows := rows_that_count(held, context.y, 1 / self.C)):
             return kept(last)
         assert held.weights is not None
         problem = pose(context.x, context.y, rows, held.weights, float(self.C))

@@ -1,4 +1,4 @@
-"""Kernels, and fitted models: features in, scores out."""
+"""What learners share: kernels, fitted models that turn features into scores, and the rows to train on."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import numpy as np
 
 from strategic_usage.core.arrays import Floats, Indices, all_finite, as_floats, as_matrix
 from strategic_usage.core.errors import InputError, check_count, check_number
-from strategic_usage.core.parts import Fit
+from strategic_usage.core.parts import Fit, Held
 from strategic_usage.solvers import kernels
 from strategic_usage.solvers.gathering import linear_scores
 from strategic_usage.solvers.jit import jit
@@ -77,9 +77,11 @@ Kernel = Linear | Threshold | RBF | Polynomial
 
 
 LEAST_PROBABILITY = 1e-15
+_ROUNDING = 1e-16
 
 
 def mapped(x: Floats, feature_map: FeatureMap | None) -> Floats:
+    """The rows under a feature map, if there is one."""
     if feature_map is None:
         return x
     features = as_matrix(feature_map(x))
@@ -89,6 +91,7 @@ def mapped(x: Floats, feature_map: FeatureMap | None) -> Floats:
 
 
 def check_width(x: Floats, width: int) -> None:
+    """Require as many features as a model takes."""
     if x.shape[1] != width:
         raise InputError(f"The model takes {width} features, but the rows have {x.shape[1]}.")
 
@@ -156,13 +159,26 @@ class EstimatorModel:
         return np.where(self.classifier.predict(x) == 1, 1.0, -1.0)
 
 
+def rows_that_count(held: Held, y: Floats, ridge: float) -> Indices:
+    """The remembered rows, or none unless they hold both classes.
+
+    Rows are left out whose weights have faded below the rounding of each class's total, and of the `ridge`.
+    Under a discount, a long history is mostly such rows.
+    """
+    assert held.weights is not None
+    return _not_faded(held.seen.nonzero()[0], held.weights, y, ridge)
+
+
 @jit
-def has_both_classes(y: Floats, rows: Indices) -> bool:
-    """Whether these rows hold something good and something bad. A soft label is both."""
-    for row in rows:  # noqa: SIM110 (Numba does not compile generators in `any`)
-        if y[row] != y[rows[0]] or abs(y[row]) < 1:
-            return True
-    return False
+def _not_faded(rows: Indices, weights: Floats, y: Floats, ridge: float) -> Indices:
+    good, bad, count = 0.0, 0.0, 0
+    for row in rows:
+        good, bad = good + weights[row] * (1 + y[row]), bad + weights[row] * (1 - y[row])
+    least = _ROUNDING * min(good, bad, ridge)
+    for row in rows:
+        rows[count] = row
+        count += weights[row] > least
+    return rows[: count if good and bad else 0]
 
 
 def kept(last: Fit | None) -> Fit:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from strategic_usage.solvers.jit import Floats, Indices, jit, jit_inner, span
 from strategic_usage.solvers.threads import in_parts
 
-_COMPILED = not config.DISABLE_JIT  # type: ignore[attr-defined]
+_COMPILED = not config.DISABLE_JIT
 _AHEAD = 24
 _CACHE_LINE = 64  # Bytes.
 _PART_CELLS = 2**20  # Threads share out parts of this size.

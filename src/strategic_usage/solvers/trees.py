@@ -5,7 +5,7 @@ one's histogram is counted, and the other's is the parent's less that, as in Ke 
 Trees are complete: node k has the children 2k + 1 and 2k + 2, and a node with no split sends everyone left.
 """
 
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,8 @@ from strategic_usage.solvers.threads import check_interrupt, in_parts
 Sums: TypeAlias = NDArray[np.complex128]
 """Of the loss's slopes, as the real part, and of its curvatures, as the imaginary part."""
 
-_BINS = 255  # At most, for a feature.
+_FEWEST_BINS, _MOST_BINS = 32, 255  # That a feature may have.
+_RECORDS_A_BIN = 16  # Finer bins would be too light for a leaf.
 _PART_CELLS, _PART_FEATURES = 2**18, 8  # Features are binned a few at a time: at least a cache line of them.
 _LEARNING_RATE = 0.1
 _RIDGE = 1.0
@@ -39,7 +40,7 @@ class _Bins(NamedTuple):
 
     edges: Floats
     first: Indices  # Each feature's first bin, and lastly the number of bins.
-    commonest: Indices  # Each feature's fullest bin. It is never counted, but found as what is left over.
+    commonest: Indices  # The bin of each feature's median. It is not counted, but found as what is left.
 
 
 class _Table(NamedTuple):
@@ -89,53 +90,59 @@ def forest_scores(forest: Forest, x: Floats) -> Floats:
 def _binned(x: Floats, rows: Indices, weights: Floats) -> tuple[_Bins, _Table]:
     """Cut each feature into bins. Neither the rows' order, nor writing a weight out as copies, moves them."""
     places, weights = np.empty((x.shape[1], len(rows)), np.uint8), np.array(weights)
+    most = int(np.clip(weights.sum() / _RECORDS_A_BIN + _CLEARLY, _FEWEST_BINS, _MOST_BINS))
 
     def cut(part: slice) -> list[tuple[Floats, int]]:
         columns = x[rows, part].T.copy()
         return [
-            _cut(*column, weights) for column in zip(columns, np.sort(columns), places[part], strict=True)
+            _cut(*column, weights, most)
+            for column in zip(columns, np.sort(columns), places[part], strict=True)
         ]
 
     parts = in_parts(cut, x.shape[1], max(_PART_CELLS // len(rows), _PART_FEATURES))
-    edges, fullest = zip(*(column for part in parts for column in part), strict=True)
+    edges, middle = zip(*(column for part in parts for column in part), strict=True)
     first = np.cumsum([0, *map(len, edges)])
-    bins = _Bins(np.concatenate(edges), first, first[:-1] + fullest)
+    bins = _Bins(np.concatenate(edges), first, first[:-1] + middle)
     return bins, _Table(places, *_uncommon(places, bins))
 
 
 @jit
-def _cut(column: Floats, values: Floats, places: NDArray[np.uint8], weights: Floats) -> tuple[Floats, int]:
-    """Put each row's bin in `places`, and return the bins' edges and the heaviest one.
+def _cut(
+    column: Floats, values: Floats, places: NDArray[np.uint8], weights: Floats, most: int
+) -> tuple[Floats, int]:
+    """Put each row's bin in `places`, and return the bins' edges and the bin of the median.
 
     `values` is the column, sorted. Each value gets a bin if it can; otherwise bins have about equal weights.
     """
-    count = 1
-    for i in range(1, len(values)):
-        values[count] = values[i]
-        count += values[i] != values[count - 1]
-    ranks, masses, total = np.zeros(len(column), np.uint64), np.zeros(count), 0.0
-    width = count
+    count, middle, last = 1, 0, values[0]
+    for i in span(1, len(values)):
+        if values[i] != last:
+            values[count] = last = values[i]
+            middle, count = count if 2 * i <= len(values) else middle, count + 1
+    ranks, width = np.zeros(len(column), np.uint32), count
     while width > 1:  # A binary search for all the rows at once, so that none waits for another.
-        half = np.uint64(width // 2)
+        half = np.uint32(width // 2)
         for i in span(0, len(column)):
-            ranks[i] += half * np.uint64(values[ranks[i] + half] <= column[i])
+            ranks[i] += half * np.uint32(values[ranks[i] + half] <= column[i])
         width -= width // 2
-    for i in span(0, len(column)):
-        masses[ranks[i]] += weights[i]
-        total += weights[i]
 
-    edges, bin_of = np.empty(min(count, _BINS)), np.empty(count, np.uint8)
-    made, heaviest, below, last = 0, 0, 0.0, 0
-    for k in range(count):
-        quantile = min(int(_BINS * (below + masses[k] / 2) / total + _CLEARLY), _BINS - 1)
-        if k and (quantile > last or count <= _BINS):
+    quantiles = np.arange(count)
+    if count > most:
+        masses, total, below = np.zeros(count), 0.0, 0.0
+        for i in span(0, len(column)):
+            masses[ranks[i]] += weights[i]
+            total += weights[i]
+        for k in range(count):
+            quantiles[k] = min(int(most * (below + masses[k] / 2) / total + _CLEARLY), most - 1)
+            below += masses[k]
+    edges, bin_of, made = np.full(most, np.inf), np.zeros(count, np.uint8), 0
+    for k in range(1, count):
+        if quantiles[k] > quantiles[k - 1]:
             edges[made], made = (values[k - 1] + values[k]) / 2, made + 1
-        bin_of[k], below, last = made, below + masses[k], quantile
-        heaviest = k if masses[k] > masses[heaviest] else heaviest
-    edges[made] = np.inf
+        bin_of[k] = made
     for i in span(0, len(column)):
         places[i] = bin_of[ranks[i]]
-    return edges[: made + 1], int(bin_of[heaviest])
+    return edges[: made + 1], int(bin_of[middle])
 
 
 @jit
@@ -203,22 +210,25 @@ def _grow(
 
 
 @jit_inner
-def _best_split(bins: _Bins, histogram: Sums, whole: complex) -> tuple[int, int, complex]:
-    """The feature, the last bin to go left, and the sum of all that goes left."""
-    best, found = _worth(whole), (0, bins.first[1] - 1, whole)
+def _best_split(bins: _Bins, histogram: Sums, whole: complex) -> tuple[int, Any, complex]:
+    """The feature, the last bin to go left, and the sum of all that goes left.
+
+    A leaf is worth slope² / (curvature + ridge): twice what its Newton step takes off the loss.
+    """
+    best, found = whole.real**2 / (whole.imag + _RIDGE), (0, bins.first[1] - 1, whole)
     for feature in range(len(bins.commonest)):
         first, end, left, left_over = bins.first[feature], bins.first[feature + 1], 0j, whole
-        for k in range(first, end):
+        for k in span(first, end):
             left_over -= histogram[k]
-        for k in range(first, end - 1):
-            left += left_over if k == bins.commonest[feature] else histogram[k]
-            worth, lighter = _worth(left) + _worth(whole - left), min(left.imag, whole.imag - left.imag)
-            if lighter >= _LEAST_CURVATURE and worth > best + _CLEARLY * (1 + best):
-                best, found = worth, (feature, k, left)
+        histogram[bins.commonest[feature]] += left_over
+        for k in span(first, end - 1):
+            left += histogram[k]
+            right = whole - left
+            a, b = left.imag + _RIDGE, right.imag + _RIDGE
+            worth = left.real * left.real * b + right.real * right.real * a  # Times a·b, to spare dividing.
+            if (
+                worth > (best + _CLEARLY * (1 + best)) * a * b
+                and min(left.imag, right.imag) >= _LEAST_CURVATURE
+            ):
+                best, found = worth / (a * b), (feature, np.int64(k), left)
     return found
-
-
-@jit_inner
-def _worth(leaf: complex) -> float:
-    """Twice what a leaf's Newton step takes off the loss."""
-    return leaf.real * leaf.real / (leaf.imag + _RIDGE)
