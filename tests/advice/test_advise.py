@@ -258,6 +258,17 @@ def test_one_month_of_rows_gets_advice_but_no_money_a_year():
     assert found.retention.recommended and found.basis.money == "per 1,000 applications"
 
 
+def test_a_table_of_weeks_has_its_lengths_in_weeks():
+    people, origin = (
+        su.drifting(2000, 2, periods=30, turn=0),
+        Origin(calendar=Calendar(date(2020, 1, 6), "week"), date_column="opened"),
+    )
+    weekly = su.Population(people.x, people.y, periods=people.periods, origin=origin)
+    found = findings(su.advise(weekly, months_per_round=1, **ALONE))
+    assert (found.basis.measured, found.basis.retrain_every) == ("2020-04-20 to 2020-07-27", "4 weeks")
+    assert {point.length for point in found.retention.curves} == {1, 4, 13, None}
+
+
 def test_a_rounding_error_is_no_money():
     assert money(-4.4e-16, signed=True) == money(3e-9, signed=True) == "0"
 

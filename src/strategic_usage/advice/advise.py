@@ -100,8 +100,8 @@ def advise(
             tables["runs"] = replays.runs()
         if book.dated:
             tables["periods"] = period_table(book.population, book.us.delay)
-        lists = {"curves": found.retention.curves, "questions": found.questions, "groups": found.groups}
-        tables |= {name: pl.DataFrame(rows) for name, rows in lists.items() if rows}
+        lists = ("curves", found.retention.curves), ("questions", found.questions), ("groups", found.groups)
+        tables |= {name: pl.DataFrame(rows) for name, rows in lists if rows}
         results = Results("advice", about | {"answer": memo(found, book), "advice": asdict(found)}, tables)
         if folder:
             folder.finish(results)

@@ -11,7 +11,14 @@ import numpy as np
 from strategic_usage.core.arrays import Floats, Indices
 from strategic_usage.core.english import counted
 from strategic_usage.core.errors import InputError
-from strategic_usage.core.history import cut_history, first_visits, periods_covered, stretches, too_short
+from strategic_usage.core.history import (
+    cut_history,
+    first_visits,
+    periods_covered,
+    stretches,
+    subset,
+    too_short,
+)
 from strategic_usage.core.limits import FEWEST_DESCRIBED
 from strategic_usage.core.origin import PERIODS_A_YEAR
 from strategic_usage.core.parts import random_stream
@@ -19,7 +26,7 @@ from strategic_usage.core.population import Population
 from strategic_usage.engine.market import Market, Service
 from strategic_usage.learners.cross_validation import shuffled
 from strategic_usage.rules.users import MOST_COPIES
-from strategic_usage.settings.build import build_markets, check_period, first_round
+from strategic_usage.settings.build import build_markets, check_period, first_round, longest_delay
 from strategic_usage.settings.market import Settings
 
 Covers = Literal["book", "market"]
@@ -163,7 +170,9 @@ def open_book(
     _check_periods(population, periods)
     clock = _clock(population, periods, span, months_per_round)
     if "delay" not in ours:
-        settings = replace(settings, delay=_assumed_delay(population, clock, settings.rounds or periods))
+        settings = replace(
+            settings, delay=_assumed_delay(population, clock, min(periods, settings.rounds or periods))
+        )
     elif span and population.periods is None:  # It is in months, and outcomes never come sooner.
         settings = replace(settings, delay=math.ceil(round(settings.delay / clock.size, 6)))
     if months_per_round and clock.periods_a_year:
@@ -176,7 +185,7 @@ def open_book(
     if population.periods is None:
         tables = {seed: _dealt(population, periods, seed) for seed in seeds}
     else:
-        population = cut_history(population, max(service.delay for service in own), settings.rounds)
+        population = cut_history(population, longest_delay([settings]), settings.rounds)
         tables, periods = dict.fromkeys(seeds, population), len(population.applicants)
         _check_periods(population, periods)
     if sum(service.size for service in own) > MOST_COPIES * own[0].size:
@@ -186,7 +195,8 @@ def open_book(
     wait = _wait_for_first_model(table, own[0])
     firsts = [service.delay + wait if service.first is None else service.first for service in own]
     if max(firsts[0], own[0].delay) + _FEWEST_MEASURED >= periods:
-        raise too_short(table, own[0].delay)
+        assumed = "" if "delay" in ours else " We assumed that delay: give your own with --delay."
+        raise InputError(f"{too_short(table, own[0].delay)}{assumed}")
     [market] = build_markets(table, [_for_replay(settings, stated)], set(stated) - {"start"})
     services = [
         replace(service, schedule=replace(service.schedule, first=first))
@@ -270,11 +280,4 @@ def _dealt(people: Population, periods: int, seed: int) -> Population:
     places = random_stream(seed, "deal").permutation(len(firsts))[firsts.argsort().argsort()]
     dealt = np.empty(len(people), np.int64)
     dealt[order] = (places * periods // len(firsts))[customers]
-    kept = "amount", "gain", "cost", "identities", "weights", "feature_names", "origin"
-    return Population(
-        people.x,
-        people.y,
-        group=people.groups,
-        periods=dealt,
-        **{name: getattr(people, name) for name in kept},
-    )
+    return subset(people, periods=dealt)

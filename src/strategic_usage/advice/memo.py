@@ -43,9 +43,8 @@ def _first_of_all(found: Findings, book: Book) -> Iterator[str]:
     elif basis.feedback < 0.5:
         yield f"{short} most models that we measured had learnt from no loan that a model chose."
         yield "So what follows is little more than a back-test."
-    elif found.retention.declined < FEWEST_DECLINED:
-        yield "At these stakes the model declines almost nobody, so the history cannot tell what to do with"
-        yield "declines, and what follows is little more than a back-test."
+    if found.retention.declined < FEWEST_DECLINED:
+        yield "At these stakes the model declines almost nobody, so the history cannot tell what declines do."
     if (verdict := found.questions[0].verdict) != "worse":
         beats = "earns clearly less than" if verdict == "better" else "does not clearly beat"
         yield f"Your present cut-off may be all that you need: a retrained model {beats} approving everyone"
@@ -124,8 +123,7 @@ def _assumptions(found: Findings, book: Book) -> Iterator[str]:
 def basis_of(book: Book) -> Basis:
     """The history, the stakes and the assumptions, as plain facts."""
     people, us, words = book.population, book.us, book.clock.words
-    calendar, assumed = people.origin.calendar if book.dated else None, "delay" not in book.stated
-    waits = people.origin.later_dates if book.dated else {}
+    waits, assumed = people.origin.later_dates if book.dated else {}, "delay" not in book.stated
     latest = max(waits, key=waits.__getitem__, default=None)
     # A date is only known to its period, so one period more contradicts nothing.
     later = latest and waits[latest] > (0 if assumed else us.delay + 1)
@@ -133,10 +131,10 @@ def basis_of(book: Book) -> Basis:
     given = ours.gain is not None or people.gain is not None, ours.cost is not None or people.cost is not None
 
     def since(period: int) -> str:
-        last = book.periods - 1
-        return (
-            f"{calendar.name(period)} to {calendar.name(last)}" if calendar else words(book.periods - period)
-        )
+        """From a period to the end: by name, if the table has names for its periods."""
+        if book.dated and people.origin.date_column:
+            return people.origin.span_name(range(period, book.periods))
+        return ("the last " if period else "") + words(book.periods - period)
 
     return Basis(
         applications=len(people),
@@ -144,7 +142,7 @@ def basis_of(book: Book) -> Basis:
         date_column=people.origin.date_column if book.dated else None,
         periods=book.periods,
         history=since(0),
-        measured=("" if calendar else "the last ") + since(book.blocks[0]),
+        measured=since(book.blocks[0]),
         unit=book.clock.unit,
         period=words(1),
         retrain_every=words(us.schedule.every),

@@ -47,10 +47,10 @@ def _profit_by_window(found: Findings) -> Chart:
         }
         for point in advice.curves
     ]
-    lines, lengths = (list(dict.fromkeys(point[key] for point in points)) for key in ("line", "length"))
+    lines, lengths = (list(dict.fromkeys(str(point[key]) for point in points)) for key in ("line", "length"))
     profits = [point.profit for point in advice.curves]
-    # Ruinous policies run off the bottom, so that they do not flatten the close calls.
-    domain = [max(min(profits), min(0.0, advice.profit)), max(profits)]
+    # Ruinous policies run off the bottom, so that they do not flatten the close calls. Nor is noise blown up.
+    domain = [min(max(min(profits), 0), 0.9 * advice.profit), max(profits)]
     title = f"{found.basis.unit.capitalize()}s of outcomes"
     place = alt.Chart({"values": points}).encode(
         alt.X("length:N", title=title, scale=alt.Scale(domain=lengths), axis=alt.Axis(labelAngle=0)),
