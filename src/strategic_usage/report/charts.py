@@ -3,8 +3,8 @@
 import json
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 import altair as alt
@@ -45,13 +45,8 @@ STYLE: dict[str, Any] = {
 }
 """Legends go below, so that a chart fits a phone. Text stays above 7 pt at the width of a printed page."""
 
-
-@contextmanager
-def unchecked() -> Iterator[None]:
-    """Build charts without Altair's slow check of each piece against its schema. The tests check ours."""
-    with debug_mode(False):
-        yield
-
+unchecked = partial(debug_mode, False)
+"""Builds charts without Altair's slow check of each piece against its schema. The tests check ours whole."""
 
 # Of a panel, by the number of columns, so that a figure is about 650 points wide.
 _WIDTHS = {1: 300, 2: 255, 3: 150}

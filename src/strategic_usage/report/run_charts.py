@@ -35,6 +35,22 @@ _LOSS = replace(FIGURES["loss"], words="Loss, weighted by usage")
 _BAD_LOANS = replace(FIGURES["bad_usage"], words="Bad loans")
 _APPROVED = Figure("approved", "Applicants approved", "the share of applicants who are approved", "share")
 _OTHERS = "the others"
+_WAYS_IN = {
+    "bad_in_as_is": "as they are",
+    "bad_in_disguised": "by changing features",
+    "bad_in_renamed": "under a new identity",
+}
+_MOST_FLOW_SERVICES, _MOST_MARKED_ROUNDS, _MOST_RELAPSES, _LONGEST_SHORT_NAME = 30, 25, 3, 10
+_FEWEST_MONTHS_FOR_MONTHLY_TICKS = 7
+_ROUND = alt.X("round:Q", title="Round").axis(tickMinStep=1, format="d", grid=False).scale(nice=False)
+_SERVICE = alt.Tooltip("name:N", title="Service")
+
+_SIDE, _FEW_DOTS, _LETTERS_IN_THE_PLANE = 250, 30, 32
+_SLIDER = "shown"
+_CROSS = "M-1,-.6L-.6,-1L0,-.4L.6,-1L1,-.6L.4,0L1,.6L.6,1L0,.4L-.6,1L-1,.6L-.4,0Z"
+_SYMBOLS = f"'circle' : '{_CROSS}'"
+_POINTER = "M-.9,0L0,-1.6L.9,0Z"
+_DASHES = [[1, 0], [7, 4], [2, 2]]
 
 
 @dataclass(frozen=True, repr=False)
@@ -128,36 +144,13 @@ class RunCharts:
         marks = _opening_marks(history) if replay else _outcome_marks(history, self.facts["outcome"])
         panels: list[Chart] = []
         for figure in figures:
-            frame, share = _named(_thinned(history, [figure.name], len(names)), names), figure.unit == "share"
+            frame = _named(_thinned(history, [figure.name], len(names)), names)
             frame = frame.sort(pl.col("name") != _OTHERS, maintain_order=True)  # They are drawn beneath.
-            x, when = _time(frame)
-            value = alt.Tooltip(f"{figure.name}:Q", title=figure.words, format=".1%" if share else ",.2~f")
-            y = alt.Y(
-                value.shorthand, title=figure.words, axis=alt.Axis(format="~%" if share else alt.Undefined)
-            )
-            base = alt.Chart(frame).encode(x, y, detail="service:N", tooltip=[when, _SERVICE, value])
+            axis = alt.Axis(format="~%" if figure.unit == "share" else alt.Undefined)
+            x, y = _time(frame), alt.Y(f"{figure.name}:Q", title=figure.words, axis=axis)
+            base = alt.Chart(frame).encode(x, y, detail="service:N", tooltip=_tooltip(x, _SERVICE, y))
             panels.append(alt.layer(*marks, *_lines(base, names, frame["round"].n_unique()), **SIZE))
         return panels
-
-
-_RENAMED = "bad_in_renamed"
-_WAYS_IN = {
-    "bad_in_as_is": "as they are",
-    "bad_in_disguised": "by changing features",
-    _RENAMED: "under a new identity",
-}
-
-_MOST_FLOW_SERVICES, _LONGEST_SHORT_NAME = 30, 10
-_MOST_MARKED_ROUNDS = 25
-_MOST_RELAPSES = 3
-_ROUND = alt.X(
-    "round:Q",
-    title="Round",
-    axis=alt.Axis(tickMinStep=1, format="d", grid=False),
-    scale=alt.Scale(nice=False),
-)
-_SERVICE = alt.Tooltip("name:N", title="Service")
-_FEWEST_MONTHS_FOR_MONTHLY_TICKS = 7
 
 
 def _both_sides(history: pl.DataFrame, names: Sequence[str], outcome: About) -> Chart:
@@ -165,17 +158,10 @@ def _both_sides(history: pl.DataFrame, names: Sequence[str], outcome: About) -> 
     frame = history.select("round", "service", good="good_usage", bad=-pl.col("bad_usage"))
     frame = _named(frame.unpivot(index=["round", "service"], variable_name="users"), names)
     sizes = alt.Axis(labelExpr="abs(datum.value)", tickCount=5)
-    base = alt.Chart(frame.with_columns(usage=pl.col("value").abs())).encode(
-        _ROUND,
-        alt.Y("value:Q", title=["Usage", "← bad · good →"], axis=sizes),
-        detail="users:N",
-        tooltip=[
-            alt.Tooltip("round:Q", title="Round"),
-            _SERVICE,
-            alt.Tooltip("users:N", title="Users"),
-            alt.Tooltip("usage:Q", title="Usage", format=",.2~f"),
-        ],
-    )
+    y = alt.Y("value:Q", title=["Usage", "← bad · good →"], axis=sizes)
+    users, usage = alt.Tooltip("users:N", title="Users"), alt.Tooltip("usage:Q", title="Usage")
+    base = alt.Chart(frame.with_columns(usage=pl.col("value").abs()))
+    base = base.encode(_ROUND, y, detail="users:N", tooltip=_tooltip(_ROUND, _SERVICE, users, usage))
     axis = alt.Chart({"values": [{}]}).mark_rule(color=INK).encode(y=alt.datum(0))
     lines = _lines(base, names, history["round"].n_unique())
     return alt.layer(axis, *lines, *_outcome_marks(history, outcome), **SIZE)
@@ -183,59 +169,31 @@ def _both_sides(history: pl.DataFrame, names: Sequence[str], outcome: About) -> 
 
 def _vanishing(totals: pl.DataFrame, outcome: About) -> Chart:
     """All bad usage on a logarithmic scale, which shows how little is left before it is 0."""
-    figure = FIGURES["bad_usage"]
-    axis = alt.Axis(values=[0, 0.1, 1, 10, 100], labelExpr="datum.value")
-    line = alt.Chart(totals.select("round", figure.name)).encode(
-        _ROUND,
-        alt.Y(
-            f"{figure.name}:Q", title=figure.words, scale=alt.Scale(type="symlog", constant=0.01), axis=axis
-        ),
-        tooltip=[_time(totals)[1], alt.Tooltip(f"{figure.name}:Q", title=figure.words, format=",.2~f")],
-    )
+    y = alt.Y("bad_usage:Q", title="Bad usage", scale=alt.Scale(type="symlog", constant=0.01))
+    y = y.axis(values=[0, 0.1, 1, 10, 100], labelExpr="datum.value")
+    line = alt.Chart(totals.select("round", "bad_usage")).encode(_ROUND, y, tooltip=_tooltip(_ROUND, y))
     line = line.mark_line(color=INK, point={"color": INK})
     return alt.layer(line, *_outcome_marks(totals, outcome), **SIZE)
 
 
 def _ways_in(totals: pl.DataFrame) -> Chart:
     """The share of bad users who get in, stacked by how they do it."""
-    ways = {name: words for name, words in _WAYS_IN.items() if name != _RENAMED or totals[name].sum()}
+    ways = {name: words for name, words in _WAYS_IN.items() if name != "bad_in_renamed" or totals[name].sum()}
     frame = _thinned(totals.with_columns(service=0), list(ways), len(ways)).drop("service").rename(ways)
     frame = frame.unpivot(list(ways.values()), index=[c for c in ("round", "date") if c in frame.columns])
-    (x, when), words = _time(frame), FIGURES["bad_in"].words
+    x, y = _time(frame), alt.Y("value:Q", title=FIGURES["bad_in"].words, axis=alt.Axis(format="~%"))
     shades = alt.Scale(domain=list(ways.values()), range=["#bbbbbb", COLOURS[5], "#222222"])
-    return (
-        alt.Chart(frame, **SIZE)
-        .mark_area(interpolate="step", point={"opacity": 0, "size": 200})
-        .encode(
-            x,
-            alt.Y("value:Q", title=words, axis=alt.Axis(format="~%")),
-            alt.Fill("variable:N", title="Get in", scale=shades, legend=alt.Legend(direction="vertical")),
-            tooltip=[
-                when,
-                alt.Tooltip("variable:N", title="How"),
-                alt.Tooltip("value:Q", title=words, format=".1%"),
-            ],
-        )
-    )
+    fill = alt.Fill("variable:N", title="Get in", scale=shades, legend=alt.Legend(direction="vertical"))
+    areas = alt.Chart(frame, **SIZE).mark_area(interpolate="step", point={"opacity": 0, "size": 200})
+    return areas.encode(x, y, fill, tooltip=_tooltip(x, fill, y))
 
 
 def _usage_by_user(frame: pl.DataFrame) -> Chart:
     """One service's usage as a grid of users and rounds, since lines of equal usage would hide each other."""
     shades = alt.Scale(range=["#f4f4f4", "#222222"], interpolate="lab", zero=True)
-    return (
-        alt.Chart(frame.head(MOST_ROWS), **SIZE)
-        .mark_rect(stroke="white")
-        .encode(
-            alt.X("round:O", title="Round", axis=alt.Axis(labelAngle=0, labelOverlap=True)),
-            alt.Y("user:N", title="User", sort=None),
-            alt.Fill("usage:Q", title="Usage", scale=shades),
-            tooltip=[
-                alt.Tooltip("round:Q", title="Round"),
-                alt.Tooltip("user:N", title="User"),
-                alt.Tooltip("usage:Q", title="Usage", format=".3~f"),
-            ],
-        )
-    )
+    x = alt.X("round:O", title="Round", axis=alt.Axis(labelAngle=0, labelOverlap=True))
+    y, fill = alt.Y("user:N", title="User", sort=None), alt.Fill("usage:Q", title="Usage", scale=shades)
+    return _grid(frame.head(MOST_ROWS), x, y, fill)
 
 
 def _flows(frame: pl.DataFrame, names: Sequence[str]) -> Chart:
@@ -246,21 +204,14 @@ def _flows(frame: pl.DataFrame, names: Sequence[str]) -> Chart:
     places = pl.col("source", "target")
     frame = frame.filter(pl.all_horizontal(places.fill_null(0) < _MOST_FLOW_SERVICES))
     frame = frame.select("bad_users", places.replace_strict(dict(enumerate(names)), default=shown[-1]))
-    scale, words = alt.Scale(domain=shown), "Bad users a round"
-    return (
-        alt.Chart(frame, **SIZE)
-        .mark_rect(stroke="white")
-        .encode(
-            alt.X("target:N", title="To", scale=scale, axis=alt.Axis(labelAngle=-90, labelOverlap=True)),
-            alt.Y("source:N", title="From", scale=scale, axis=alt.Axis(labelOverlap=True)),
-            alt.Color("bad_users:Q", title=words, scale=alt.Scale(scheme="oranges", zero=True)),
-            tooltip=[
-                alt.Tooltip("source:N", title="From"),
-                alt.Tooltip("target:N", title="To"),
-                alt.Tooltip("bad_users:Q", title=words, format=",.1f"),
-            ],
-        )
-    )
+    x = alt.X("target:N", title="To").scale(domain=shown).axis(labelAngle=-90, labelOverlap=True)
+    y = alt.Y("source:N", title="From").scale(domain=shown).axis(labelOverlap=True)
+    fill = alt.Fill("bad_users:Q", title="Bad users a round").scale(scheme="oranges", zero=True)
+    return _grid(frame, x, y, fill)
+
+
+def _grid(frame: pl.DataFrame, *channels: Any) -> Chart:
+    return alt.Chart(frame, **SIZE).mark_rect(stroke="white").encode(*channels, tooltip=_tooltip(*channels))
 
 
 def against_bound(markets: pl.DataFrame) -> Chart:
@@ -270,19 +221,31 @@ def against_bound(markets: pl.DataFrame) -> Chart:
     bound = alt.Chart(markets).encode(x, y=alt.Y("pairs:Q", title=y["title"]))
     label = bound.transform_aggregate(pairs="max(pairs)").mark_text(text="the bound", align="right", dx=-20)
     dots = alt.Chart(markets).mark_circle(size=60, opacity=0.45, color=COLOURS[0])
-    tooltip = [alt.Tooltip(channel.shorthand, title=channel["title"]) for channel in (x, y)]
     line = bound.mark_line(color=INK, strokeDash=[4, 3])
-    return alt.layer(line, label, dots.encode(x, y, tooltip=tooltip), **SIZE)
+    return alt.layer(line, label, dots.encode(x, y, tooltip=_tooltip(x, y)), **SIZE)
 
 
-def _time(frame: pl.DataFrame) -> tuple[alt.X, alt.Tooltip]:
-    if "date" in frame.columns:
-        months = frame["date"].str.head(len("YYYY-MM")).n_unique()
-        format = "%Y-%m" if months >= _FEWEST_MONTHS_FOR_MONTHLY_TICKS else "%Y-%m-%d"
-        axis = alt.Axis(tickCount=6, format=format, labelOverlap="greedy")
-        x = alt.X("date:T", title=None, axis=axis, scale=alt.Scale(type="utc"))
-        return x, alt.Tooltip("date:T", title="From", format="%Y-%m-%d", timeUnit="utcyearmonthdate")
-    return _ROUND, alt.Tooltip("round:Q", title="Round")
+def _time(frame: pl.DataFrame) -> alt.X:
+    """The axis of dates, if the frame has them, or else of rounds."""
+    if "date" not in frame.columns:
+        return _ROUND
+    months = frame["date"].str.head(len("YYYY-MM")).n_unique()
+    format = "%Y-%m" if months >= _FEWEST_MONTHS_FOR_MONTHLY_TICKS else "%Y-%m-%d"
+    axis = alt.Axis(tickCount=6, format=format, labelOverlap="greedy")
+    return alt.X("date:T", title=None, axis=axis, scale=alt.Scale(type="utc"))
+
+
+def _tooltip(*channels: Any) -> list[alt.Tooltip]:
+    """A line for each channel, under its title. What an axis shows as a share is one here too."""
+
+    def line(channel: Any) -> alt.Tooltip:
+        if channel.shorthand == "date:T":
+            return alt.Tooltip("date:T", title="From", format="%Y-%m-%d", timeUnit="utcyearmonthdate")
+        share = isinstance(channel, alt.Y) and getattr(channel["axis"], "format", None) == "~%"
+        format: Any = ".1%" if share else ",.2~f" if channel.shorthand.endswith(":Q") else alt.Undefined
+        return alt.Tooltip(channel.shorthand, title=channel["title"], format=format)
+
+    return list(map(line, channels))
 
 
 def _thinned(history: pl.DataFrame, figures: Sequence[str], lines: int) -> pl.DataFrame:
@@ -303,12 +266,10 @@ def _named(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
 
 def _colour(names: Sequence[str]) -> alt.Color:
     own = [name for name in names if name != _OTHERS]
-    domain, colours = (
-        (own, COLOURS) if own == list(names) else ([*own, _OTHERS], [*COLOURS[: len(own)], "#cccccc"])
-    )
+    scale = alt.Scale(domain=own + [_OTHERS] * (_OTHERS in names), range=[*COLOURS[: len(own)], "#cccccc"])
     # The page fits a legend's columns to a phone by itself; a saved chart has only this.
     legend = alt.Legend(columns=1 if max(map(len, own)) > _LONGEST_SHORT_NAME else 5, labelLimit=0)
-    return alt.Color("name:N", title="Service", scale=alt.Scale(domain=domain, range=colours), legend=legend)
+    return alt.Color("name:N", title="Service", scale=scale, legend=legend)
 
 
 def _lines(base: alt.Chart, names: Sequence[str], rounds: int) -> list[alt.Chart]:
@@ -328,13 +289,11 @@ def _opening_marks(history: pl.DataFrame) -> list[alt.Chart]:
     """A shade over a replay's first periods, in which every service approves everyone."""
     if (end := first_decline(history)) == history["round"][0]:
         return []
-    x, _ = _time(times := _thinned(history.filter(pl.col("round") <= end), [], 1))
+    x = _time(times := _thinned(history.filter(pl.col("round") <= end), [], 1))
     field = x.shorthand.partition(":")[0]
     span = alt.Chart(times.select(pl.first(field), end=pl.last(field)))
-    return [
-        span.mark_rect(color=INK, opacity=0.1).encode(x, x2=alt.X2(field="end")),
-        _caption("shaded: everyone is approved"),
-    ]
+    shade = span.mark_rect(color=INK, opacity=0.1).encode(x, x2=alt.X2(field="end"))
+    return [shade, _caption("shaded: everyone is approved")]
 
 
 def _outcome_marks(history: pl.DataFrame, outcome: About) -> list[alt.Chart]:
@@ -353,24 +312,9 @@ def _outcome_marks(history: pl.DataFrame, outcome: About) -> list[alt.Chart]:
     if len(relapses):
         at = alt.Chart(relapses.head(_MOST_RELAPSES)).encode(_ROUND)
         marks.append(at.mark_rule(strokeDash=[2, 2], color=COLOURS[5]))
-        first = at.transform_aggregate(round="min(round)")
-        marks.append(
-            first.mark_text(
-                text="relapse", angle=270, align="left", y="height", dx=4, dy=-7, color=COLOURS[5]
-            )
-        )
+        first = at.transform_aggregate(round="min(round)").encode(color=alt.value(COLOURS[5]))
+        marks.append(first.mark_text(text="relapse", angle=270, align="left", y="height", dx=4, dy=-7))
     return marks
-
-
-_SIDE = 250
-
-_SLIDER = "shown"
-_CROSS = "M-1,-.6L-.6,-1L0,-.4L.6,-1L1,-.6L.4,0L1,.6L.6,1L0,.4L-.6,1L-1,.6L-.4,0Z"
-_SYMBOLS = f"'circle' : '{_CROSS}'"
-_POINTER = "M-.9,0L0,-1.6L.9,0Z"
-_DASHES = [[1, 0], [7, 4], [2, 2]]
-_FEW_DOTS = 30
-_LETTERS_IN_THE_PLANE = 32
 
 
 def _plane(
@@ -384,13 +328,8 @@ def _plane(
     """Users, and where each service's score crosses 0, with triangles on the side that it approves."""
     domains = _around(users["x"]), _around(users["y"])
     x, y = (
-        channel(
-            f"{axis}:Q",
-            title=title,
-            scale=alt.Scale(domain=domain, zero=False, nice=False),
-            axis=alt.Axis(grid=False, tickCount=5),
-        )
-        for channel, axis, title, domain in zip((alt.X, alt.Y), "xy", features, domains, strict=True)
+        channel.scale(domain=domain, zero=False, nice=False).axis(grid=False, tickCount=5).title(title)
+        for channel, domain, title in zip((alt.X("x:Q"), alt.Y("y:Q")), domains, features, strict=True)
     )
 
     def in_round(frame: pl.DataFrame) -> alt.Chart:
