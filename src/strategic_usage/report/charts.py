@@ -22,7 +22,7 @@ COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#0
 
 INK = "#444444"
 SIZE: dict[str, Any] = {"width": 300, "height": 220}
-MOST_ROWS = 5000  # Altair refuses larger frames.
+MOST_DRAWN = 5000  # Altair refuses larger frames.
 
 STYLE: dict[str, Any] = {
     "axis": {

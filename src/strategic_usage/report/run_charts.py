@@ -15,7 +15,7 @@ from strategic_usage.core.figures import FIGURES, Figure
 from strategic_usage.report.charts import (
     COLOURS,
     INK,
-    MOST_ROWS,
+    MOST_DRAWN,
     SIZE,
     STYLE,
     Chart,
@@ -193,7 +193,7 @@ def _usage_by_user(frame: pl.DataFrame) -> Chart:
     shades = alt.Scale(range=["#f4f4f4", "#222222"], interpolate="lab", zero=True)
     x = alt.X("round:O", title="Round", axis=alt.Axis(labelAngle=0, labelOverlap=True))
     y, fill = alt.Y("user:N", title="User", sort=None), alt.Fill("usage:Q", title="Usage", scale=shades)
-    return _grid(frame.head(MOST_ROWS), x, y, fill)
+    return _grid(frame.head(MOST_DRAWN), x, y, fill)
 
 
 def _flows(frame: pl.DataFrame, names: Sequence[str]) -> Chart:
@@ -250,11 +250,11 @@ def _tooltip(*channels: Any) -> list[alt.Tooltip]:
 
 def _thinned(history: pl.DataFrame, figures: Sequence[str], lines: int) -> pl.DataFrame:
     """The figures by round and service, or their means over a few rounds if that is too many rows."""
-    stride = 1 + int(history["round"].to_numpy().max()) // max(MOST_ROWS // lines, 2)
+    stride = 1 + int(history["round"].to_numpy().max()) // max(MOST_DRAWN // lines, 2)
     # As text, a date is read in UTC; a browser west of Greenwich would else show the day before.
     dates = [pl.first("date").cast(pl.Date).cast(pl.String)] if "date" in history.columns else []
     spans = history.group_by(pl.col("round") // stride * stride, "service", maintain_order=True)
-    return spans.agg(*dates, pl.col(figures).mean()).head(MOST_ROWS)
+    return spans.agg(*dates, pl.col(figures).mean()).head(MOST_DRAWN)
 
 
 def _named(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
@@ -335,7 +335,7 @@ def _plane(
     def in_round(frame: pl.DataFrame) -> alt.Chart:
         if round is not None:
             return alt.Chart(frame.filter(round=round)).encode(x, y)
-        chart = alt.Chart(frame.head(MOST_ROWS)).encode(x, y)
+        chart = alt.Chart(frame.head(MOST_DRAWN)).encode(x, y)
         return chart.transform_filter(f"datum.round == {_SLIDER}")
 
     layers = [_dots(users).encode(x, y)]

@@ -14,7 +14,7 @@ import polars as pl
 from strategic_usage.core.errors import InputError, check_choice
 from strategic_usage.core.figures import Figure
 from strategic_usage.core.intervals import ENDS
-from strategic_usage.report.charts import COLOURS, MOST_ROWS, SIZE, Chart
+from strategic_usage.report.charts import COLOURS, MOST_DRAWN, SIZE, Chart
 from strategic_usage.report.section import About, Page, Section, Tables
 from strategic_usage.report.sweep_tables import (
     NOT_REACHED,
@@ -179,7 +179,7 @@ def _curves(
     )
     shown = legend if others else None
     data = (
-        frame if len(frame) <= MOST_ROWS else {"values": frame.to_dicts()}
+        frame if len(frame) <= MOST_DRAWN else {"values": frame.to_dicts()}
     )  # Altair refuses a larger frame.
     base = alt.Chart().encode(
         _number_axis(frame["x"], x_title) if numeric else _text_axis(frame["x"], x_title),
@@ -219,8 +219,8 @@ def _heat_map(
     cells: pl.DataFrame, x: str, y: str, others: Sequence[str], figure: Figure, x_title: str, y_title: str
 ) -> Chart:
     """Draw a map for each combination of the `others`. A square with no value is blank."""
-    if len(cells) > MOST_ROWS:
-        raise InputError(f"A heat map has at most {MOST_ROWS:,} squares, not {len(cells):,}.")
+    if len(cells) > MOST_DRAWN:
+        raise InputError(f"A heat map has at most {MOST_DRAWN:,} squares, not {len(cells):,}.")
     frame = _estimates(cells, figure).with_columns(
         x=_axis_values(cells[x]),
         y=_axis_values(cells[y]),
