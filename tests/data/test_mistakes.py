@@ -72,3 +72,8 @@ def test_too_many_cells(read_text, monkeypatch):
     monkeypatch.setattr(encoder, "MOST_FEATURE_CELLS", 299)
     with pytest.raises(InputError, match="150 rows × 2 features is 300"):
         read_text(TOP)
+
+
+def test_a_full_stop_makes_no_other_label(read_text):
+    people = read_text("x,y\n1,paid\n2,lost.\n3,Paid.\n4,lost\n", good="paid", bad="lost")
+    assert people.y.tolist() == [1, -1, 1, -1]

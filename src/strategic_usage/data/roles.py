@@ -112,7 +112,7 @@ class Labels:
 def read_labels(column: Column, good: Sequence[str], bad: Sequence[str]) -> Labels:
     """Sort the rows by their labels. `bad` may be empty if only one value is not good."""
     text = Text(column)
-    classes = parsing.canonical(text.tidy).set(text.tidy.is_in(parsing.MISSING), "")
+    classes = _as_label(text.tidy).set(text.tidy.is_in(parsing.MISSING), "")
     sizes = dict(sorted(text.sizes(classes).items(), key=lambda item: -item[1]))
     sizes.pop("", None)
     names = text.names(classes)
@@ -125,7 +125,7 @@ def read_labels(column: Column, good: Sequence[str], bad: Sequence[str]) -> Labe
         raise InputError(f"{where}: a label has at most {_MOST_LABELS} values, but this has {len(sizes):,}.")
 
     def find(side: str, value: str) -> str:
-        word = parsing.canonical(parsing.tidy(pl.Series([value])))[0]
+        word = _as_label(parsing.tidy(pl.Series([value])))[0]
         if (word := word if word in sizes else _SYNONYMS.get(word, word)) not in sizes:
             raise InputError(f"{where}: the {side} value {quoted(value)} does not occur, only {values}.")
         return word
@@ -160,6 +160,11 @@ def read_labels(column: Column, good: Sequence[str], bad: Sequence[str]) -> Labe
     running = {word for word in others - declined if re.search(_RUNNING, word)}
     masks = rows(goods), rows({""}), rows(others), rows(declined), rows(running)
     return Labels(*masks, tally(goods), tally(bads), tally(others))
+
+
+def _as_label(tidy: pl.Series) -> pl.Series:
+    """One spelling for each label: a full stop at its end says nothing."""
+    return parsing.canonical(tidy.str.replace(r"(\p{L})\.$", "$1"))
 
 
 def read_groups(column: Column) -> Groups:

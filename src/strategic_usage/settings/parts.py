@@ -12,7 +12,6 @@ from strategic_usage.core.population import Population
 from strategic_usage.engine.market import Schedule, Service
 from strategic_usage.learners.boosted_trees import BoostedTrees
 from strategic_usage.learners.cross_validation import choose_C
-from strategic_usage.learners.estimator import Estimator
 from strategic_usage.learners.hard_margin import HardMargin
 from strategic_usage.learners.logistic import Logistic
 from strategic_usage.learners.models import RBF
@@ -39,11 +38,17 @@ def learner(settings: Settings, population: Population) -> Learner:
 
             C = 1.0 if settings.C is None else settings.C
             check_number("C", C, 0, above=True)
-            return Estimator(LinearSVC(C=C, dual=False))
+            return _estimator(LinearSVC(C=C, dual=False))
         case "trees":
             return BoostedTrees()
     part = _plug_in("model", settings.model, _MODELS)
-    return Estimator(part) if hasattr(part, "get_params") else part
+    return _estimator(part) if hasattr(part, "get_params") else part
+
+
+def _estimator(classifier: Any) -> Learner:
+    from strategic_usage.learners.estimator import Estimator  # It imports scikit-learn, which is slow.
+
+    return Estimator(classifier)
 
 
 def is_hard_margin(model: Any) -> bool:
