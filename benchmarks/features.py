@@ -1,91 +1,87 @@
-"""What each feature costs, through the library, on a small and a large population."""
+"""What each feature costs on Lending Club and on ten times as many rows, in the library and as a command."""
 
 import tempfile
-import time
-from dataclasses import replace
+from pathlib import Path
 
-import baseline
-from sklearn.linear_model import LogisticRegression
-from timing import clock, heading, seconds, show
+import numpy as np
+import polars as pl
+from replay import LOANS
+from timing import COMMAND, clock, command_seconds, heading, seconds, show, target
 
 import strategic_usage as su
 
-ROUNDS = 20
-VARIANTS = {
-    "`discount:0.5`, no newcomers": {},
-    "`none`": {"memory": "none"},
-    "`window:8`": {"memory": "window:8"},
-    "`everything`": {"memory": "everything"},
-    "a pool of all": {"pool": "all"},
-    "a delay of 3": {"delay": 3},
-    "audits, and keeping the start": {"audit": 0.05, "keep_start": True},
-    "arrivals": {"active": 0.5},
-    "newcomers": {"holdout": 0.3},
-    "random ties": {"ties": "random"},
-    "binary utility, q = 3": {"utility": "binary", "q": 3},
-    "accuracy-seeking users": {"users": "accuracy"},
-    "whole loans, five copies": {"users": "whole-loans", "copies": 5},
-    "gaming": {"gaming_cost": 1.0},
-    "mimicry of five features": {"mimicry": 3, "movable": [f"x{k}" for k in range(1, 6)]},
-    "a register, and new identities": {"register": "all", "new_identity": 0.2},
-    "trees": {"model": "trees"},
-    "100 services": {"services": 100},
-    "hard margin, `discount:0.5`": {"model": "hard-linear"},
-    "hard margin, `none`": {"model": "hard-linear", "memory": "none"},
-    "hard margin, `support`": {"model": "hard-linear", "memory": "support"},
+READING = {
+    "label": "default_12m",
+    "good": 0,
+    "drop": ["loan_status", "total_pymnt", "recoveries", "last_pymnt_d"],
+}
+UNDATED, MONTHLY, PLAIN = {}, {"date": "issue_d"}, {"prepare": "standard"}
+SHORT, MOVABLE = {"rounds": 20}, ["annual_inc", "dti"]
+MOST_GROWTH = 13
+FEATURES = {  # How to read the table, and the settings.
+    "undated": (UNDATED, SHORT),
+    "undated, gaming": (UNDATED | PLAIN, SHORT | {"gaming_cost": 1, "movable": MOVABLE}),
+    "undated, mimicry": (UNDATED, SHORT | {"mimicry": 3, "movable": MOVABLE}),
+    "undated, a register": (UNDATED, SHORT | {"register": "all", "new_identity": 0.2}),
+    "a replay": (MONTHLY, {}),
+    "by the day": (MONTHLY | {"period": "day"}, {}),
+    "a window and a delay": (MONTHLY, {"memory": "window:12", "delay": 12}),
+    "inferred declines": (MONTHLY, {"memory": "window:12", "delay": 12, "infer": 0.3}),
+    "stakes for each loan": (MONTHLY | {"gain": "int_rate"}, {"cost": 3}),
+    "a pool of all": (MONTHLY, {"pool": "all", "memory": "everything"}),
+    "an approval rate, and audits": (MONTHLY, {"approval_rate": 0.7, "audit": 0.05}),
+    "groups, amounts and weights": (
+        MONTHLY | {"group": "purpose", "amount": "loan_amnt", "weight": "installment"},
+        {},
+    ),
+    "comebacks and a register": (MONTHLY, {"comeback": 0.5, "new_identity": 0.2, "register": "all"}),
+    "gaming": (MONTHLY | PLAIN, {"gaming_cost": 1, "movable": MOVABLE}),
+    "mimicry": (MONTHLY, {"mimicry": 3, "movable": MOVABLE}),
+    "trees": (MONTHLY, {"model": "trees"}),
+    "trees, inferred declines": (MONTHLY, {"model": "trees", "memory": "window:12", "infer": 0.3}),
 }
 
 
-class Timed(LogisticRegression):
-    """Adds up the time spent inside scikit-learn's own fitting and scoring."""
-
-    spent = 0.0
-
-    def fit(self, x, y, sample_weight=None):
-        return self._timed(super().fit, x, y, sample_weight)
-
-    def predict_proba(self, x):
-        return self._timed(super().predict_proba, x)
-
-    def _timed(self, method, *arguments):
-        start = time.perf_counter()
-        result = method(*arguments)
-        Timed.spent += time.perf_counter() - start
-        return result
+def resized(table, factor, seed):
+    """A sample of the rows. Incomes are jittered, as a table of exact copies would be refused."""
+    rows = table.sample(fraction=factor, with_replacement=factor > 1, seed=seed)
+    jitter = np.random.default_rng(seed).uniform(0.95, 1.05, len(rows))
+    return rows.with_columns((pl.col("annual_inc") * jitter).round(2)) if factor > 1 else rows
 
 
-def _market(users, seed, changes):
-    work = (baseline.separable if changes.get("model") == "hard-linear" else baseline.noisy)(users, 20, seed)
-    return su.build_market(su.Population(work.x, work.y), su.Settings(holdout=0).changed(changes))
+def through_library(path, reading, settings):
+    """From the population that has been read, to the summary."""
+    people, settings = su.read_population(path, **READING, **reading), su.Settings(**settings)
+
+    def play():
+        return su.simulate(su.build_market(people, settings), settings.rounds).summary.services
+
+    return seconds(play, 1, warm=False)
 
 
-def _played(market):
-    return clock(seconds(lambda: su.simulate(market, ROUNDS, stop_early=False), 1))
+def as_command(path, reading, settings):
+    flags = [
+        f"--{name.replace('_', '-')}={','.join(value) if isinstance(value, list) else value}"
+        for name, value in (READING | reading | settings).items()
+    ]
+    return command_seconds([*COMMAND, "run", path, *flags], 1, warm=False)
 
 
-def _estimator(users, seed):
-    market = _market(users, seed, {"model": Timed()})
-    su.simulate(market, 1)
-    Timed.spent = 0.0
-    total = seconds(lambda: su.simulate(market, ROUNDS), 1, warm=False)
-    return f"{clock(total)}: {total / Timed.spent:.2f}× its bare fits"
-
-
-def _storing(users, seed):
-    run = su.simulate(_market(users, seed, {"holdout": 0.3}), ROUNDS)
+def main(data_seed=0, only=()):
+    if not LOANS.exists():
+        show("features", "skipped: lending_club.csv is not beside the Banknote file")
+        return
+    table, factors = pl.read_csv(LOANS, infer_schema_length=None), (0.1, 1, 10)
+    heading("library / command", f"{len(table):,} rows", f"{10 * len(table):,} rows", "growth", "target")
     with tempfile.TemporaryDirectory() as folder:
-        steps = (
-            lambda: su.save(replace(run), folder),
-            lambda: su.load(folder),
-            lambda: su.write_report(folder),
-        )
-        return ", ".join(clock(seconds(step)) for step in steps)
-
-
-def main(data_seed=0):
-    sizes = 1000, 100_000
-    heading(f"five services, {ROUNDS} rounds, 20 features", "1,000 users", "100,000 users")
-    for name, changes in VARIANTS.items():
-        show(name, *(_played(_market(users, data_seed, changes)) for users in sizes))
-    show("`Estimator`", *(_estimator(users, data_seed) for users in sizes))
-    show("summarise and save, load, report", *(_storing(users, data_seed) for users in sizes))
+        tiny, *paths = (Path(folder, f"{factor}.csv") for factor in factors)
+        for factor, path in zip(factors, (tiny, *paths), strict=True):
+            resized(table, factor, data_seed).write_csv(path)
+        for name in only or FEATURES:
+            through_library(tiny, *FEATURES[name])  # Pays for imports and compilation.
+            times = [
+                (through_library(path, *FEATURES[name]), as_command(path, *FEATURES[name])) for path in paths
+            ]
+            growth = times[1][0] / times[0][0]
+            cells = (f"{clock(library)} / {clock(command)}" for library, command in times)
+            show(name, *cells, f"{growth:.1f}×", target(growth, MOST_GROWTH, "×"))

@@ -12,15 +12,17 @@ if __name__ == "__main__":
     import scale
     import search
     import studies
-    import tables
 
-    sections = {module.__name__: module for module in (ratios, scale, features, tables, studies, search)}
+    sections = {module.__name__: module for module in (ratios, scale, features, studies, search)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=", ".join(sections))
     parser.add_argument("--data-seed", type=int, default=0)
     parser.add_argument("--size", type=float, default=1, help="scales the generated workloads of `ratios`")
-    parser.add_argument("--only", nargs="+", choices=ratios.TARGETS, help="workloads of `ratios`")
+    parser.add_argument("--only", nargs="+", metavar="ROW", help="some rows of `ratios` or of `features`")
     arguments = parser.parse_args()
+    options = {
+        "ratios": {"size": arguments.size, "only": arguments.only},
+        "features": {"only": arguments.only},
+    }
     for name in arguments.sections or sections:
-        options = {"size": arguments.size, "only": arguments.only} if name == "ratios" else {}
-        sections[name].main(arguments.data_seed, **options)
+        sections[name].main(arguments.data_seed, **options.get(name, {}))

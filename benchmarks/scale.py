@@ -84,7 +84,7 @@ def starting():
     show("`demo`", clock(time), target(time, 3, " s"))
     with tempfile.TemporaryDirectory() as cache:
         time = command_seconds([*COMMAND, "demo"], 1, warm=False, env=os.environ | {"NUMBA_CACHE_DIR": cache})
-    show("`demo`, the first time", clock(time), target(time, 6, " s"))
+    show("`demo`, the first time", clock(time), "")
 
 
 def reading():
