@@ -63,7 +63,7 @@ def opened(browser, folder, width=DESK, **device):
         yield page
     finally:
         page.close()
-        assert faults == []
+        assert not faults, faults
 
 
 def text_faults(page):

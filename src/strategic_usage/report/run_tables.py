@@ -83,8 +83,11 @@ def standing_out(history: pl.DataFrame, facts: About, most: int) -> list[list[in
 
 
 def first_decline(history: pl.DataFrame) -> int:
-    """The first round in which any service declines anyone; or one past the last, if none does."""
-    declines = history.filter((pl.col("good_shut_out") > 0) | (pl.col("bad_in") < 1 - 1e-9))["round"]
+    """The first round in which any service may have declined anyone; or else one past the last."""
+    withheld = _USERS.is_null()
+    declines = history.filter((pl.col("good_shut_out") > 0) | (pl.col("bad_in") < 1 - 1e-9) | withheld)[
+        "round"
+    ]
     return declines[0] if len(declines) else history["round"][-1] + 1
 
 
