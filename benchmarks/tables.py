@@ -63,7 +63,33 @@ def as_command(path, reading, settings):
     return command_seconds([*COMMAND, "run", path, *flags], 1, warm=False)
 
 
+def dated_rows(rows, seed):
+    """Five years of applications, of which a quarter were declined, with a column of later dates."""
+    rng = np.random.default_rng(seed)
+    scores, opened = (
+        rng.standard_normal((rows, 8)),
+        np.datetime64("2018-01-01") + rng.integers(1826, size=rows),
+    )
+    status = np.where(scores[:, 0] + rng.logistic(size=rows) > -2, "repaid", "default")
+    return pl.DataFrame(scores.round(3)).with_columns(
+        loan_id=np.arange(rows),
+        opened=opened,
+        closed=opened + rng.integers(30, 400, rows),
+        principal=100 * rng.integers(5, 60, rows),
+        channel=rng.choice(["branch", "broker", "online"], rows),
+        status=np.where(rng.random(rows) < 0.25, "declined", status),
+    )
+
+
+def time_reading(data_seed):
+    roles = {"label": "status", "good": "repaid", "bad": "default", "amount": "principal", "date": "opened"}
+    with tempfile.TemporaryDirectory() as folder:
+        dated_rows(1_000_000, data_seed).write_csv(path := Path(folder, "loans.csv"))
+        show("reading a million dated rows", clock(seconds(lambda: su.read_population(path, **roles))))
+
+
 def main(data_seed=0):
+    time_reading(data_seed)
     if not (loans := DATA / "lending_club.csv").exists():
         show("tables", "skipped: lending_club.csv is not beside the Banknote file")
         return

@@ -171,20 +171,23 @@ def _first_running(profile: Profile) -> int:
     loans = pending + profile.good + profile.bad
     oldest = loans.cumsum() - loans < loans.sum() / 4
     level, running = (np.array(own)[oldest].sum() / loans[oldest].sum() for own in (pending, profile.running))
-    rises = _first_above(pending, loans, level) < len(loans)
+    first = max(_first_above(pending, loans, level), 1)
+    if not loans[first:].any():
+        return len(loans)
+    sizes, overall = np.add.reduceat(loans, [0, first]), pending.sum() / loans.sum()
+    before, since = np.add.reduceat(pending, [0, first]) / sizes
+    rises = since - before > _STANDARD_ERRORS * np.sqrt(overall * (1 - overall) * (1 / sizes).sum())
     return _first_above(pending, loans, max(level - running, 0)) if rises else len(loans)
 
 
 def _first_above(pending: Floats, loans: Floats, usual: float) -> int:
     """The period from which the share that is pending stays well above the `usual` one, to the end."""
     allowed = usual + _MOST_RUNNING * (1 - usual)
-    # Entry k is of the last k + 1 periods together.
-    pending, loans = pending[::-1].cumsum(), loans[::-1].cumsum()
+    # Entry k is of the last k periods together.
+    pending, loans = (np.r_[0, own[::-1].cumsum()] for own in (pending, loans))
     excess, noise = pending - allowed * loans, _STANDARD_ERRORS * np.sqrt(allowed * (1 - allowed) * loans)
     reaches_the_end = np.logical_and.accumulate(excess >= -noise)
-    k = int(np.where(reaches_the_end, excess, -np.inf).argmax())
-    is_real = pending[k] - usual * loans[k] > _STANDARD_ERRORS * np.sqrt(usual * (1 - usual) * loans[k])
-    return len(loans) - (k + 1 if excess[k] > 0 and is_real else 0)
+    return len(loans) - 1 - int(np.where(reaches_the_end, excess, -np.inf).argmax())
 
 
 def _check_closed_only(origin: Origin, profile: Profile, end: int, delay: int) -> None:
