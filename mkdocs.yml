@@ -25,7 +25,7 @@ exclude_docs: |
 markdown_extensions: [tables, pymdownx.highlight, pymdownx.superfences]
 nav:
   - index.md
-  - Tutorials: [researcher.md, analyst.md]
+  - Tutorials: [researcher.md, directions.md, analyst.md]
   - How to: [reading.md, policies.md, fighting-back.md, plug-ins.md, sweeps.md, find.md, competition.md, charts.md]
   - Background: [model.md, reproduction.md, advice.md, performance.md, architecture.md]
   - Reference: [terms.md, results.md, commands.md, api.md, limits.md]

@@ -33,6 +33,24 @@ def sweeps():
     show("peak memory, 10,000 runs less 1,000", f"{peak:.1f} MB; their tables, {tables:.1f} MB", "")
 
 
+def traces():
+    def make_market(seed, users):
+        return su.Market(su.noisy(users, seed=seed), [su.Service(su.Logistic())] * 3)
+
+    def cost(trace, users, seeds, rounds):
+        options = {"vary": {"users": [users]}, "seeds": seeds, "rounds": rounds, "jobs": 1}
+        return seconds(lambda: su.sweep(make_market, trace=trace, **options), 1)
+
+    for size in (300, 20, 50), (3000, 20, 500):
+        none = cost(None, *size)
+        for name, trace in {
+            "two figures": ["bad_in", "profit"],
+            "a function": {"t": lambda s: s.round},
+        }.items():
+            title = "tracing {}: {:,} users, {} seeds, {} rounds".format(name, *size)
+            show(title, f"{cost(trace, *size) / none:.2f}× the {clock(none)} of none", "")
+
+
 def on_banknote():
     people, settings = su.paper.read_banknote(baseline.BANKNOTE), su.Settings(model="hard-rbf")
     one, two = (
@@ -52,6 +70,7 @@ def on_banknote():
 def main(data_seed=0):
     heading("study", "measured", "target")
     sweeps()
+    traces()
     if Path(baseline.BANKNOTE).exists():
         on_banknote()
     for name, (flags, most) in FILES.items():

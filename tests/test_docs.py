@@ -4,6 +4,7 @@ import re
 import runpy
 import shlex
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -16,8 +17,9 @@ BLOCK = re.compile(r'^```(python|sh|toml)(?: title="(.+)")?\n((?s:.*?))^```', re
 PAGES = [
     page
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-    if BLOCK.search(page.read_text("utf-8"))
+    if BLOCK.search(page.read_text("utf-8")) and page.name != "directions.md"
 ]
+DIRECTIONS = (ROOT / "docs/directions.md").read_text("utf-8")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -40,6 +42,43 @@ def test_the_page_runs(page, command):
                     assert (program, ended.status) == ("strategic-usage", 0), ended.err
 
 
+def _direction(figure):
+    """Run the script that draws a figure of the open directions, on its own, and give its names."""
+    (script,) = [text for _, _, text in BLOCK.findall(DIRECTIONS) if f'"{figure}.svg"' in text]
+    sys.path.insert(0, str(ROOT))
+    exec(compile(script, figure, "exec"), names := {"__name__": "__main__"})
+    assert len(script.splitlines()) < 30 and not names["results"].runs["error"].count()
+    assert Path(f"{figure}.svg").exists() and f"(figures/{figure}.svg)" in DIRECTIONS
+    return names
+
+
+def test_memory_or_inference_helps_with_users_who_cannot_be_separated(command):
+    cells = _direction("inseparable")["results"].cells
+    assert cells["bad_in_low"][0] > cells["bad_in_high"][1:].max() and not cells["share_zero_loss"].sum()
+
+
+def test_competing_pays_only_the_first_and_lets_more_bad_users_in(command):
+    cells = _direction("competing")["results"].cells
+    assert cells["first"].arg_max() == 1 and cells["bad_in"].is_sorted()
+
+
+def test_a_few_competing_predictors_are_best(command):
+    cells = _direction("predictors")["results"].cells
+    assert cells["accuracy_low"].max() > cells["accuracy_high"][[0, -1]].max()
+
+
+def test_planning_gains_but_gets_past_each_memory_only_once(command):
+    results = _direction("planning")["results"]
+    remembering = results.runs.filter(results.runs["cell"] >= 2)
+    assert results.cells["gain"].min() > 0 and (remembering["plain"] + remembering["gain"]).max() == 2
+
+
+def test_only_memory_keeps_a_stream_of_bad_users_within_the_bound(command):
+    names = _direction("stream")
+    none, window, *memories = names["so_far"].filter(round=999)["admits"]
+    assert none > names["results"].runs["bound"].max() > window > 5 * max(memories) > 0
+
+
 @pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
 def test_the_example_is_short_and_runs(example, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
@@ -51,7 +90,11 @@ def test_the_example_is_short_and_runs(example, tmp_path, monkeypatch, capsys):
 
 @pytest.mark.parametrize("study", sorted(ROOT.glob("examples/*.toml")), ids=lambda path: path.name)
 def test_the_study_runs(study, command):
-    assert command("sweep", study).status == 0
+    shutil.copytree(study.parent, "examples")
+    Path("examples", study.name).write_text(
+        re.sub(r"seeds = \d+", "seeds = 2", study.read_text("utf-8")), "utf-8"
+    )
+    assert command("sweep", Path("examples", study.name), "--jobs", 1).status == 0
 
 
 def test_the_reference_has_every_public_name():

@@ -10,6 +10,7 @@ from dataclasses import fields, is_dataclass
 from functools import partial
 from itertools import islice, product
 from numbers import Integral
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -119,7 +120,7 @@ def describe(value: Any) -> str:
         kind, before, inner = type(part).__name__, len(shown), partial(text, inside=(*inside, id(part)))
         if isinstance(part, Population) or id(part) in inside or len(inside) == _DEEPEST:
             return kind
-        if inspect.isroutine(part) or isinstance(part, type) or inspect.ismodule(part):
+        if (inspect.isroutine(part) or isinstance(part, type | ModuleType)) and not isinstance(part, partial):
             return str(getattr(part, "__name__", kind))
         if hasattr(part, "__array__") and (shape := np.shape(part)):
             return f"array of {' × '.join(map(str, shape))}"
