@@ -232,23 +232,28 @@ class Repeats:
         self._recent: deque[Snapshot] = deque(
             maxlen=min(1 + _MOST_KEPT_CELLS // max(first.offers.final.size, 1), _MOST_KEPT)
         )
-        self._rounds: defaultdict[int, _Lookalikes] = defaultdict(_Lookalikes)
+        self._rounds: defaultdict[tuple[int, float], list[tuple[int, Floats]]] = defaultdict(list)
         self._replay: Iterator[State] = iter(())
         self._replayed = np.inf
 
     def see(self, state: State) -> None:
         snapshot, now, tolerance = self._snapshot(state), state.round, self._market.tolerance
         exact, probes = _fingerprint(snapshot)
-        alike = self._rounds[exact]
+        # Rounds are filed by a mean of their probes. If those match, the means are in neighbouring bins.
+        place = np.cos(np.arange(len(probes))) @ probes / len(probes) // tolerance
 
         def recurs(round: int) -> bool:
             return _same(snapshot, self._recall(round, now), tolerance)
 
         # A pattern that goes on needs no search, which would find every round since it began.
         if not (self.period and recurs(now - self.period)):
-            earlier = next(filter(recurs, reversed(alike.matching(probes, tolerance))), now)
+            near = (filed for k in (-1, 0, 1) for filed in self._rounds.get((exact, place + k), ()))
+            alike = sorted(
+                (round for round, theirs in near if _equal(probes, theirs, tolerance)), reverse=True
+            )
+            earlier = next(filter(recurs, alike), now)
             self.start, self.period = earlier, now - earlier
-        alike.add(now, probes)
+        self._rounds[exact, place].append((now, probes))
         self._recent.append(snapshot)
 
     def may_repeat_every(self, rounds: int, tolerance: float) -> bool:
@@ -289,29 +294,6 @@ class Repeats:
             elif self.is_proof and state.rows is not None:
                 parts.append(own.fit.model.decision_function(state.everyone.x))
         return _flatten(parts, [])
-
-
-class _Lookalikes:
-    """The rounds whose exact parts hash alike."""
-
-    def __init__(self) -> None:
-        self._rounds: list[int] = []
-        self._probes = np.empty((0, 0))
-
-    def matching(self, probes: NDArray[np.float64], tolerance: float) -> list[int]:
-        """The rounds whose probes match, earliest first."""
-        if not self._rounds:
-            return []
-        near = np.flatnonzero(np.abs(self._probes[0, : len(self._rounds)] - probes[0]) <= tolerance)
-        near = near[(np.abs(self._probes[:, near].T - probes) <= tolerance).all(axis=1)]
-        return [self._rounds[k] for k in near]
-
-    def add(self, round: int, probes: NDArray[np.float64]) -> None:
-        count = len(self._rounds)
-        if count == self._probes.shape[1]:
-            self._probes = np.hstack([self._probes] * 2) if count else np.empty((len(probes), 1))
-        self._probes[:, count] = probes
-        self._rounds.append(round)
 
 
 def _is_plug_in(part: object) -> bool:
