@@ -121,7 +121,7 @@ def judge(world, seed, scored):
     found, replays = advised(
         open_book(people, replace(settings, services=1), ["delay"], [0]), repr((world, seed))
     )
-    row = {"kind": str(world.kind), "rows": world.rows, "known": world.known}
+    row = {"kind": str(world.kind), "rows": world.rows, "months": len(people.applicants)}
     if not found.retention.recommended:
         return row
     book, advice = fresh_book(scored, FRESH[0])[0], Policy(found.retention.recommended, found.retention.infer)
@@ -178,7 +178,7 @@ def report(rows):
         covers = {name: found[name].drop_nulls() for name in found.columns if name.startswith("covers")}
         for name, covered in (covers | {"covers in all": pl.concat(covers.values())}).items():
             print(f"  {name:22} {covered.sum():4} of {len(covered):4} ({covered.mean():.1%})")
-    by_world = found.group_by("kind", "known", "rows", maintain_order=True)
+    by_world = found.group_by("kind", "months", "rows", maintain_order=True)
     with pl.Config(tbl_rows=-1, float_precision=3):
         print(by_world.agg(pl.col("advice", "everything", "back-test").mean(), worst=pl.max("advice")))
 

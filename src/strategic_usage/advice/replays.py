@@ -162,7 +162,8 @@ class Replays:
 
     def play(self, policies: Iterable[Policy], to_come: int = 0) -> None:
         """Play those that are new. `to_come` says about how many will follow, for showing progress."""
-        new = {repr(policy): policy for policy in policies if policy not in self.played}
+        if not (new := {repr(policy): policy for policy in policies if policy not in self.played}):
+            return
         seeds, before = list(self.book.tables), len(self.played)
 
         def progress(done: int, count: int) -> None:
