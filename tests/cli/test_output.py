@@ -66,7 +66,7 @@ def test_a_long_fit_shows_that_it_is_working_before_any_round_ends(capsys, monke
 
 
 def test_help_lists_the_usual_options_first_and_none_that_is_refused(capsys):
-    @options.takes_settings(usual=["tolerance"], refused=["keep_start"])
+    @options.takes_settings(usual=["tolerance"], refused=["keep_start"], reworded={"memory": "As today."})
     def command(**flags):
         """Does nothing."""
 
@@ -77,3 +77,4 @@ def test_help_lists_the_usual_options_first_and_none_that_is_refused(capsys):
         listed.index(text) for text in ("Usual options:", "--tolerance", "Reading the table:", "--sheet")
     ]
     assert places == sorted(places) and "--keep-start" not in listed
+    assert "As today." in listed and "discount:0.5" not in listed

@@ -98,12 +98,10 @@ def test_inference_and_stakes_by_user_are_named_only_where_they_hold(tmp_path):
 
 
 @pytest.mark.parametrize("format", ["format-1", "format-2"])
-def test_a_plain_page_shows_every_stored_table_and_finding(format):
+def test_a_plain_page_shows_every_stored_table(format):
     old = su.load(FORMAT_1.parent / format / "advice")
-    findings, frames = plain_page("Advice", old.about, old.tables).sections
+    (frames,) = plain_page("Advice", old.about, old.tables).sections
     assert [len(table.rows) for table in frames.tables] == [len(frame) for frame in old.tables.values()]
-    (retention,) = (table for table in findings.tables if table.title == "Advice: retention")
-    assert ["recommended", old.about["advice"]["retention"]["recommended"]] in retention.rows
 
 
 def test_a_csv_has_numbers_as_numbers_and_no_formula():

@@ -2,7 +2,7 @@
 
 import csv
 import inspect
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import Field, fields
 from pathlib import Path
 from typing import Annotated, Any
@@ -36,17 +36,22 @@ class GroupedHelp(TyperCommand):
                 formatter.write_dl(groups[heading])
 
 
-def takes_settings(*, usual: Collection[str], refused: Collection[str] = ()) -> Callable[[Command], Command]:
+def takes_settings(
+    *, usual: Collection[str], refused: Collection[str] = (), reworded: Mapping[str, str] = {}
+) -> Callable[[Command], Command]:
     """Replace a command's `**flags` by an option for each setting. Values arrive as text.
 
     Args:
         usual: The settings that its help lists first. The others come under their own headings.
         refused: Those that it does not offer. They are still parsed, so that it can say why it refuses one.
+        reworded: The help of those whose meaning or default differs in this command.
     """
 
     def decorate(command: Command) -> Command:
         own = [p for p in inspect.signature(command).parameters.values() if p.kind is not p.VAR_KEYWORD]
-        options = [_option(_SETTINGS[name], name in usual, name in refused) for name in _SETTINGS]
+        options = [
+            _option(_SETTINGS[name], name in usual, name in refused, reworded.get(name)) for name in _SETTINGS
+        ]
         command.__signature__ = inspect.Signature([*own, *options])  # type: ignore[attr-defined]
         command.__annotations__ |= {option.name: option.annotation for option in options}
         return command
@@ -83,7 +88,7 @@ def _columns(listed: str) -> list[str]:
     return next(csv.reader([listed], skipinitialspace=True), [])
 
 
-def _option(setting: Field[Any], usual: bool, hidden: bool) -> inspect.Parameter:
+def _option(setting: Field[Any], usual: bool, hidden: bool, reworded: str | None) -> inspect.Parameter:
     repeats, help = setting.metadata.get("repeats"), setting.metadata["help"]
     kind = bool if setting.default is False else list[str] | None if repeats else str | None
     if kind is not bool and setting.default not in (None, ()):
@@ -91,7 +96,7 @@ def _option(setting: Field[Any], usual: bool, hidden: bool) -> inspect.Parameter
     option = typer.Option(
         f"--{setting.name.replace('_', '-')}",
         metavar=setting.metadata["metavar"] or None,
-        help=help,
+        help=reworded or help,
         hidden=hidden,
         rich_help_panel=USUAL if usual or setting.name in _REQUIRED else setting.metadata.get("heading"),
     )

@@ -48,19 +48,17 @@ def of_run(tables: Tables, name: str, facts: About) -> pl.DataFrame:
 
 def run_tables(facts: About, tables: Tables) -> list[TextTable]:
     """The tables that suit a stored run, whose `facts` are one of `about["cases"]`."""
-    summary, history, flows = (of_run(tables, name, facts) for name in ("summary", "history", "flows"))
+    summary, history = of_run(tables, "summary", facts), of_run(tables, "history", facts)
     market, services, groups = (summary.filter(scope=scope) for scope in ("market", "service", "group"))
     (first, last), replay = facts["late"], facts.get("replay")
     if replay:
         found = [_books(services, facts)]
     else:
         found = [market_table(summary, first, last), _by_name("service", _OF_SERVICE, services)]
-    if fighting := _fighting_back(market):
-        found.append(fighting)
+    if fighting := [name for name in _OF_FIGHTING_BACK if name in market["figure"]]:
+        found.append(market_table(market, first, last, "Fighting back", fighting))
     if len(groups):
         found.append(_by_name("group", {name: FIGURES[name].words for name in _OF_GROUP}, groups))
-    if len(flows):
-        found.append(_flows(flows, history, facts))
     return [*found, _by_date(history, facts) if replay else _usage(history, facts)]
 
 
@@ -91,8 +89,14 @@ def first_decline(history: pl.DataFrame) -> int:
     return declines[0] if len(declines) else history["round"][-1] + 1
 
 
-def market_table(summary: pl.DataFrame, first: int, last: int) -> TextTable:
-    """The market's main figures over rounds `first` to `last`, each beside the yardstick's."""
+def market_table(
+    summary: pl.DataFrame,
+    first: int,
+    last: int,
+    title: str = "The market",
+    figures: Sequence[str] = _OF_MARKET,
+) -> TextTable:
+    """Some of the market's figures over rounds `first` to `last`, each beside the yardstick's."""
     data = summary.filter(pl.col("scope").is_in(["market", "yardstick"])).drop("name")
     spread = {(scope, name): values for scope, name, *values in data.rows()}
     scopes, cohorts = data["scope"].unique(maintain_order=True), _cohorts(data)
@@ -105,8 +109,7 @@ def market_table(summary: pl.DataFrame, first: int, last: int) -> TextTable:
         cohorts[prefix].capitalize() if scope == "market" else "Yardstick" for scope, prefix in columns
     ]
     rows = [
-        [FIGURES[name].words, *(cell(scope, prefix + name) for scope, prefix in columns)]
-        for name in _OF_MARKET
+        [FIGURES[name].words, *(cell(scope, prefix + name) for scope, prefix in columns)] for name in figures
     ]
     when = f"round {last}" if first == last else f"rounds {first} to {last}"
     note = f"Over {when}."
@@ -114,7 +117,7 @@ def market_table(summary: pl.DataFrame, first: int, last: int) -> TextTable:
         note = f"Means over {when}. In brackets are the lowest and highest round, not a margin of error."
     if len(scopes) > 1:
         note += " The yardstick is the same model, trained on everyone but the newcomers."
-    return TextTable("The market", ["", *headers], rows, data, note)
+    return TextTable(title, ["", *headers], rows, data, note)
 
 
 def history_table(periods: pl.DataFrame) -> TextTable:
@@ -176,20 +179,6 @@ def _books(services: pl.DataFrame, facts: About) -> TextTable:
     return TextTable("Each service's book", headers, rows, data, note + _copies_note(facts))
 
 
-def _fighting_back(market: pl.DataFrame) -> TextTable | None:
-    """How users get past the services, if the market has gaming, comebacks or a register."""
-    means, cohorts = dict(market.select("figure", "mean").rows()), _cohorts(market)
-    if not (names := [name for name in _OF_FIGHTING_BACK if name in means]):
-        return None
-    rows = [
-        [FIGURES[name].words, *(figure(name, means[prefix + name]) for prefix in cohorts)] for name in names
-    ]
-    shown = [prefix + name for prefix in cohorts for name in names]
-    data = market.filter(pl.col("figure").is_in(shown)).drop("scope", "name")
-    note = "Shares are of all bad users, or of all good ones, and costs are per user."
-    return TextTable("Fighting back", ["", *map(str.capitalize, cohorts.values())], rows, data, note)
-
-
 def _by_name(kind: str, headings: Mapping[str, str], scope: pl.DataFrame) -> TextTable:
     """A row for each service or group, and each cohort. A single cohort needs no column."""
     cohorts, labels = _cohorts(scope), [kind, "users"][: len(_cohorts(scope))]
@@ -205,24 +194,6 @@ def _by_name(kind: str, headings: Mapping[str, str], scope: pl.DataFrame) -> Tex
     note = _WITHHELD if kind == "group" and scope["mean"].null_count() else ""
     return TextTable(
         f"By {kind}", [*map(str.capitalize, labels), *headings.values()], rows, data, note, len(labels)
-    )
-
-
-def _flows(flows: pl.DataFrame, history: pl.DataFrame, facts: About) -> TextTable:
-    names = facts["names"]
-    shown: Sequence[int] = range(len(names))
-    if len(names) > _MOST_COLUMNS:
-        shown = [alike[0] for alike in standing_out(history, facts, _MOST_COLUMNS)]
-    places: dict[int | None, str] = {**{j: names[j] for j in shown}, None: "no service"}
-    moved = {(source, target): users for source, target, users in flows.rows()}
-    rows = [
-        [name, *(number(moved.get((source, target), 0)) for target in places)]
-        for source, name in places.items()
-    ]
-    rows[-1][-1] = ""
-    headers = ["From \\ to", *places.values()]
-    return TextTable(
-        "Bad users who move in a round", headers, rows, flows, _left_out(len(shown), names).strip()
     )
 
 
@@ -278,7 +249,8 @@ def _side_by_side(
             spell = percent if name == "approved" else number
             columns[f"{who}: {words}"] = [spell(value) for value in data.filter(service=alike[0])[name]]
     rows = [list(row) for row in zip(*columns.values(), strict=True)]
-    return list(columns), rows, _left_out(sum(map(len, shown)), names)
+    note = f" Of the {len(names)} services, these are the first and those that differ most."
+    return list(columns), rows, note if sum(map(len, shown)) < len(names) else ""
 
 
 def _cohorts(summary: pl.DataFrame) -> dict[str, str]:
@@ -293,8 +265,3 @@ def _cohorts(summary: pl.DataFrame) -> dict[str, str]:
 def _copies_note(facts: About) -> str:
     copies = facts.get("copies", 1)
     return "" if copies == 1 else f" Each row of your table stands for {copies:.3g} applicants in the market."
-
-
-def _left_out(shown: int, names: Sequence[str]) -> str:
-    note = f" Of the {len(names)} services, these are the first and those that differ most."
-    return note if shown < len(names) else ""
