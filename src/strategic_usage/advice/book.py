@@ -56,9 +56,9 @@ class Clock:
         return next((count / self.size for unit, count in PERIODS_A_YEAR.items() if unit == self.unit), None)
 
     def length(self, periods: int) -> float:
-        """So many periods in the clock's unit, to three digits."""
-        length = float(f"{periods * self.size:.3g}")
-        return round(length) if self.unit == "application" else length
+        """So many periods in the clock's unit. Applications are rounded to three digits."""
+        length = periods * self.size
+        return round(float(f"{length:.3g}")) if self.unit == "application" else round(length, 2)
 
     def words(self, periods: int) -> str:
         length = self.length(periods)
@@ -67,10 +67,10 @@ class Clock:
     def windows(self, periods: int, delay: int) -> list[int]:
         """The windows to try in a history: round lengths of time or, failing those, shares of the table."""
 
-        def fitting(lengths: Sequence[float]) -> list[int]:  # A longer one is much like keeping everything.
-            return sorted(
-                {k for length in lengths if (k := max(1, round(length))) <= 2 / 3 * (periods - delay)}
-            )
+        longest = 2 / 3 * (periods - delay)  # A longer one is much like keeping everything.
+
+        def fitting(lengths: Sequence[float]) -> list[int]:
+            return sorted({k for length in lengths if (k := max(1, round(length))) <= longest})
 
         round_lengths = [length / self.size for length in _ROUND_LENGTHS.get(self.unit, _ROUND_MONTHS)]
         return fitting(round_lengths) or fitting([share * periods for share in _SHARES_OF_TABLE])
@@ -170,9 +170,8 @@ def open_book(
     _check_periods(population, periods)
     clock = _clock(population, periods, span, months_per_round)
     if "delay" not in ours:
-        settings = replace(
-            settings, delay=_assumed_delay(population, clock, min(periods, settings.rounds or periods))
-        )
+        asked = min(periods, settings.rounds or periods)
+        settings = replace(settings, delay=_assumed_delay(population, clock, asked))
     elif span and population.periods is None:  # It is in months, and outcomes never come sooner.
         settings = replace(settings, delay=math.ceil(round(settings.delay / clock.size, 6)))
     if months_per_round and clock.periods_a_year:
@@ -238,19 +237,16 @@ def _clock(population: Population, periods: int, span: float | None, months_per_
 
 def _assumed_delay(population: Population, clock: Clock, periods: int) -> int:
     """What the table's later dates suggest, or else the lesser of a year and a sixth of the history."""
-    suggested = (
-        max(population.origin.later_dates.values(), default=0) if population.periods is not None else 0
-    )
-    return math.ceil(suggested) or round(min(clock.periods_a_year or periods, periods / 6))
+    waits = () if population.periods is None else population.origin.later_dates.values()
+    return math.ceil(max(waits, default=0)) or round(min(clock.periods_a_year or periods, periods / 6))
 
 
 def _wait_for_first_model(table: Population, ours: Settings) -> int:
     """The periods of outcomes, less one, before a first fit. A fit on too few is a self-feeding fluke."""
     periods = len(table.applicants)
     if ours.start:
-        return min(
-            ours.start * periods // max(min(table.counts["good"], table.counts["bad"]), 1), periods // 4
-        )
+        rarer = min(table.counts["good"], table.counts["bad"])
+        return min(ours.start * periods // max(rarer, 1), periods // 4)
     return max(first_round(table, 0), (periods - ours.delay) // 8)
 
 

@@ -24,11 +24,11 @@ from strategic_usage.learners.cross_validation import Skill, cross_validate
 from strategic_usage.report.advice_findings import Alternative, Findings, Group, Point, Retention, Verdict
 from strategic_usage.run.privacy import merged_groups
 
-WEIGHTS = (0.0, 0.1, 1.0)
 FEWEST_DECLINED = 0.02  # Of the applicants. With fewer, a replay is as good as a back-test.
 
+_WEIGHTS = (0.0, 0.1, 1.0)
 _CLOSE = 1.5  # Standard errors.
-_USUAL_ALTERNATIVES = 18
+_USUAL_ALTERNATIVES = 18  # With their stress cases.
 _WINDOWS_AND_WEIGHTS = ("today", "everything", "back-test", "no declines", "least")
 
 
@@ -50,9 +50,8 @@ def measure_signal(book: Book) -> Skill:
 def policies(book: Book) -> list[Policy]:
     """Each window with each weight for declines: the longest window first, and the lowest weight."""
     memories = [EVERYTHING, *(f"window:{window}" for window in reversed(book.windows))]
-    return [
-        Policy(memory, weight) for memory in memories for weight in WEIGHTS[: 3 if can_infer(book.us) else 1]
-    ]
+    weights = _WEIGHTS if can_infer(book.us) else (0.0,)
+    return [Policy(memory, weight) for memory in memories for weight in weights]
 
 
 def back_tests(book: Book) -> list[Policy]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 from strategic_usage.advice.book import Book
 from strategic_usage.advice.inquiry import FEWEST_DECLINED
@@ -9,6 +10,7 @@ from strategic_usage.advice.replays import Policy
 from strategic_usage.core.english import listed, quoted
 from strategic_usage.report.advice_findings import Basis, Findings, LaterDate
 from strategic_usage.report.advice_tables import money
+from strategic_usage.settings.build import stakes_sentence
 
 _MOST_NAMED = 20
 
@@ -89,7 +91,10 @@ def _worth(found: Findings, book: Book) -> Iterator[str]:
     interval = f"{money(ours.profit_low)} to {money(ours.profit_high)}"
     yield f"That earns about {money(ours.profit, digits=3)} {found.basis.money} ({interval})."
     yield f"At 95%, no other window or weight can be more than {money(ours.most_behind or 0)} ahead of it."
-    if book.stated & {"memory", "infer"} and all(row.question != "today" for row in found.questions):
+    today = [row.verdict for row in found.questions if row.question == "today"]
+    if today == ["better"]:
+        yield "But how you retrain today earns clearly more, so do not change it for this."
+    elif book.stated & {"memory", "infer"} and not today:
         yield "It is how you retrain today."
 
 
@@ -127,8 +132,10 @@ def basis_of(book: Book) -> Basis:
     latest = max(waits, key=waits.__getitem__, default=None)
     # A date is only known to its period, so one period more contradicts nothing.
     later = latest and waits[latest] > (0 if assumed else us.delay + 1)
-    stakes, ours = (us.stakes or book.market.stakes).typical(people), book.settings.of_service(0)
+    stakes, ours = us.stakes or book.market.stakes, book.settings.of_service(0)
     given = ours.gain is not None or people.gain is not None, ours.cost is not None or people.cost is not None
+    currency = "the currency of the stakes" if any(given) else "units of one good loan's gain"
+    currency = currency if people.amount is None else "the currency of the amounts"
 
     def since(period: int) -> str:
         """From a period to the end: by name, if the table has names for its periods."""
@@ -147,9 +154,9 @@ def basis_of(book: Book) -> Basis:
         period=words(1),
         retrain_every=words(us.schedule.every),
         money=book.money[0],
-        stakes=_stakes(book, given),
-        gain=stakes.gain,
-        cost=stakes.cost,
+        stakes=f"Money is in {currency}. {stakes_sentence(replace(book.market, stakes=stakes), ours)}",
+        gain=stakes.typical(people).gain,
+        cost=stakes.typical(people).cost,
         by_amount=people.amount is not None,
         break_even_stakes=not all(given),
         delay=us.delay,
@@ -163,18 +170,3 @@ def basis_of(book: Book) -> Basis:
         C=getattr(us.learner, "C", None),
         movable=[str(column) for column in book.settings.movable or ()],
     )
-
-
-def _stakes(book: Book, given: tuple[bool, bool]) -> str:
-    """Say what the unit of money is, and what a loan gains and costs in it."""
-    people, stakes = book.population, book.us.stakes or book.market.stakes
-    gain, cost = (
-        f"{getattr(stakes, side):.3g}" if getattr(people, side) is None else f"its own {side}"
-        for side in ("gain", "cost")
-    )
-    if people.amount is not None:
-        unit, per = "the currency of the amounts", ", times its amount"
-    else:
-        unit, per = "the currency of the stakes" if any(given) else "units of one good loan's gain", ""
-    even = "" if all(given) else ", so that approving everyone breaks even"
-    return f"Money is in {unit}: a good loan gains {gain} and a bad one costs {cost}{per}{even}."
