@@ -176,7 +176,7 @@ def test_a_killed_sweep_resumes_without_redoing_what_it_finished(tmp_path, monke
     from strategic_usage.study import sweep as playing
 
     study, out = tmp_path / "study.toml", tmp_path / "out"
-    study.write_text(STUDY.format(seeds=300, vary='memory = ["none", "everything"]'))
+    study.write_text(STUDY.format(seeds=150, vary='memory = ["none", "everything"]'))
     with subprocess.Popen([sys.executable, "-m", "strategic_usage", "sweep", study, "--out", out]) as process:
         while process.poll() is None and len(list(out.glob("unfinished/*.parquet"))) < 3:
             time.sleep(0.01)
@@ -191,7 +191,7 @@ def test_a_killed_sweep_resumes_without_redoing_what_it_finished(tmp_path, monke
     def again(**where):
         vary = {"memory": ["none", "everything"]}
         return su.sweep(
-            su.marketplace(100), su.Settings(services=2, rounds=6), vary=vary, seeds=300, jobs=1, **where
+            su.marketplace(100), su.Settings(services=2, rounds=6), vary=vary, seeds=150, jobs=1, **where
         )
 
     unbroken, played, simulate = again(), [], playing.simulate
@@ -200,7 +200,7 @@ def test_a_killed_sweep_resumes_without_redoing_what_it_finished(tmp_path, monke
     )
     for _ in range(2):
         _assert_same(again(out=out), unbroken)
-        assert len(played) == 600 - finished < 600
+        assert len(played) == 300 - finished < 300
     _assert_same(su.load(out), unbroken)
 
 

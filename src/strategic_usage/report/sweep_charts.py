@@ -14,7 +14,7 @@ import polars as pl
 from strategic_usage.core.errors import InputError, check_choice
 from strategic_usage.core.figures import Figure
 from strategic_usage.core.intervals import ENDS
-from strategic_usage.report.charts import COLOURS, MOST_DRAWN, SIZE, Chart
+from strategic_usage.report.charts import COLOURS, MOST_DRAWN, SIZE, Chart, set_axis_titles
 from strategic_usage.report.section import About, Page, Section, Tables
 from strategic_usage.report.sweep_tables import (
     NOT_REACHED,
@@ -29,11 +29,11 @@ from strategic_usage.report.sweep_tables import (
 # Names, in letters.
 _LONGEST_VALUE, _LONGEST_NAMED = 22, 12
 _LETTERS_ACROSS = 34
-_LINE = re.compile(r"\S.{0,23}(?:$|(?<=[ ,.(\[=_]))|.{24}", re.MULTILINE)  # It breaks after punctuation.
+_LINE = re.compile(r"\S.{0,23}(?:$|(?<=[ ,.(\[=_]))|.{24}")  # It breaks after punctuation.
 _WORDS = re.compile(r"[\w.=:#'+-]+|.", re.DOTALL)
 
 # The page. Two rows of its charts fit a printed page, unless names are very long.
-_MOST_DRAWN, _FEWEST_DRAWN, _MOST_LINES, _LINE_HEIGHT = 12, 4, 36, 13
+_MOST_CELLS, _FEWEST_CELLS, _MOST_LINES, _LINE_HEIGHT = 12, 4, 36, 13
 
 
 # A pixel is a point in a PDF. With its axes a chart is about 240 wide, as a column of 3.3 inches is.
@@ -51,37 +51,34 @@ _DARK_FROM = 0.55  # Of the range of colours: where text turns white.
 
 def sweep_page(about: About, tables: Tables) -> Page:
     """Lay out a sweep's page: charts of the best cells, and tables of all."""
-    ranked, section = (
-        best_first(about, tables["cells"]),
-        Section("The cells compared", tables=sweep_tables(about, tables)),
-    )
+    ranked = best_first(about, tables["cells"])
     varied = [key for key in about["varied"] if ranked[key].n_unique() > 1]
-    lines = max(len(_lines(name)) for name in _names(ranked.head(_MOST_DRAWN), varied, "\n"))
-    cells = ranked.head(min(_MOST_DRAWN, max(_FEWEST_DRAWN, _MOST_LINES // lines))).sort("cell")
-    names = dict.fromkeys(
-        [*leading_figures(about, cells), *(n for n in about["metrics"] if n in cells.columns)]
-    )
-    section.charts = [(own.meaning, _dots(cells, varied, own)) for own in map(cell_figure, names)]
-    if names:
-        section.text = ["A dot is the mean of a cell's runs, and a line is its 95% interval."]
-        if len(ranked) > 1:
-            section.text.append("The best cell is an orange diamond.")
-        if len(ranked) > len(cells):
-            section.text.append(f"The charts show the best {len(cells)} of {len(ranked):,} cells.")
-    if "rounds" in tables:
-        rounds = tables["rounds"].filter(pl.col("cell").is_in(ranked["cell"].head(len(COLOURS)).to_list()))
-        for figure in (_traced(about, name) for name in about["traced"]):
-            chart = _curves(rounds, "round", varied, figure, "round", figure.words).properties(**SIZE)
-            section.charts.append((f"{figure.meaning}, by round", chart))
-        if len(ranked) > len(COLOURS):
-            section.text.append(f"Those by round show the best {len(COLOURS)}.")
-    section.text = [" ".join(section.text)] if section.text else []
+    lines = max(name.count("\n") + 1 for name in _names(ranked.head(_MOST_CELLS), varied, stacked=True))
+    cells = ranked.head(np.clip(_MOST_LINES // lines, _FEWEST_CELLS, _MOST_CELLS))
+    names = [*leading_figures(about, cells), *(name for name in about["metrics"] if name in cells.columns)]
+    charts = [
+        (own.meaning, _dots(cells.sort("cell"), varied, own))
+        for own in map(cell_figure, dict.fromkeys(names))
+    ]
+    text = "A dot is the mean of a cell's runs, and a line is its 95% interval."
+    if len(ranked) > 1:
+        text += " The best cell is an orange diamond."
+    if len(ranked) > len(cells):
+        text += f" The charts show the best {len(cells)} of {len(ranked):,} cells."
+    for name in about["traced"] if "rounds" in tables and len(tables["rounds"]) else ():
+        figure, best = _traced(about, name), cells["cell"].head(len(COLOURS))
+        chart = _curves(
+            tables["rounds"].filter(pl.col("cell").is_in(best.to_list())), "round", varied, figure
+        )
+        cut = f", in the best {len(best)} cells" if len(best) < len(ranked) else ""
+        charts.append((f"{figure.meaning}, by round{cut}", chart.properties(**SIZE)))
+    section = Section("The cells compared", charts, sweep_tables(about, tables), [text] if charts else [])
     return Page("A sweep over settings and seeds", [section])
 
 
 def _dots(cells: pl.DataFrame, varied: Sequence[str], figure: Figure) -> Chart:
     """Draw each cell's mean with its interval, beside a name that has a line for each setting."""
-    names = ["\n".join(_lines(name)) for name in _names(cells, varied, "\n")]
+    names = _names(cells, varied, stacked=True)
     frame = _estimates(cells, figure).with_columns(x=pl.Series(names), best=cells["_best"] & (len(cells) > 1))
     style, lines = _format(frame, figure), max(name.count("\n") + 1 for name in names)
     offset = alt.ExprRef(rf"{-_LINE_HEIGHT / 2} * (length(split(datum.label, '\n')) - 1)")
@@ -107,19 +104,12 @@ def _dots(cells: pl.DataFrame, varied: Sequence[str], figure: Figure) -> Chart:
 
 
 def plot(
-    about: About,
-    tables: Tables,
-    x: str | None,
-    y: str | None,
-    name: str | None,
-    x_title: str | None,
-    y_title: str | None,
+    about: About, tables: Tables, x: str | None, y: str | None, name: str | None, *titles: str | None
 ) -> Chart:
     """Draw the chart that `Results.plot` describes."""
     varied, traced = about["varied"], about.get("traced", {})
     changing = [key for key in varied if tables["cells"][key].n_unique() > 1]
-    if x is None and traced and (not varied or (name in traced and name not in tables["cells"].columns)):
-        x = "round"
+    x = "round" if x is None and traced and not varied else x
     if x == "round" and x not in varied:
         if not traced:
             raise InputError('This sweep kept nothing by round: give it a `trace`, such as ["bad_in"].')
@@ -138,13 +128,11 @@ def plot(
         check_choice("varied setting", key, varied)
     if x == y:
         raise InputError(f"A heat map needs two different settings, not {x} twice.")
-    others, x_title = [key for key in changing if key not in (x, y)], x if x_title is None else x_title
-    if y is None:
-        chart = _curves(table, x, others, figure, x_title, figure.meaning if y_title is None else y_title)
-    else:
-        chart = _heat_map(table, x, y, others, figure, x_title, y if y_title is None else y_title)
+    others = [key for key in changing if key not in (x, y)]
+    chart = _heat_map(table, x, y, others, figure) if y else _curves(table, x, others, figure)
+    set_axis_titles(chart.spec if isinstance(chart, alt.FacetChart) else chart, *titles)
     chart = chart.configure_axis(**_FONTS, labelLimit=0, labelPadding=3)
-    return chart.configure_legend(**_FONTS, labelLimit=0, offset=6)
+    return chart.configure_legend(**_FONTS, labelLimit=0, offset=6, gradientThickness=8)
 
 
 def _traced(about: About, name: str) -> Figure:
@@ -152,13 +140,11 @@ def _traced(about: About, name: str) -> Figure:
     return replace(cell_figure(source), name=name) if source else Figure(name, name, name)
 
 
-def _curves(
-    cells: pl.DataFrame, x: str, others: Sequence[str], figure: Figure, x_title: str, y_title: str
-) -> Chart:
+def _curves(cells: pl.DataFrame, x: str, others: Sequence[str], figure: Figure) -> Chart:
     """Draw a curve for each combination of the `others`. A time that was not reached is an arrow above."""
     numeric = cells[x].dtype.is_numeric() and bool(cells[x].is_finite().fill_null(False).all())
     frame = _estimates(cells, figure).with_columns(
-        x=cells[x] if numeric else _axis_values(cells[x]),
+        x=cells[x] if numeric else pl.Series(_short_values(cells[x])),
         line=pl.Series(_names(cells, others)),
     )
     place = pl.col("unreached").cum_sum() - (pl.col("unreached").sum() + 1) / 2
@@ -178,11 +164,10 @@ def _curves(
         title=None, orient="bottom", symbolOpacity=1, columns=1 if max(map(len, lines)) > 16 else 2
     )
     shown = legend if others else None
-    data = (
-        frame if len(frame) <= MOST_DRAWN else {"values": frame.to_dicts()}
-    )  # Altair refuses a larger frame.
+    # Altair refuses a long frame, but not its rows.
+    data = frame if len(frame) <= MOST_DRAWN else {"values": frame.to_dicts()}
     base = alt.Chart().encode(
-        _number_axis(frame["x"], x_title) if numeric else _text_axis(frame["x"], x_title),
+        _number_axis(frame["x"], x) if numeric else _text_axis(frame["x"], x),
         alt.Color("line:N", scale=alt.Scale(domain=lines, range=COLOURS), legend=shown),
     )
     if others and not numeric:
@@ -191,18 +176,19 @@ def _curves(
     def up(field: str) -> alt.Y:
         axis = alt.Axis(format=style, tickCount=5, tickMinStep=1 if figure is TIME else alt.Undefined)
         return alt.Y(
-            f"{field}:Q", title=textwrap.wrap(y_title, _LETTERS_ACROSS - 6) or None, scale=scale, axis=axis
+            f"{field}:Q", title=textwrap.wrap(figure.meaning, _LETTERS_ACROSS - 6), scale=scale, axis=axis
         )
 
     shape = alt.Shape("line:N", scale=alt.Scale(domain=lines), legend=shown)
-    dots = base.mark_point(filled=True, size=28, opacity=1)
-    if numeric and frame["x"].n_unique() > _MOST_DOTS:  # A few tell the curves apart in black and white.
-        dots = dots.transform_filter(alt.FieldOneOfPredicate(field="x", oneOf=_spaced(frame["x"])))
+    dots, places = base.mark_point(filled=True, size=28, opacity=1), frame["x"].unique().sort()
+    if numeric and len(places) > _MOST_DOTS:  # A few tell the curves apart in black and white.
+        marked = places.gather_every(len(places) // _MOST_TICKS).to_list()
+        dots = dots.transform_filter(alt.FieldOneOfPredicate(field="x", oneOf=marked))
     layers = [dots.encode(up("value"), shape, tooltip=_tooltip(x, figure, style))]
     if numeric:
         layers.insert(0, base.mark_line(strokeWidth=1.5).encode(up("value")))
     if frame["low"].count():
-        joined = numeric and frame["x"].n_unique() > 1
+        joined = numeric and len(places) > 1
         opacity = _BANDS_OPACITY / max(len(lines), 2)
         interval = base.mark_area(opacity=opacity, clip=True) if joined else base.mark_rule(clip=True)
         layers.insert(0, interval.encode(up("low"), y2="high:Q"))
@@ -215,43 +201,28 @@ def _curves(
     return _with_note(alt.layer(*layers, data=data, width=_WIDTH, height=_HEIGHT), note)
 
 
-def _heat_map(
-    cells: pl.DataFrame, x: str, y: str, others: Sequence[str], figure: Figure, x_title: str, y_title: str
-) -> Chart:
+def _heat_map(cells: pl.DataFrame, x: str, y: str, others: Sequence[str], figure: Figure) -> Chart:
     """Draw a map for each combination of the `others`. A square with no value is blank."""
     if len(cells) > MOST_DRAWN:
         raise InputError(f"A heat map has at most {MOST_DRAWN:,} squares, not {len(cells):,}.")
     frame = _estimates(cells, figure).with_columns(
-        x=_axis_values(cells[x]),
-        y=_axis_values(cells[y]),
+        x=pl.Series(_short_values(cells[x])),
+        y=pl.Series(_short_values(cells[y])),
         panel=pl.Series(_names(cells, others)),
     )
     across, up = (_in_order(cells[key], frame[axis]) for key, axis in ((x, "x"), (y, "y")))
     low, high = (0, 1) if figure.unit == "share" and not figure.better else _extent(frame["value"])
     style = _format(frame, figure)
     base = alt.Chart().encode(
-        _text_axis(pl.Series(across), x_title),
-        alt.Y(
-            "y:N",
-            title=y_title,
-            scale=alt.Scale(domain=up[::-1]),
-            axis=alt.Axis(labelOverlap=True, ticks=False),
-        ),
+        _text_axis(pl.Series(across), x),
+        alt.Y("y:N", title=y, scale=alt.Scale(domain=up[::-1])).axis(labelOverlap=True, ticks=False),
         tooltip=[alt.Tooltip("y:N", title=y), *_tooltip(x, figure, style)],
     )
-    legend = alt.Legend(
-        title=figure.meaning,
-        orient="top",
-        format=style,
-        gradientLength=150,
-        gradientThickness=8,
-        titleLimit=0,
-    )
+    legend = alt.Legend(title=figure.meaning, orient="top", format=style, gradientLength=150, titleLimit=0)
     colour = alt.Color("value:Q", scale=alt.Scale(scheme="blues", domain=[low, high]), legend=legend)
     known = base.transform_filter("isValid(datum.value)")
     layers = [known.mark_rect(stroke="white").encode(colour)]
-    longest = max(map(len, up))
-    width = _WIDTH if longest <= 8 else _WIDTH - 4 * (longest - 8)  # A letter is about four points wide.
+    width = _WIDTH - 4 * int(np.clip(max(map(len, up)) - 8, 0, 14))  # A letter is about four points wide.
     if _DIGIT_WIDTH * _longest_value(frame, style) <= width / len(across) and len(up) <= _MOST_WRITTEN_UP:
         dark = alt.datum.value > low + _DARK_FROM * (high - low)
         ink = alt.when(dark).then(alt.value("white")).otherwise(alt.value("black"))
@@ -297,11 +268,6 @@ def _number_axis(values: pl.Series, title: str) -> alt.X:
     axis = alt.Axis(values=marked, format=",~g", labelOverlap="greedy", labelFlush=False, grid=False)
     scale = alt.Scale(type="log" if log else "linear", zero=False, nice=False, padding=8)
     return alt.X("x:Q", title=title, scale=scale, axis=axis)
-
-
-def _spaced(values: pl.Series) -> list[Any]:
-    distinct = values.unique().sort()
-    return distinct.gather_every(len(distinct) // _MOST_TICKS).to_list()
 
 
 def _unevenness(ticks: Any) -> float:
@@ -350,17 +316,16 @@ def _with_note(chart: Chart, note: str | None) -> Chart:
     return chart
 
 
-def _names(cells: pl.DataFrame, varied: Sequence[str], separator: str = ", ") -> list[str]:
+def _names(cells: pl.DataFrame, varied: Sequence[str], *, stacked: bool = False) -> list[str]:
     """Name each cell. Long values speak for themselves, but short ones need their setting's name."""
     columns = []
     for key in varied:
         texts = _short_values(cells[key])
         columns.append(texts if max(map(len, texts)) > _LONGEST_NAMED else [f"{key} = {t}" for t in texts])
-    return [separator.join(parts) for parts in zip(*columns, strict=True)] or ["all runs"] * len(cells)
-
-
-def _lines(name: str) -> list[str]:
-    return [line.rstrip() for line in _LINE.findall(name)] or [name]
+    if stacked:  # A line or more for each setting.
+        columns = [["\n".join(map(str.rstrip, _LINE.findall(text))) for text in texts] for texts in columns]
+    names = [("\n" if stacked else ", ").join(parts) for parts in zip(*columns, strict=True)]
+    return names or ["all runs"] * len(cells)
 
 
 def _short_values(values: pl.Series) -> list[str]:
@@ -375,12 +340,3 @@ def _short_values(values: pl.Series) -> list[str]:
 
 def _shared_start(words: list[list[str]]) -> int:
     return len(list(takewhile(lambda alike: len(set(alike)) == 1, zip(*words, strict=False))))
-
-
-def _axis_values(values: pl.Series) -> pl.Series:
-    """The same for a paper's axis, where what is still long is cut, and numbered if it then reads alike."""
-    texts = _short_values(values)
-    cut = {own: own if len(own) <= _LONGEST_VALUE else own[: _LONGEST_VALUE - 1] + "…" for own in texts}
-    if len(set(cut.values())) < len(cut):
-        cut = {text: f"{own} #{k}" for k, (text, own) in enumerate(cut.items(), 1)}
-    return pl.Series([cut[text] for text in texts])

@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable
-from dataclasses import MISSING, Field, fields, is_dataclass
+from dataclasses import fields, is_dataclass
 from functools import cache
 from importlib.util import find_spec
 from typing import Any
@@ -20,12 +20,12 @@ from strategic_usage.core.errors import (
 from strategic_usage.core.population import Population
 from strategic_usage.engine.market import Market, Rows, Service
 from strategic_usage.engine.round import play
-from strategic_usage.learners.models import LinearModel
 from strategic_usage.run.run import Run
 from strategic_usage.run.simulate import simulate
 from strategic_usage.study.sweep import as_number
 
 _PACKAGE = __name__.partition(".")[0]
+_COLUMNS = ("amount", "periods", "identities", "weights", "gain", "cost")
 
 
 def find(
@@ -143,34 +143,24 @@ def _measured(figure: str | Callable[[Run], Any], run: Run) -> float | None:
 
 def _script(market: Market, rounds: int) -> str:
     """Write Python that plays a market again. A caller's own parts appear under their names."""
-    rules = _arguments(market, after=2)
-    return "\n".join(
-        [
-            f"import {_PACKAGE} as su",
-            "",
-            f"people = {_people(market.population)}",
-            "services = [",
-            *(f"    {_code(service)}," for service in market.services),
-            "]",
-            f"market = su.Market({', '.join(['people', 'services', *rules])})",
-            f"run = su.simulate(market, {rounds})",
-        ]
+    people = market.population
+    given = {"x": people.x, "y": people.y} | {name: getattr(people, name) for name in _COLUMNS}
+    given["group"] = people.groups and [people.groups.names[code] for code in people.groups.codes]
+    if people.feature_names != Population(people.x, people.y).feature_names:
+        given["feature_names"] = people.feature_names
+    columns = "".join(
+        f"    {name}={_code(values)},\n" for name, values in given.items() if values is not None
+    )
+    services = "".join(f"    {_code(service)},\n" for service in market.services)
+    rules = "".join(f", {argument}" for argument in _arguments(market, after=2))
+    return (
+        f"import {_PACKAGE} as su\n\npeople = su.Population(\n{columns})\nservices = [\n{services}]\n"
+        f"market = su.Market(people, services{rules})\nrun = su.simulate(market, {rounds})"
     )
 
 
-def _people(people: Population) -> str:
-    group = people.groups and [people.groups.names[code] for code in people.groups.codes]
-    columns = {
-        name: getattr(people, name) for name in ("amount", "periods", "identities", "weights", "gain", "cost")
-    }
-    given = {"x": people.x, "y": people.y, "group": group, **columns}
-    if people.feature_names != Population(people.x, people.y).feature_names:
-        given["feature_names"] = people.feature_names
-    lines = [f"    {name}={_code(values)},\n" for name, values in given.items() if values is not None]
-    return f"su.Population(\n{''.join(lines)})"
-
-
 def _code(value: Any) -> str:
+    """Write Python that makes a value again."""
     if isinstance(value, np.ndarray | np.generic):
         return _code(value.tolist())
     if isinstance(value, list | tuple):
@@ -179,40 +169,23 @@ def _code(value: Any) -> str:
         return "{" + ", ".join(f"{key!r}: {_code(item)}" for key, item in value.items()) + "}"
     if isinstance(value, float):
         return repr(value).removesuffix(".0") if np.isfinite(value) else f"float('{value}')"
-    if isinstance(value, LinearModel) and value.feature_map is None:
-        return f"su.LinearModel({_code(value.weights)}, {_code(value.bias)})"
-    if is_dataclass(value) and not isinstance(value, type):
-        return f"{_name(type(value))}({', '.join(_arguments(value))})"
+    is_ours = str(getattr(value, "__module__", "")).startswith(f"{_PACKAGE}.")
     if hasattr(value, "__qualname__"):
-        return _name(value)
-    return _call(value) if repr(value) == object.__repr__(value) else repr(value)
-
-
-def _call(part: Any) -> str:
-    """Write a call that makes a plain object again. An argument that it does not keep by name is `...`."""
-    parameters = inspect.signature(type(part)).parameters.values()
-    names = [p.name for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
-    arguments = (f"{name}={_code(getattr(part, name)) if hasattr(part, name) else '...'}" for name in names)
-    return f"{_name(type(part))}({', '.join(arguments)})"
-
-
-def _name(thing: Any) -> str:
-    is_ours = str(getattr(thing, "__module__", "")).startswith(f"{_PACKAGE}.")
-    return f"su.{thing.__name__}" if is_ours else thing.__name__
+        return "su." * is_ours + value.__name__
+    if is_dataclass(value) or repr(value) == object.__repr__(value):
+        return f"{_code(type(value))}({', '.join(_arguments(value))})"
+    return repr(value)
 
 
 def _arguments(part: Any, after: int = 0) -> list[str]:
-    """Write the fields that are not at their defaults: by position until one is passed over, then by name."""
-    arguments: list[str] = []
-    for place, field in enumerate([field for field in fields(part) if field.init][after:]):
-        code = _code(getattr(part, field.name))
-        if code != _default(field):
-            by_position = place == len(arguments) and not field.kw_only
-            arguments.append(code if by_position else f"{field.name}={code}")
+    """Write the arguments that made a part, but for defaults. One that it did not keep is `...`."""
+    arguments, known = list[str](), fields(part) if is_dataclass(part) else ()
+    made = {own.name: own.default_factory() for own in known if callable(own.default_factory)}
+    for place, own in enumerate(list(inspect.signature(type(part)).parameters.values())[after:]):
+        code = _code(getattr(part, own.name)) if hasattr(part, own.name) else "..."
+        if own.kind not in (own.VAR_POSITIONAL, own.VAR_KEYWORD) and code != _code(
+            made.get(own.name, own.default)
+        ):
+            by_position = place == len(arguments) and own.kind != own.KEYWORD_ONLY
+            arguments.append(code if by_position else f"{own.name}={code}")
     return arguments
-
-
-def _default(field: Field[Any]) -> str | None:
-    if field.default_factory is not MISSING:
-        return _code(field.default_factory())
-    return None if field.default is MISSING else _code(field.default)
