@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import noisy
+from helpers import noisy, rounds
 from scipy.special import expit
 
 import strategic_usage as su
@@ -71,6 +71,18 @@ def test_a_weight_is_copies_and_a_soft_label_is_two_rows():
     written_out = _scores(people.x[rows], np.repeat([1.0, -1.0], [good.sum(), bad.sum()]))
     counted = _scores(people.x, (good - bad) / (good + bad), 1.0 * (good + bad))
     np.testing.assert_allclose(counted[rows], written_out, atol=1e-9)
+
+
+@pytest.mark.parametrize("learner", [su.BoostedTrees(10), su.Logistic()])
+def test_a_market_of_counts_plays_as_its_rows_written_out(learner):
+    counts = np.random.default_rng(0).integers(1, 9, 400)
+    counted, rows = noisy(0, weights=counts), np.arange(400).repeat(counts)
+    services = [su.Service(learner, start=su.LinearModel(w), infer=0.3) for w in np.eye(4)[:2]]
+    ours, written_out = (
+        rounds(su.Market(people, services), 4)[-1].scores
+        for people in (counted, su.Population(counted.x[rows], counted.y[rows]))
+    )
+    np.testing.assert_allclose(ours[rows], written_out, atol=1e-5)
 
 
 def test_the_stakes_move_the_cut_off():

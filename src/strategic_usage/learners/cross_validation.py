@@ -245,14 +245,13 @@ def _best(population: Population, rows: Indices, weights: Floats) -> tuple[float
     paths = [_path(population, rows[folds != k], weights, CANDIDATES) for k in range(_FOLDS)]
     least, best = np.inf, (Logistic.C, list[Trial]())
     for C, *models in zip(CANDIDATES, *paths, strict=True):
-        trials = [Trial(model, own) for model, own in zip(models, held_out, strict=True)]
         loss = 0.0
         for model, own in zip(models, held_out, strict=True):
             margins = population.y[own] * linear_scores(population.x, model.weights, model.bias, own)
             loss += float((weights[own] * np.logaddexp(0, -margins)).sum())
         if loss >= least:
             break  # Past the best; the fits beyond are also the slowest.
-        least, best = loss, (C, trials)
+        least, best = loss, (C, list(map(Trial, models, held_out)))
     return best
 
 

@@ -2,7 +2,7 @@
 
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -97,35 +97,25 @@ class Estimator(Learner):
                 f"The weights differ, and {type(deaf).__name__} takes no sample weights. Ignore the memory's "
                 "with `Estimator(..., weighted=False)`; without probabilities, gain and cost must be equal."
             )
-        with _WARNINGS, warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", ConvergenceWarning)
-            try:
+        try:
+            with _WARNINGS, warnings.catch_warnings(record=True) as caught:
+                warnings.simplefilter("always", ConvergenceWarning)
                 if deaf is None and (self.weighted or np.ptp(weights)):
                     _fit_weighted(classifier, x, labels, weights)
                 else:
                     classifier.fit(x, labels)
-            except ValueError as error:
-                # scikit-learn's error for an invalid setting is a TypeError too.
-                if isinstance(error, TypeError) or np.bincount(labels).min() >= _AMPLE:
-                    raise
-                if last is None:
-                    raise InputError(f"The classifier needs more users to start from ({error}).") from None
-                classifier, cause = None, error
-        if classifier is None:
-            assert last is not None
-            if _first_time("kept", last, context):
-                warnings.warn(f"With few records of a class, a model was kept: {cause}", stacklevel=2)
+        except ValueError as error:
+            # scikit-learn's error for an invalid setting is a TypeError too.
+            if isinstance(error, TypeError) or np.bincount(labels).min() >= _AMPLE:
+                raise
+            if last is None:
+                raise InputError(f"The classifier needs more users to start from ({error}).") from None
+            _warn_once({"kept": f"With few records of a class, a model was kept: {error}"}, last, context)
             return last
-        others = [
-            warning.message for warning in caught if not issubclass(warning.category, ConvergenceWarning)
-        ]
-        for message in others:
-            if _first_time(str(message), last, context):
-                warnings.warn(message, stacklevel=2)
+        others = [one.message for one in caught if not issubclass(one.category, ConvergenceWarning)]
+        told = _warn_once({str(message): message for message in others}, last, context)
         model = EstimatorModel(classifier, *_cut_off(classifier, context.stakes.log_odds))
-        return Fit(
-            model, warm=frozenset(_told(last, context)), converged=len(others) == len(caught), x=context.x
-        )
+        return Fit(model, warm=told, converged=len(others) == len(caught), x=context.x)
 
     def _table(self, rows: Indices, held: Held, context: Context) -> tuple[Floats, Indices, Floats]:
         """The features, labels and weights to train on. A soft label makes two rows, side by side."""
@@ -148,19 +138,15 @@ class Estimator(Learner):
         return context.x[rows], labels, weights
 
 
-def _told(last: Fit | None, context: Context) -> set[str]:
-    """The warnings that this run has given. Fits pass them on, as the cache does not last."""
+def _warn_once(messages: Mapping[str, Warning | str], last: Fit | None, context: Context) -> frozenset[str]:
+    """Give the warnings whose keys are new. Returns all keys so far, for a fit to keep beyond the cache."""
     told: set[str] = context.cache.setdefault("warnings told", set())
     told.update(last.warm if last and isinstance(last.warm, frozenset) else ())
-    return told
-
-
-def _first_time(warning: str, last: Fit | None, context: Context) -> bool:
-    """Note a warning, and say whether it is new."""
-    told = _told(last, context)
-    new = warning not in told
-    told.add(warning)
-    return new
+    for key, message in messages.items():
+        if key not in told:
+            told.add(key)
+            warnings.warn(message, stacklevel=3)
+    return frozenset(told)
 
 
 def _fresh(classifier: Any, seed: int, rows: int) -> Any:

@@ -26,6 +26,8 @@ _NEGLIGIBLE = 1e-12  # A multiplier under this share of their norm is rounding.
 
 
 class Geometry(NamedTuple):
+    """The kernel and the norm of a problem."""
+
     formula: Formula
     shift: float
     free_bias: bool
@@ -56,6 +58,7 @@ class ActiveSet(NamedTuple):
 
 
 def empty_set(features: int, room: int) -> ActiveSet:
+    """An active set with room for so many rows."""
     new = np.empty
     rows = Constraints(new(room, np.int64), new(room), new(room), new((features, room)))
     vectors = new(room), new(room), new(room), new(room)

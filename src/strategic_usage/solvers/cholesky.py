@@ -31,6 +31,7 @@ def solve_backward(factor: Floats, count: int, vector: Floats) -> None:
 
 @jit_inner
 def dot(a: Floats, b: Floats, count: int) -> float:
+    """The inner product of the first `count` entries."""
     total = 0.0
     for i in span(0, count):
         total += a[i] * b[i]

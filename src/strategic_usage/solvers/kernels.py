@@ -12,6 +12,15 @@ import numpy as np
 from strategic_usage.solvers.jit import Floats, Indices, jit, jit_in_order, span
 from strategic_usage.solvers.threads import check_interrupt, in_parts
 
+Formula: TypeAlias = tuple[int, float, float, int]
+"""A kernel as compiled code takes it: kind, γ, constant and degree."""
+
+LINEAR, RBF, POLYNOMIAL = range(3)
+
+_BLOCK = 256
+# Work is counted in multiplications. Threads share out the parts, and Ctrl-C is noticed between them.
+_WORK_PER_VALUE, _WORK_PER_PART = 20, 20_000_000
+
 _LOG2_E = math.log2(math.e)
 _UNDERFLOW = 1021.0
 _FRACTION_BITS = 52
@@ -52,16 +61,6 @@ def exp_negative(z: float, rate: float = 1.0) -> float:
     power = 1 + r * (low + (middle + high * fourth) * fourth)
     bits = np.float64(power).view(np.int64) + (np.float64(rounded).view(np.int64) << _FRACTION_BITS)
     return np.int64(bits).view(np.float64) if halvings < _UNDERFLOW else 0.0
-
-
-Formula: TypeAlias = tuple[int, float, float, int]
-"""A kernel as compiled code takes it: kind, γ, constant and degree."""
-
-LINEAR, RBF, POLYNOMIAL = range(3)
-
-_BLOCK = 256
-# Work is counted in multiplications. Threads share out the parts, and Ctrl-C is noticed between them.
-_WORK_PER_VALUE, _WORK_PER_PART = 20, 20_000_000
 
 
 @jit_in_order

@@ -32,6 +32,7 @@ _FAR = 2.0  # This far from where the Hessian was taken, a new one is likely to 
 _LONGEST = 1e3  # Where every row is saturated, the Hessian knows no bound.
 
 _SLOW = 0.6  # Steps that shrink by no more than this factor call for a new Hessian.
+_QUICK = 0.25  # The same, after going far.
 _CAUTION = 4.0  # Flat directions converge more slowly than the steps so far suggest.
 _FASTEST = 0.025  # No step is trusted to leave less of the error than this.
 _BLOCKED = 0.01  # A step cut to under this share has run into rows that the Hessian left out.
@@ -169,7 +170,8 @@ def _descend(
         left = _CAUTION * size * (min(max(rate, last_rate, _FASTEST), 1.0) if t else 1.0)
         if left < accuracy:
             return point if size < _NO_MOVE else point._replace(theta=point.theta + step), left, travelled
-        if (travelled > _FAR and size > _SHORT) or (t > patience and rate > _SLOW):
+        out_of_date = travelled > _FAR and rate > _QUICK and t >= patience / 2
+        if out_of_date or (rate > _SLOW and t > patience):
             break
         if size > _LONGEST:
             step *= _LONGEST / size

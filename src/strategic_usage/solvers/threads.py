@@ -10,74 +10,12 @@ from functools import cache
 from threading import Event, Lock, get_ident
 from typing import Any, Generic, NamedTuple, TypeVar
 
-
-def one_blas_thread() -> AbstractContextManager[None]:
-    """Within this block BLAS uses one thread, as its rounding depends on their number."""
-    process = os.getpid()
-    return _limits.get(process) or _limits.setdefault(process, _Limit())
-
-
-class _Limit:
-    """The limit may be the whole process's, so it stays until the last thread that needs it has left."""
-
-    def __init__(self) -> None:
-        from threadpoolctl import ThreadpoolController
-
-        self._blas = ThreadpoolController().select(user_api="blas").lib_controllers
-        self._lock, self._holders, self._to_undo = Lock(), 0, list[tuple[Any, int]]()
-
-    def __enter__(self) -> None:
-        with self._lock:
-            for library in self._blas:
-                if (threads := library.num_threads) != 1:
-                    self._to_undo.append((library, threads))
-                    _set_threads(library, 1)
-            self._holders += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._holders -= 1
-            while self._to_undo and not self._holders:
-                _set_threads(*self._to_undo.pop())
-
-
-def _set_threads(library: Any, threads: int) -> None:
-    # From threadpoolctl 3.8, OpenBLAS's public setter ignores every thread but the first to have called it.
-    getattr(library, "_real_set_num_threads", library.set_num_threads)(threads)
-
-
-_limits: dict[int, _Limit] = {}  # By process, as a fork leaves the holders behind.
-
-
-_abandoned: ContextVar[Event | None] = ContextVar("_abandoned", default=None)
-"""Is set once nobody waits for this thread's work."""
-
-
-def check_interrupt() -> None:
-    """Stop a helper whose work nobody waits for. Call it between long stretches of compiled code."""
-    if (event := _abandoned.get()) and event.is_set():
-        raise KeyboardInterrupt
-
-
 _Item = TypeVar("_Item")
 _Answer = TypeVar("_Answer")
 
 _alone = ContextVar("alone", default=False)
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """Within this block no work is spread, as suits a worker that has one core."""
-    token = _alone.set(True)
-    try:
-        yield
-    finally:
-        _alone.reset(token)
-
-
-def alone() -> bool:
-    """Whether this code runs within `one_thread`."""
-    return _alone.get()
+_abandoned: ContextVar[Event | None] = ContextVar("_abandoned", default=None)
+"""Is set once nobody waits for this thread's work."""
 
 
 def each(work: Callable[[_Item], _Answer], items: Sequence[_Item], *, threads: bool = True) -> list[_Answer]:
@@ -99,6 +37,27 @@ def in_parts(work: Callable[[slice], _Answer], rows: int, size: int) -> list[_An
     if rows <= size:
         return [work(slice(0, rows))]
     return each(work, [slice(start, start + size) for start in range(0, rows, size)])
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Within this block no work is spread, as suits a worker that has one core."""
+    token = _alone.set(True)
+    try:
+        yield
+    finally:
+        _alone.reset(token)
+
+
+def alone() -> bool:
+    """Whether this code runs within `one_thread`."""
+    return _alone.get()
+
+
+def check_interrupt() -> None:
+    """Stop a helper whose work nobody waits for. Call it between long stretches of compiled code."""
+    if (event := _abandoned.get()) and event.is_set():
+        raise KeyboardInterrupt
 
 
 class _Crew(NamedTuple):
@@ -162,3 +121,41 @@ class _Job(Generic[_Item, _Answer]):
                 self.answers[place] = self.work(item)
             except Exception as error:
                 self.errors[place] = error
+
+
+def one_blas_thread() -> AbstractContextManager[None]:
+    """Within this block BLAS uses one thread, as its rounding depends on their number."""
+    process = os.getpid()
+    return _limits.get(process) or _limits.setdefault(process, _Limit())
+
+
+class _Limit:
+    """The limit may be the whole process's, so it stays until the last thread that needs it has left."""
+
+    def __init__(self) -> None:
+        from threadpoolctl import ThreadpoolController
+
+        self._blas = ThreadpoolController().select(user_api="blas").lib_controllers
+        self._lock, self._holders, self._to_undo = Lock(), 0, list[tuple[Any, int]]()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            for library in self._blas:
+                if (threads := library.num_threads) != 1:
+                    self._to_undo.append((library, threads))
+                    _set_threads(library, 1)
+            self._holders += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._holders -= 1
+            while self._to_undo and not self._holders:
+                _set_threads(*self._to_undo.pop())
+
+
+def _set_threads(library: Any, threads: int) -> None:
+    # From threadpoolctl 3.8, OpenBLAS's public setter ignores every thread but the first to have called it.
+    getattr(library, "_real_set_num_threads", library.set_num_threads)(threads)
+
+
+_limits: dict[int, _Limit] = {}  # By process, as a fork leaves the holders behind.
