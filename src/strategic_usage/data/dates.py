@@ -223,6 +223,11 @@ def without_placeholders(dates: Measures) -> Measures:
     return replace(dates.format, placeholders=placeholders).measures(dates.column, dates.values)
 
 
+def equal_stretches(periods: Indices, count: int) -> Indices:
+    """The first periods of up to `count` stretches of time that hold about as many of these rows each."""
+    return np.unique(np.quantile(periods, np.arange(count) / count, method="lower"))
+
+
 def ages(applied: pl.Series, dates: pl.Series) -> pl.Series:
     """Whole days from each date to the application."""
     return applied.floor() - dates.floor()

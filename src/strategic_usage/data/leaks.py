@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from strategic_usage.core.arrays import Floats, Indices, Mask
+from strategic_usage.data.dates import equal_stretches
 from strategic_usage.data.selection import Parsed
 from strategic_usage.learners.cross_validation import auc
 
@@ -158,7 +159,7 @@ def find_partial_leaks(
         return {}
     # The rows are shuffled, so the first of them are a sample, and enough for every stretch.
     rare, common = (rows[own][: _MOST_STRETCHES * 10 * _SAMPLE_OF_A_STRETCH] for own in (is_rare, ~is_rare))
-    firsts = np.unique(np.quantile(periods[rare], np.arange(count) / count, method="lower")).tolist()
+    firsts = equal_stretches(periods[rare], count).tolist()
     rows = np.r_[rare, common]
     stretch_of = np.searchsorted(firsts[1:], periods[rows], "right")
     begins, recorded = dict[int, int](), dict[int, int]()

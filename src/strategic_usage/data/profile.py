@@ -5,17 +5,17 @@ What is found is only recorded: whether it matters depends on the span that `cut
 
 import shlex
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import date
 
 import numpy as np
 import polars as pl
 
-from strategic_usage.core.arrays import Floats, Indices, Mask
+from strategic_usage.core.arrays import Floats, Indices
 from strategic_usage.core.history import GAP
 from strategic_usage.core.origin import PERIODS_A_YEAR, Change, LastEvent, Origin, Profile, Unit
 from strategic_usage.data.columns import Format, Measures, holds_dates
-from strategic_usage.data.dates import Timeline, as_date, legible_days, whole_days
+from strategic_usage.data.dates import Timeline, as_date, equal_stretches, legible_days, whole_days
 from strategic_usage.data.leaks import Audit
 from strategic_usage.data.roles import Labels, Request
 from strategic_usage.data.selection import Parsed, Selection
@@ -29,37 +29,23 @@ _MISSED_EVENTS = 20
 _FIRST_ROWS = 500
 
 
-@dataclass(frozen=True, eq=False)
-class Outcomeless:
-    """The rows that were skipped for having no outcome: their days, and the users that each stands for."""
-
-    days: Indices
-    weights: Floats
-    is_declined: Mask
-    is_running: Mask
-
-    @classmethod
-    def of(cls, whole: Table, labels: Labels, applied: Measures, weight: int | None) -> "Outcomeless":
-        if not (skipped := labels.is_empty | labels.is_other).any():
-            return cls(np.empty(0, np.int64), np.empty(0), np.empty(0, bool), np.empty(0, bool))
-        table = whole.without(~skipped, "")
-        days = legible_days(table.column(applied.column.position - 1), applied.format)
-        is_dated, weights = days.is_not_null().to_numpy(), np.ones(len(days))
-        if weight is not None:
-            given = table.column(weight).cells.cast(pl.Float64, strict=False).to_numpy()
-            weights = np.where(np.isfinite(given) & (given > 0), given, 1.0)
-        kinds = (own[skipped][is_dated] for own in (labels.is_declined, labels.is_running))
-        return cls(whole_days(days.drop_nulls()), weights[is_dated], *kinds)
-
-    def within(self, days: range) -> "Outcomeless":
-        kept = (self.days >= days.start) & (self.days < days.stop)
-        return Outcomeless(*(values[kept] for values in vars(self).values()))
+def without_outcome(whole: Table, labels: Labels, applied: Measures, weight: int | None) -> pl.DataFrame:
+    """The rows with a `day` but no outcome: their `users`, and whether they are `declined` or `running`."""
+    skipped = labels.is_empty | labels.is_other
+    table = whole.without(~skipped, "")
+    rows = pl.DataFrame({"declined": labels.is_declined[skipped], "running": labels.is_running[skipped]})
+    days = legible_days(table.column(applied.column.position - 1), applied.format) if len(rows) else None
+    users = pl.lit(1.0 if weight is None else table.column(weight).cells.cast(pl.Float64, strict=False))
+    return rows.with_columns(
+        day=pl.lit(days).cast(pl.Float64).floor().cast(pl.Int64),
+        users=pl.when(users.is_finite() & (users > 0)).then(users).otherwise(1.0),
+    ).drop_nulls()
 
 
 def with_profile(
     origin: Origin,
     rows: Parsed,
-    outcomeless: Outcomeless,
+    outcomeless: pl.DataFrame,
     chosen: Selection,
     found: Audit,
     request: Request,
@@ -70,23 +56,26 @@ def with_profile(
     """Add a dated table's calendar and profile to its origin."""
     timeline, label = rows.timeline, request.roles["label"]
     assert timeline
-    skipped = timeline.periods_of(outcomeless.days)
-    length = int(max(timeline.periods.max(), skipped.max(initial=0))) + 1
+    outcomeless = outcomeless.with_columns(period=timeline.periods_of(outcomeless["day"].to_numpy()))
+    length = int(np.max(outcomeless["period"].to_numpy(), initial=timeline.periods.max())) + 1
     scale = 1.0 if weights is None else min(1.0, weights.mean())  # Weights that are shares count one a row.
 
-    def users(periods: Indices, weights: Floats | None, among: Mask) -> tuple[float, ...]:
-        counts = np.bincount(periods[among], None if weights is None else weights[among], minlength=length)
-        return tuple((counts / scale).tolist())
+    def users(periods: Indices, weights: Floats) -> tuple[float, ...]:
+        return tuple((np.bincount(periods, weights, length) / scale).tolist())
+
+    def skipped(which: pl.Expr) -> tuple[float, ...]:
+        some = outcomeless.filter(which, pl.col("period") >= 0)
+        return users(some["period"].to_numpy(), some["users"].to_numpy())
 
     later = [*chosen.later.values(), *_unread_later_dates(rows, timeline, request)]
     waits = {own.column.name: timeline.wait(own, ~rows.good) for own in later}
     covered = tuple(timeline.covered(length).tolist())
     profile = Profile(
-        good=users(timeline.periods, weights, rows.good),
-        bad=users(timeline.periods, weights, ~rows.good),
-        declined=users(skipped, outcomeless.weights, (skipped >= 0) & outcomeless.is_declined),
-        pending=users(skipped, outcomeless.weights, (skipped >= 0) & ~outcomeless.is_declined),
-        running=users(skipped, outcomeless.weights, (skipped >= 0) & outcomeless.is_running),
+        good=users(timeline.periods, rows.good * (1 if weights is None else weights)),
+        bad=users(timeline.periods, ~rows.good * (1 if weights is None else weights)),
+        declined=skipped(pl.col("declined")),
+        pending=skipped(~pl.col("declined")),
+        running=skipped(pl.col("running")),
         covered=covered,
         left_out=tuple(None if share else GAP for share in covered),
         label=rows.table.column(label).name,
@@ -118,25 +107,21 @@ def with_profile(
 def _changes(
     origin: Origin, table: Table, found: Audit, jumps: Mapping[int, tuple[int, float]]
 ) -> Iterator[Change]:
+    def change(index: int, period: int, problem: str, unless: str) -> Change:
+        column = table.column(index)
+        name = shlex.quote(column.name)
+        way_on = f"Correct it, or leave it out with --drop {name}. If {unless}, give --trust {name}."
+        return Change(period, f"{table.source}, {column.title}: {problem}. {way_on}")
+
     for index, period in found.partial_leaks.items():
-        column = table.column(index)
-        name = shlex.quote(column.name)
-        yield Change(
-            period,
-            f"{table.source}, {column.title}: it gives the label away from about {origin.period_name(period)}"
-            f", though not in every period. What is only known after the decision is a leak: leave it out "
-            f"with --drop {name}. If you know it on the day of application, give --trust {name}.",
-        )
+        problem = f"it gives the label away from about {origin.period_name(period)}, but not in every period"
+        yield change(index, period, problem, "you know it on the day of application")
     for index, (period, factor) in jumps.items():
-        column = table.column(index)
-        name = shlex.quote(column.name)
-        yield Change(
-            period,
-            f"{table.source}, {column.title}: in {origin.period_name(period)} its values become about "
-            f"{float(f'{max(factor, 1 / factor):.2g}'):,.0f} times {'larger' if factor > 1 else 'smaller'}, "
-            f"as if its unit changed. Put it in one unit, or give --drop {name}; if the jump is real, give "
-            f"--trust {name}.",
+        times = (
+            f"{float(f'{max(factor, 1 / factor):.2g}'):,.0f} times {'larger' if factor > 1 else 'smaller'}"
         )
+        problem = f"in {origin.period_name(period)} its values become about {times}, as if its unit changed"
+        yield change(index, period, problem, "the jump is real")
 
 
 def _jumps(
@@ -146,7 +131,7 @@ def _jumps(
 
     Only periods in which a column varies count, so that a base rate, or a filler before it began, is no jump.
     """
-    firsts = _blocks(np.bincount(periods[sample]), max(_FEWEST_IN_A_BLOCK, len(sample) / _MOST_BLOCKS))
+    firsts = equal_stretches(periods[sample], min(_MOST_BLOCKS, len(sample) // _FEWEST_IN_A_BLOCK + 1))
     block_of = firsts.searchsorted(periods[sample], "right") - 1
     sample, sizes = sample[block_of.argsort()], np.bincount(block_of)
     places, jumps = pl.Series(sample, dtype=pl.UInt32), {}
@@ -163,16 +148,6 @@ def _jumps(
         if jump := _largest_jump(levels[varies]):
             jumps[k] = int(firsts[varies][jump[0]]), jump[1]
     return jumps
-
-
-def _blocks(sizes: Indices, least: float) -> Indices:
-    """The first period of each run of periods that holds `least` rows, or what is left of them."""
-    firsts, held = list[int](), np.inf
-    for period in np.flatnonzero(sizes).tolist():
-        if held >= least:
-            firsts, held = [*firsts, period], 0
-        held += sizes[period]
-    return np.array(firsts)
 
 
 def _largest_jump(levels: Floats) -> tuple[int, float] | None:

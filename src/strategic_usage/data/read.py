@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
+import polars as pl
 
 from strategic_usage.core.errors import InputError, check_choice, check_number
 from strategic_usage.core.origin import PERIODS_A_YEAR, Origin, Unit
@@ -17,7 +18,7 @@ from strategic_usage.data.columns import CONVENTIONS, Measures, holds_dates, rea
 from strategic_usage.data.dates import Timeline, find_application_date, read_days, whole_days, without_strays
 from strategic_usage.data.features import PREPARATIONS, Encoder
 from strategic_usage.data.leaks import Audit, audit
-from strategic_usage.data.profile import Outcomeless, with_profile
+from strategic_usage.data.profile import with_profile, without_outcome
 from strategic_usage.data.roles import (
     SIZES,
     STAKES,
@@ -233,18 +234,19 @@ def _parse(
 
 def _in_periods(
     rows: Parsed, whole: Table, labels: Labels, request: Request, period: Unit | None
-) -> tuple[Parsed, Outcomeless]:
-    """Skip the rows with no date or a stray one, and give the others their periods."""
+) -> tuple[Parsed, pl.DataFrame]:
+    """Give periods to the rows whose date is no stray, and return those without an outcome beside them."""
 
     def applied() -> Measures:
         return cast(Measures, rows.contents[cast(int, rows.date)])
 
     rows = rows.without(applied().values.is_null().to_numpy(), "row{s} with no date")
-    outcomeless = Outcomeless.of(whole, labels, applied(), request.roles.get("weight"))
+    outcomeless = without_outcome(whole, labels, applied(), request.roles.get("weight"))
     days = whole_days(applied().values)
-    body = without_strays(np.r_[days, outcomeless.days])
+    body = without_strays(np.r_[days, outcomeless["day"].to_numpy()])
     rows = rows.without((days < body.start) | (days >= body.stop), "row{s} dated far from the others")
-    return replace(rows, timeline=Timeline.of(applied(), period)), outcomeless.within(body)
+    outcomeless = outcomeless.filter(pl.col("day").is_between(body[0], body[-1]))
+    return replace(rows, timeline=Timeline.of(applied(), period)), outcomeless
 
 
 def _refuse_leaking_stakes(table: Table, roles: Mapping[str, int], found: Audit) -> None:

@@ -8,7 +8,7 @@ from strategic_usage.report.charts import COLOURS, INK, SIZE, STYLE, Chart, unch
 HISTORY_CAPTION = "The table by period. The AUC is that of a scorecard from earlier periods; 0.5 is chance"
 
 _PANELS = {
-    "applications": ("Applications", ","),
+    "applications": ("Applications", ",.0f"),
     "bad_rate": ("Bad rate", ".0%"),
     "auc": ("AUC, out of time", ".2f"),
 }

@@ -23,8 +23,7 @@ from strategic_usage.rules.users import WholeLoans
 from strategic_usage.settings import parts
 from strategic_usage.settings.market import Reading, Settings
 
-HOLDOUT = 0.3
-
+_HOLDOUT = 0.3
 _FIELDS = {field.name: field for field in fields(Settings)}
 _OFF = (0, "none")  # To switch off what is not there is no mistake.
 _OF_A_LEARNER = {"model", "gamma", "C"}
@@ -214,7 +213,7 @@ def _market(population: Population, given: Settings, used: set[str]) -> Market:
     rule = parts.user_rule(settings, population)
     services = _services(population, given, stakes, used, sized=parts.heeds_sizes(rule))
     can_learn_from_others = count > 1 and not all(service.sees_everyone for service in services)
-    usual_holdout = 0.0 if replay or all(service.learner.exact for service in services) else HOLDOUT
+    usual_holdout = 0.0 if replay or all(service.learner.exact for service in services) else _HOLDOUT
     some_stay_away = not replay and settings.active != 1
     return Market(
         population,
