@@ -12,13 +12,7 @@ import typer
 import strategic_usage as su
 from strategic_usage.cli.advise import advise
 from strategic_usage.cli.demo import demo
-from strategic_usage.cli.options import (
-    Dask,
-    GroupedHelp,
-    Jobs,
-    Json,
-    Out,
-)
+from strategic_usage.cli.options import Dask, GroupedHelp, Jobs, Json, Out
 from strategic_usage.cli.output import (
     draw,
     finish,

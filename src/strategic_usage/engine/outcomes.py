@@ -240,7 +240,7 @@ class Repeats:
         snapshot, now, tolerance = self._snapshot(state), state.round, self._market.tolerance
         exact, probes = _fingerprint(snapshot)
         # Rounds are filed by a mean of their probes. If those match, the means are in neighbouring bins.
-        place = np.cos(np.arange(len(probes))) @ probes / len(probes) // tolerance
+        place = float(np.cos(np.arange(len(probes))) @ probes) / len(probes) // tolerance
 
         def recurs(round: int) -> bool:
             return _same(snapshot, self._recall(round, now), tolerance)

@@ -15,6 +15,8 @@ from strategic_usage.core.errors import InputError
 from strategic_usage.core.figures import FIGURES, NEWCOMER
 from strategic_usage.core.parts import FLOOR
 from strategic_usage.engine.market import Market
+from strategic_usage.engine.outcomes import Repeats
+from strategic_usage.engine.round import step
 from strategic_usage.engine.state import State
 from strategic_usage.solvers.jit import jit, jit_inner, span
 
@@ -91,6 +93,33 @@ class Ledger:
         self._skipped += skipped
         self._usage, self._active = state.choice.usage.T, state.roster.active if state.roster.whole else None
         return unconverged, skipped
+
+
+class AllRounds(NamedTuple):
+    """Round t has the entry `entries[places[t]]`."""
+
+    entries: Sequence[Entry]
+    places: Indices
+
+
+def all_rounds(entries: Sequence[Entry], state: State, period: int, rounds: int) -> AllRounds:
+    """The entries of every round asked for, with those that a run skipped because its outcome was proved.
+
+    It plays on from `state` until that repeats, which a `period` above 0 says that it has already. No model
+    changes after a proof of zero loss, so these rounds are cheap.
+    """
+    ledger, repeats = Ledger(state), Repeats(state)
+    while not period and state.round + 1 < rounds:
+        if repeats.is_proof and not state.random:
+            repeats.see(state)
+            if period := repeats.period:
+                break
+        state = step(state.market, state)
+        ledger.record(state)
+    known, places = [*entries, *ledger.entries], np.arange(rounds)
+    if period:  # An entry follows from the state before it, so the last `period` of them come round for ever.
+        places[len(known) :] = len(known) - period + (places[len(known) :] - len(known)) % period
+    return AllRounds(known, places)
 
 
 @dataclass(frozen=True, eq=False)

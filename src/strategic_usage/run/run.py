@@ -18,8 +18,7 @@ from strategic_usage.engine.round import play
 from strategic_usage.engine.state import State
 from strategic_usage.rules.users import WholeLoans
 from strategic_usage.run import privacy
-from strategic_usage.run.ledger import Entry, Tallies, tallies_by_scope
-from strategic_usage.run.playing_on import AllRounds, all_rounds
+from strategic_usage.run.ledger import AllRounds, Entry, Tallies, all_rounds, tallies_by_scope
 from strategic_usage.run.summary import Spreads, Summary, flows_frame
 from strategic_usage.run.yardstick import informed_round, yardstick_tallies
 
