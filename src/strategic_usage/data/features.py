@@ -6,6 +6,7 @@ Nothing here sees a label, and nothing depends on the order of the rows.
 import math
 import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from itertools import accumulate, count, pairwise
@@ -30,7 +31,6 @@ from strategic_usage.data.columns import (
 )
 from strategic_usage.data.dates import ages
 from strategic_usage.data.table import Column, Heading, Table, from_frame, from_rows, is_frame, named
-from strategic_usage.solvers.threads import each
 
 _Value = TypeVar("_Value", bound=Hashable)
 
@@ -385,7 +385,9 @@ class Encoder:
                 recipe.features.write(values.slice(start, len(rows)), block[span.start : span.stop])
             rows[:] = block.T
 
-        each(fill, range(0, users, _BLOCK_ROWS))
+        # Not `threads.each`: its first search for BLAS can deadlock with an import in the audit's thread.
+        with ThreadPoolExecutor(2) as threads:
+            list(threads.map(fill, range(0, users, _BLOCK_ROWS)))
         return x
 
     def _locate(self, table: Table, needed: list[int]) -> list[int]:

@@ -6,7 +6,7 @@ DIFFERENCES, FIGURES, RESULTS, BEYOND = (
     "Where we differ from the paper",
     "The paper's figures",
     "The paper's results",
-    "Our own results, which are not in the paper",
+    "Our own results",
 )
 
 
