@@ -17,7 +17,7 @@ COMMANDS = pytest.mark.parametrize("name", ["run", "advise", "sweep"])
 
 
 @pytest.fixture
-def play(command):
+def play(command, monkeypatch):
     """Gives a command a table. Returns how it ended, and the profit that it found."""
 
     def played(name, table, **changes):
@@ -26,7 +26,11 @@ def play(command):
         if name == "sweep":
             return swept(given)
         flags = [f"--{key.replace('_', '-')}={value}" for key, value in given.items()]
-        alone = ["--services=1", "--memory=everything"] if name == "run" else ["--competitors=0", "--jobs=1"]
+        alone = (
+            ["--services=1", "--memory=everything"]
+            if name == "run"
+            else ["--competitors=0", "--jobs=1", "--schedule=every:3"]
+        )
         ended = command(name, "loans.csv", *flags, *alone, "--json")
         printed = json.loads(ended.out or "{}")
         return ended, (printed["summary"]["market"] if "summary" in printed else printed).get("profit")
@@ -38,14 +42,14 @@ def play(command):
         study = ["seeds = 1", "[data]", 'path = "loans.csv"', *data, "[market]", "services = 1", *market]
         Path("study.toml").write_text("\n".join([*study, "[vary]", 'memory = ["everything", "window:12"]']))
         ended = command("sweep", "study.toml", "--jobs=1")
-        if ended.status:
-            return ended, None
-        from strategic_usage.study.study_file import read_study
+        return ended, None if ended.status else results[-1].runs["profit"][0]
 
-        read = read_study(Path("study.toml"))
-        results = su.sweep(read.population, read.settings, vary=read.vary, seeds=1, jobs=1)
-        return ended, results.runs["profit"][0]
+    def keeping_results(*arguments, **options):
+        results.append(sweep(*arguments, **options))
+        return results[-1]
 
+    results, sweep = [], su.sweep
+    monkeypatch.setattr(su, "sweep", keeping_results)
     return played
 
 
@@ -93,6 +97,27 @@ def test_noise_is_no_signal(play, name, table):
     noise = extracts(SEED)[table].drop("debt_ratio", "years_in_job", strict=False)
     printed = json.loads(play(name, noise)[0].out)
     assert not printed.get("skill", printed)["signal"]
+
+
+def test_a_sweep_of_a_function_plays_one_span_whatever_the_delays():
+    people = su.read_population(extracts(SEED)["immature"], **READING, as_of="2023-12-31")
+
+    def make(seed, delay):
+        return su.Market(people, [su.Service(su.Logistic(), delay=delay)], arrivals=su.Replay())
+
+    played = su.sweep(
+        make, vary={"delay": [9, 12]}, seeds=1, jobs=1, metrics={"length": lambda run: run.rounds}
+    )
+    assert played.runs["length"].to_list() == [24, 24]
+
+
+@pytest.mark.parametrize("name", ["run", "sweep"])
+def test_inferring_declines_is_a_flag_and_a_key(play, name):
+    people = su.read_population(extracts(SEED)["first-two-years"], **READING)
+    lender = su.Service(su.Logistic(0.3), su.Everything(), delay=3, schedule=su.Schedule(first=5), infer=1)
+    market = su.Market(people, [lender], su.WholeLoans(1), arrivals=su.Replay(), stakes=su.Stakes(0.2, 0.6))
+    inferring, dropping = (play(name, "first-two-years", infer=weight)[1] for weight in (1, 0))
+    assert inferring == pytest.approx(su.simulate(market).summary["profit"]) and inferring != dropping
 
 
 def test_a_table_that_numbers_its_periods_has_money_by_the_period(play):

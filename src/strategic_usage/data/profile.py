@@ -58,7 +58,8 @@ def with_profile(
     assert timeline
     outcomeless = outcomeless.with_columns(period=timeline.periods_of(outcomeless["day"].to_numpy()))
     length = int(np.max(outcomeless["period"].to_numpy(), initial=timeline.periods.max())) + 1
-    scale = 1.0 if weights is None else min(1.0, weights.mean())  # Weights that are shares count one a row.
+    each = 1.0 if weights is None else weights
+    scale = min(1.0, float(np.mean(each)))  # Weights that are shares count one a row.
 
     def users(periods: Indices, weights: Floats) -> tuple[float, ...]:
         return tuple((np.bincount(periods, weights, length) / scale).tolist())
@@ -71,8 +72,8 @@ def with_profile(
     waits = {own.column.name: timeline.wait(own, ~rows.good) for own in later}
     covered = tuple(timeline.covered(length).tolist())
     profile = Profile(
-        good=users(timeline.periods, rows.good * (1 if weights is None else weights)),
-        bad=users(timeline.periods, ~rows.good * (1 if weights is None else weights)),
+        good=users(timeline.periods, np.where(rows.good, each, 0.0)),
+        bad=users(timeline.periods, np.where(rows.good, 0.0, each)),
         declined=skipped(pl.col("declined")),
         pending=skipped(~pl.col("declined")),
         running=skipped(pl.col("running")),

@@ -5,7 +5,7 @@ import polars as pl
 
 from strategic_usage.report.charts import COLOURS, INK, SIZE, STYLE, Chart, unchecked
 
-HISTORY_CAPTION = "The table by period. The AUC is that of a scorecard from earlier periods; 0.5 is chance"
+HISTORY_CAPTION = "The table by period. The AUC is of a scorecard from all earlier periods; 0.5 is chance"
 
 _PANELS = {
     "applications": ("Applications", ",.0f"),
