@@ -14,8 +14,6 @@ from strategic_usage.solvers import hard_margin as solver
 from strategic_usage.solvers.jit import jit
 
 _NO_ROWS = np.empty(0, np.int64)
-# Under this share of this many rows or more, picking them out is quicker than judging all.
-_FEW_SEEN, _MANY_ROWS = 0.05, 5000
 
 
 @dataclass(frozen=True)
@@ -88,13 +86,7 @@ class HardMargin(Learner):
         return loss
 
     def keeps(self, fit: Fit, seen: Mask, context: Context) -> bool:
-        if not self.sticky:
-            return False
-        scores, y = fit.scores, context.y
-        if len(seen) > _MANY_ROWS and np.count_nonzero(seen) < _FEW_SEEN * len(seen):
-            rows = seen.nonzero()[0]
-            scores, y, seen = frozen(scores[rows]), frozen(y[rows]), frozen(seen[rows])
-        return not _any_loss(self.loss(scores, y, context.tolerance), seen)
+        return self.sticky and not _any_loss(self.loss(fit.scores, context.y, context.tolerance), seen)
 
     def fit(self, held: Held, last: Fit | None, context: Context) -> Fit:
         base: LinearModel | KernelModel | None = None

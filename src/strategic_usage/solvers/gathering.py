@@ -51,19 +51,9 @@ def fetch_ahead(x: NDArray[Any], rows: Indices, i: int) -> None:
 
 def packed(x: Floats, rows: Indices) -> Floats:
     """A read-only `x[rows]`."""
-    copy = np.empty((len(rows), x.shape[1]))
-    _pack(x, rows, copy)
+    copy = x.take(rows, axis=0)
     copy.setflags(write=False)
     return copy
-
-
-@jit
-def _pack(x: Floats, rows: Indices, copy: Floats) -> None:
-    for i in range(len(rows)):
-        fetch_ahead(x, rows, i)
-        row = rows[i]
-        for feature in span(0, x.shape[1]):
-            copy[i, feature] = x[row, feature]
 
 
 def linear_scores(x: Floats, weights: Floats, bias: float, rows: Indices | None = None) -> Floats:

@@ -18,13 +18,13 @@ _abandoned: ContextVar[Event | None] = ContextVar("_abandoned", default=None)
 """Is set once nobody waits for this thread's work."""
 
 
-def each(work: Callable[[_Item], _Answer], items: Sequence[_Item], *, threads: bool = True) -> list[_Answer]:
-    """`work` for every item, in order. `threads` says that several at once is safe and worth it.
+def each(work: Callable[[_Item], _Answer], items: Sequence[_Item]) -> list[_Answer]:
+    """`work` for every item, in order.
 
     The caller works through the items, and any idle cores join in. So `work` may call `each` in its turn,
     and the last of a round's fits gets the cores that the others have left.
     """
-    if threads and len(items) > 1 and not _alone.get():
+    if len(items) > 1 and not _alone.get():
         crew = _crew(os.getpid())
         if (idle := crew.cores - len(crew.busy | {get_ident()})) > 0:
             with one_blas_thread():
