@@ -14,9 +14,16 @@ _NOT_OFFERED = (
     *("users", "copies", "utility", "q", "ties", "active", "turnover"),
     *("gaming_cost", "gaming_who", "holdout", "keep_start"),
 )
+_REWORDED = {
+    "delay": "The periods until an outcome is certain. Without it one is assumed, and the memo says which.",
+    "memory": "What you train on today: window:K (the last K periods), everything, discount:P or none.",
+    "infer": "The weight at which you train on your declines today.",
+    "first": "The period after which you first retrain; by default, once an eighth of the outcomes are in.",
+    "false_matches": "The share of good applicants whom a register matches by mistake; by default 0.005.",
+}
 
 
-@options.takes_settings(usual=_USUAL, refused=_NOT_OFFERED)
+@options.takes_settings(usual=_USUAL, refused=_NOT_OFFERED, reworded=_REWORDED)
 def advise(
     file: options.File,
     months_per_round: Annotated[
@@ -57,7 +64,6 @@ def advise(
     """Say how to retrain: on how many months, whether to use your declines, and what else would pay.
 
     The table is replayed by its date of application, which is looked for unless --date names it or is none.
-    --memory and --infer say how you retrain today. Without --delay, one is assumed, and the memo says which.
     """
     from strategic_usage.report.advice_findings import stored_findings
     from strategic_usage.report.advice_tables import terminal_tables
