@@ -385,7 +385,6 @@ class Encoder:
                 recipe.features.write(values.slice(start, len(rows)), block[span.start : span.stop])
             rows[:] = block.T
 
-        # Not `threads.each`: its first search for BLAS can deadlock with an import in the audit's thread.
         with ThreadPoolExecutor(2) as threads:
             list(threads.map(fill, range(0, users, _BLOCK_ROWS)))
         return x
