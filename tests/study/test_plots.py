@@ -113,7 +113,7 @@ def test_the_best_of_many_cells_is_drawn_and_marked_and_differences_are_from_it(
     (section,) = sweep_page(results.about, results.tables).sections
     chart = dict(section.charts)["Size"]
     (best,) = [dot for dot in _marks(chart, "symbol") if dot["shape"] == "diamond"]
-    assert "a = 14\nb = 3" in best["description"] and len(_marks(chart, "symbol")) == 12
+    assert "a = 14\nb = 3" in best["description"] and len(_marks(chart, "symbol")) == 8
     assert all(table.shown_rows[0][:2] == ["14", "3 (best)"] for table in section.tables)
     behind = section.tables[-1].data
     assert (behind["size"] == -(behind["a"] - 14).abs() - (behind["b"] - 3).abs()).all()

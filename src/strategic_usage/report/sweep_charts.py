@@ -32,8 +32,8 @@ _LETTERS_ACROSS = 34
 _LINE = re.compile(r"\S.{0,23}(?:$|(?<=[ ,.(\[=_]))|.{24}")  # It breaks after punctuation.
 _WORDS = re.compile(r"[\w.=:#'+-]+|.", re.DOTALL)
 
-# The page. Two rows of its charts fit a printed page, unless names are very long.
-_MOST_CELLS, _FEWEST_CELLS, _MOST_LINES, _LINE_HEIGHT = 12, 4, 36, 13
+_MOST_CELLS = 12  # Of more, a page draws only the best few, so that a chart stays short enough to print.
+_LINE_HEIGHT = 13
 
 
 # A pixel is a point in a PDF. With its axes a chart is about 240 wide, as a column of 3.3 inches is.
@@ -53,8 +53,7 @@ def sweep_page(about: About, tables: Tables) -> Page:
     """Lay out a sweep's page: charts of the best cells, and tables of all."""
     ranked = best_first(about, tables["cells"])
     varied = [key for key in about["varied"] if ranked[key].n_unique() > 1]
-    lines = max(name.count("\n") + 1 for name in _names(ranked.head(_MOST_CELLS), varied, stacked=True))
-    cells = ranked.head(np.clip(_MOST_LINES // lines, _FEWEST_CELLS, _MOST_CELLS))
+    cells = ranked if len(ranked) <= _MOST_CELLS else ranked.head(len(COLOURS))
     names = [*leading_figures(about, cells), *(name for name in about["metrics"] if name in cells.columns)]
     charts = [
         (own.meaning, _dots(cells.sort("cell"), varied, own))
@@ -130,7 +129,7 @@ def plot(
         raise InputError(f"A heat map needs two different settings, not {x} twice.")
     others = [key for key in changing if key not in (x, y)]
     chart = _heat_map(table, x, y, others, figure) if y else _curves(table, x, others, figure)
-    set_axis_titles(chart.spec if isinstance(chart, alt.FacetChart) else chart, *titles)
+    set_axis_titles(getattr(chart, "spec", chart), *titles)  # Several heat maps share one spec.
     chart = chart.configure_axis(**_FONTS, labelLimit=0, labelPadding=3)
     return chart.configure_legend(**_FONTS, labelLimit=0, offset=6, gradientThickness=8)
 
