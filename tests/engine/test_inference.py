@@ -159,3 +159,21 @@ def test_a_memory_that_cannot_average_labels_is_refused_unless_records_come_once
     )
     with pytest.raises(su.InputError, match="weights are not in proportion"):
         su.simulate(su.Market(HISTORY, [lender(memory=Unweighing())]), 4)
+
+
+def test_a_memory_that_forgets_at_random_keeps_real_labels_as_they_are():
+    class Leaky(su.Memory):
+        def update(self, held, observed, fit, context):
+            weights = held.weights * (context.rng("leak").random(len(observed)) >= 0.3) + observed
+            return su.Held(weights > 0, weights)
+
+    *earlier, last = rounds(su.Market(HISTORY, [su.Service(su.Logistic(), Leaky(), infer=1)]), 7)
+    always = np.all([state.approved[:, 0] for state in earlier], axis=0)
+    assert always.sum() > 100
+    np.testing.assert_array_equal(last.services[0].labels.y[always], HISTORY.y[always])
+
+
+def test_inferred_labels_are_not_handed_to_a_learner_that_cannot_take_them():
+    state = rounds(su.Market(HISTORY, [lender()]), 4)[-1]
+    with pytest.raises(su.InputError, match="inferred labels"):
+        su.step(su.Market(HISTORY, [su.Service(su.HardMargin())]), state)

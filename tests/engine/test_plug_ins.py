@@ -268,3 +268,42 @@ def test_a_learner_that_needs_its_first_model_has_no_yardstick_and_its_run_stand
 
     run = su.simulate(su.Market(noisy(0), [su.Service(Stepping(), start=su.LinearModel([1] * 4))]), 3)
     assert run.summary.yardstick == {} and run.row()["bad_in"] > 0
+
+
+def test_a_new_record_inherits_nothing_from_its_free_row():
+    class Ageing(su.Memory):
+        def update(self, held, observed, fit, context):
+            age = np.zeros(len(observed), int) if held.per_record is None else held.per_record
+            seen = (observed > 0) | (held.seen & (age < 3))
+            return su.Held(seen, seen * 1.0, per_record=age + 1)
+
+    people = noisy(0, 900, periods=np.arange(900) % 30)
+    ours, theirs = (
+        su.simulate(
+            su.Market(people, [su.Service(su.Logistic(), memory, sees_everyone=True)], arrivals=su.Replay())
+        )
+        for memory in (su.Window(3), Ageing())
+    )
+    assert ours.history["records"].equals(theirs.history["records"])
+
+
+def test_a_memory_that_takes_over_midway_has_no_carry_and_the_weights_that_it_needs():
+    class Counting(su.Memory):
+        def update(self, held, observed, fit, context):
+            return su.Held(held.seen | (observed > 0), held.weights + observed, (held.carry or 0) + 1)
+
+    state = rounds(su.Market(people := separable(0), [su.Service(su.HardMargin(), su.Window(2))]), 3)[-1]
+    assert (
+        su.step(su.Market(people, [su.Service(su.Logistic(), Counting())]), state).services[0].held.carry == 1
+    )
+
+
+@pytest.mark.parametrize("before", [False, True])
+def test_keeping_the_start_can_begin_or_end_midway(before):
+    def market(keep):
+        return su.Market(
+            noisy(0), [su.Service(su.Logistic(), su.Discount(0), su.Rows(range(400)), keep_start=keep)]
+        )
+
+    state = rounds(market(before), 3)[-1]
+    assert su.step(market(not before), state).records == [state.approved.sum() if before else 400]

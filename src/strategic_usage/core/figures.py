@@ -9,7 +9,7 @@ NEWCOMER, YARDSTICK = "newcomer_", "yardstick_"
 
 @dataclass(frozen=True)
 class Figure:
-    """A figure is a tally, or one tally over another.
+    """A number that is measured in every round: one of the ledger's sums, or the ratio of two.
 
     Attributes:
         name: Its column in frames, and its key in JSON.

@@ -297,12 +297,12 @@ class Fit:
         )
 
     def on(self, x: Floats, **changes: Any) -> Fit:
-        """The same fit, whose `scores` are those of other records."""
+        """A copy with some changes, whose `scores` are those of the records with these features."""
         fit = object.__new__(Fit)
         members = vars(fit)
-        members.update(vars(self), _x=x)
-        members.pop("scores", None)
-        members.update(changes)
+        members.update(vars(self), **changes, _x=x)
+        if x is not vars(self)["_x"] and vars(self)["_x"] is not None:
+            members.pop("scores", None)
         return fit
 
 

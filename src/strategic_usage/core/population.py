@@ -16,7 +16,7 @@ from strategic_usage.solvers.gathering import linear_scores
 
 @dataclass(frozen=True, eq=False)
 class Groups:
-    """User i belongs to the group `names[codes[i]]`."""
+    """The groups by which results are split: user i belongs to the group `names[codes[i]]`."""
 
     names: tuple[str, ...]
     codes: Indices

@@ -78,12 +78,12 @@ class Archive:
         return self._holding(columns, size, self.free[len(y) :]), rows
 
     def lengthened(self, values: NDArray[Any] | None) -> Any:
-        """An array over the rows from before `with_room`, with 0 for every row that is now free."""
+        """An array over the rows of this archive or an earlier one, with 0 in every row that is free."""
         if values is None:
             return None
         longer = np.zeros((len(self), *values.shape[1:]), values.dtype)
         longer[: len(values)] = values
-        longer[self.free] = 0
+        longer[self.free] = np.zeros((), values.dtype)
         return frozen(longer)
 
     def _columns(self, size: int) -> _Columns:

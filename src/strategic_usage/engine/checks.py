@@ -35,9 +35,7 @@ def held(memory: object, answer: Held, context: Context) -> Held:
 def fit(learner: object, answer: Fit, x: Floats) -> Fit:
     """A learner's answer, for the records with these features."""
     if type(learner) in _OURS:
-        return (
-            answer.on(x) if (scores := answer.known_scores) is None else answer.on(x, scores=frozen(scores))
-        )
+        return answer.on(x)
     check_type("What a learner's `fit` returns", answer, Fit)
     scores, support = answer.known_scores, answer.support
     if support is not None:

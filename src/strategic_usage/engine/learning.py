@@ -21,7 +21,7 @@ _SAFE_SQUARES = 1e200  # Beyond this, or its inverse, squaring loses digits.
 _ONE_EACH = frozen(np.empty(0))  # In place of sampling weights, for compiled code.
 
 
-class Problem(NamedTuple):
+class TrainingSet(NamedTuple):
     """What a service is about to train on."""
 
     held: Held
@@ -51,10 +51,10 @@ def learn(state: State, observed: list[Floats], chance: Chance) -> tuple[Service
     """Every service after it has remembered and retrained. Equal problems are solved once."""
     market, archive = state.market, state.archive
 
-    def prepare(j: int) -> tuple[ServiceState, Problem | None]:
+    def prepare(j: int) -> tuple[ServiceState, TrainingSet | None]:
         context = state.context(j, chance)
         own = _remember(state, j, observed[j], context)
-        return own, _problem(market.services[j], own, context) if context.retrains else None
+        return own, _training_set(market.services[j], own, context) if context.retrains else None
 
     def solve(j: int) -> Fit:
         return train(market, problems[j].held, services[j].fit, problems[j].context)
@@ -94,7 +94,7 @@ def _remember(state: State, j: int, observed: Floats, context: Context) -> Servi
     """Service j once it has queued what it observed, and its memory has taken in the labels that are due."""
     service, own = state.market.services[j], state.services[j]
 
-    def update(held: Held, arrived: tuple[Observation, ...]) -> Held:
+    def update(held: Held, arrived: tuple[Observation, ...], context: Context) -> Held:
         usage = arrived[0].by_record(len(context.y))
         for seen in arrived[1:]:  # Several arrive only when the delay has just been cut.
             usage = usage + seen.by_record(len(context.y))
@@ -107,16 +107,19 @@ def _remember(state: State, j: int, observed: Floats, context: Context) -> Servi
         with_declines(state, j, observed) if service.infer else Observation(state.rows, observed),
     )
     due = len(queue) - service.delay
-    held, labels = update(own.held, queue[:due]), own.labels
+    held, labels = update(own.held, queue[:due], context), own.labels
     if service.infer or labels:
         if state.archive.permanent:
-            labels = mean_labels(own, queue[:due], context.y, held, update)
+            # Each further update draws the same random numbers as the first.
+            labels = mean_labels(
+                own, queue[:due], context.y, held, lambda *part: update(*part, state.context(j))
+            )
         else:
             labels = single_labels(own, queue[:due], context.y)
     return ServiceState(own.fit, held, queue[due:], labels, own.start, own.unconverged, own.skipped)
 
 
-def _problem(service: Service, own: ServiceState, context: Context) -> Problem | None:
+def _training_set(service: Service, own: ServiceState, context: Context) -> TrainingSet | None:
     """What the service trains on; None if its learner is content, or has nobody to train on."""
     learner, held, y = service.learner, own.held, own.labels.y if own.labels else None
     seen, weights = held.seen, held.weights
@@ -127,7 +130,7 @@ def _problem(service: Service, own: ServiceState, context: Context) -> Problem |
             weights = as_records(weights, seen, counts)
         elif counts is not None:
             weights = frozen(weights * counts)
-    if own.start:
+    if service.keep_start and own.start:
         rows, start_weights = own.start
         seen = seen.copy()
         seen[rows] = True
@@ -146,7 +149,7 @@ def _problem(service: Service, own: ServiceState, context: Context) -> Problem |
         return None
     size = int(np.count_nonzero(seen))
     return (
-        Problem(Held(seen, weights, held.carry, held.per_record), size, context)
+        TrainingSet(Held(seen, weights, held.carry, held.per_record), size, context)
         if size or learner.fits_nobody
         else None
     )
@@ -172,7 +175,7 @@ def as_records(weights: Floats, seen: Mask, counts: Floats | None = None) -> Flo
     return frozen(scaled)
 
 
-def _leaders(market: Market, problems: dict[int, Problem]) -> dict[int, int]:
+def _leaders(market: Market, problems: dict[int, TrainingSet]) -> dict[int, int]:
     """For each service with a problem to solve, the first with the same one."""
 
     def same(j: int, k: int) -> bool:

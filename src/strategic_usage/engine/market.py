@@ -127,7 +127,9 @@ class Service:
         check_number("The delay", self.delay, 0, _LONGEST_DELAY)
         check_number("The audited share", self.audit, 0, 1)
         check_number("The weight of an inferred decline", self.infer, 0, 1e6)
-        if self.infer and not (self.learner.probabilistic and self.learner.soft_labels):
+        if self.infer and not (
+            self.learner.probabilistic and self.learner.soft_labels and self.learner.weighted
+        ):
             raise InputError(
                 "Inferring declines needs a learner that has probabilities and takes soft labels, as "
                 f"logistic regression and trees do, and {type(self.learner).__name__} here does not."

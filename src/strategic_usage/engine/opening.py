@@ -21,7 +21,7 @@ _FIRST_ROOM = 64
 
 
 class ApproveAll(LinearModel):
-    """The first model of a service in a replay. Whatever the stakes, it is the policy that made the table."""
+    """Approves everyone, whatever the stakes. A replay begins with it, as the policy that made the table."""
 
     approves_everyone = True
 
@@ -62,14 +62,15 @@ def open_market(market: Market, seed: int, returning: Mask | None = None) -> Sta
         lambda j: _first_fit(empty, j, starts[j]) or approves_all, range(len(starts)), everyone.x.size
     )
     archive = empty.archive
-    kept = [
-        start if service.keep_start else None for service, start in zip(market.services, starts, strict=True)
-    ]
-    if market.periods is not None:  # A replay files its users as they apply.
-        person = np.unique(np.concatenate([NO_ROWS, *(start[0] for start in kept if start)]))
+    if market.periods is not None:  # A replay files its users as they apply, after any kept starting rows.
+        starts = [
+            start if service.keep_start else None
+            for service, start in zip(market.services, starts, strict=True)
+        ]
+        person = np.unique(np.concatenate([NO_ROWS, *(start[0] for start in starts if start)]))
         archive = Archive.of(Roster.of(market.population, person), reserve=len(everyone) * 3 // 2)
         archive = archive.with_room(_FIRST_ROOM, person >= 0)
-        kept = [start and (person.searchsorted(start[0]), start[1]) for start in kept]
+        starts = [start and (person.searchsorted(start[0]), start[1]) for start in starts]
         on_file = {fit: fit.on(archive.x, per_record=_of_rows(fit, person, archive)) for fit in fits}
         fits = [on_file[fit] for fit in fits]
     nobody, no_weights = frozen(np.zeros(len(archive), bool)), frozen(np.zeros(len(archive)))
@@ -83,7 +84,7 @@ def open_market(market: Market, seed: int, returning: Mask | None = None) -> Sta
             unconverged=int(not fit.converged),
             skipped=0,
         )
-        for service, fit, start in zip(market.services, fits, kept, strict=True)
+        for service, fit, start in zip(market.services, fits, starts, strict=True)
     )
     return replace(empty, round=-1, services=services, fits=tuple(fits), archive=archive)
 
@@ -146,8 +147,7 @@ def _first_fit(empty: State, j: int, start: _Start | None) -> Fit | None:
     weights[start[0]] = start[1]
     held = Held(frozen(weights > 0), frozen(weights) if service.learner.weighted else None)
     fit = train(empty.market, held, None, empty.context(j))
-    # The starting rows are not remembered, so they are no support.
-    return Fit(fit.model, fit.known_scores, None, fit.warm, fit.converged, fit.carry, fit.per_record, x=x)
+    return fit.on(x, support=None)  # The starting rows are not remembered, so they are no support.
 
 
 def _of_rows(fit: Fit, rows: Indices, archive: Archive) -> Floats | None:

@@ -171,8 +171,10 @@ def _stays_zero_loss(state: State) -> bool:
             users = users | (counted & ~state.approved[:, j])
         rows = own.held.seen.copy()
         rows[users.nonzero()[0] if state.rows is None else state.rows[users]] = True
-        for more in *(seen.records for seen in own.pending), *(own.start or ())[:1]:
-            rows[more] = True
+        for seen in own.pending:
+            rows[seen.records] = True
+        if service.keep_start and own.start:
+            rows[own.start[0]] = True
         if not service.learner.keeps(own.fit, frozen(rows), state.context(j, chance)):
             return False
     return True

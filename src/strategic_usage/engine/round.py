@@ -13,7 +13,7 @@ from strategic_usage.core.roster import Past, Roster
 from strategic_usage.engine import checks
 from strategic_usage.engine.archive import Archive
 from strategic_usage.engine.learning import learn, observe
-from strategic_usage.engine.market import Market
+from strategic_usage.engine.market import Market, Service
 from strategic_usage.engine.opening import open_market
 from strategic_usage.engine.state import NEW_PART, NOBODY, ServiceState, SoftLabels, State, held_rows
 
@@ -125,9 +125,10 @@ def _file(
     new = slice(None) if found is None else (found < 0).nonzero()[0]
     if not (count := len(roster.y[new])):
         return archive, NO_ROWS if found is None else frozen(found), services
-    if count > len(archive.free):
+    if full := count > len(archive.free):
         in_use = NO_ROWS if found is None else found[found >= 0]
         archive = archive.with_room(count, held_rows(market, archive, services, in_use))
+    if full or any(own.held.per_record is not None or own.fit.per_record is not None for own in services):
         services = _lengthened(services, archive)
     archive, rows = archive.filing(roster.x[new], roster.y[new], roster.person[new])
     if found is not None:
@@ -137,7 +138,7 @@ def _file(
 
 
 def _lengthened(services: tuple[ServiceState, ...], archive: Archive) -> tuple[ServiceState, ...]:
-    """The services, with their arrays over the records in line with an archive that has made room."""
+    """The services, with their arrays over the records as long as the archive, and 0 in its free rows."""
     longer = archive.lengthened
 
     def held(old: Held | None) -> Any:
@@ -171,14 +172,23 @@ def _hand_over(market: Market, state: State) -> State:
     return replace(
         state,
         market=market,
-        services=tuple(
-            own._replace(pending=own.pending + (NOBODY,) * (service.delay - len(own.pending)))
-            for service, own in zip(market.services, state.services, strict=True)
-        ),
+        services=tuple(map(_service_handed_over, market.services, old.services, state.services)),
         choice=state.choice if same_rule else replace(state.choice, carry=NEW_PART),
         gate_carries=_carried_over(market.setup.gates, old.setup.gates, state.gate_carries, None),
         mover_carries=_carried_over(market.movers, old.movers, state.mover_carries, NEW_PART),
     )
+
+
+def _service_handed_over(service: Service, old: Service, own: ServiceState) -> ServiceState:
+    """What a service has, for its new policies. A memory of another class gets no carry."""
+    if own.labels and not service.learner.soft_labels:
+        raise InputError("A service that has inferred labels can only move to a learner that takes them.")
+    held = own.held
+    if type(service.memory) is not type(old.memory):
+        held = Held(held.seen, held.weights)
+    if service.learner.weighted and held.weights is None:
+        held = replace(held, weights=frozen(held.seen.astype(np.float64)))
+    return own._replace(held=held, pending=own.pending + (NOBODY,) * (service.delay - len(own.pending)))
 
 
 def _carried_over(

@@ -80,7 +80,7 @@ class ServiceState(NamedTuple):
         held: What its memory holds, with the weights as the memory gave them.
         pending: Observations whose labels are still on their way, oldest first.
         labels: Its own labels for the records, if it has inferred any.
-        start: The rows and weights that its first model was fitted to, if it keeps them.
+        start: The rows and weights that its first model was fitted to; in a replay, only if it keeps them.
         unconverged: How many of its fits the solver has given up on.
         skipped: How often it was due to retrain and its learner could not, as with a single class.
     """
@@ -191,7 +191,7 @@ class State:
         for service, own in zip(self.market.services, self.services, strict=True):
             stored = service.memory.stored(own.held, own.fit)
             waiting = own.pending if self.market.periods else ()
-            if own.start:
+            if service.keep_start and own.start:
                 stored = stored.copy()
                 stored[own.start[0]] = True
             if weights is None:

@@ -22,9 +22,10 @@ _USERS_A_TASK = 50 * _BLOCK
 
 @dataclass(frozen=True)
 class BestResponse(Users):
-    """Each user maximises Σⱼ Aⱼuⱼ − (Σⱼ Aⱼ)^q / q.
+    """The paper's users: each uses only the services whose approval is worth most to them.
 
-    So total usage is (top utility)^(1/(q−1)), all of it on the services with the top utility.
+    With usage Aⱼ and utility uⱼ at service j, a user maximises Σⱼ Aⱼuⱼ − (Σⱼ Aⱼ)^q / q. So their total usage
+    is (top utility)^(1/(q−1)).
 
     Args:
         q: How steeply the cost of usage rises; above 1.

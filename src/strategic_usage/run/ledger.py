@@ -96,7 +96,7 @@ class Ledger:
 
 
 class AllRounds(NamedTuple):
-    """Round t has the entry `entries[places[t]]`."""
+    """Every round of a run, with repeats stored once: round t has the entry `entries[places[t]]`."""
 
     entries: Sequence[Entry]
     places: Indices
