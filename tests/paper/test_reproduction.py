@@ -34,7 +34,7 @@ def test_a_broken_memory_fails_the_reproduction(command, monkeypatch):
 
 
 def test_offline_the_banknote_claims_are_skipped_and_the_rest_run(command):
-    ended = command("reproduce", "--json")
+    ended = command("reproduce", "five-points", "banknote", "--json")
     status = {claim["name"].split(",")[0]: claim["status"] for claim in json.loads(ended.out)}
     assert (ended.status, status["five-points"], status["banknote"]) == (0, "pass", "skipped")
     assert "--banknote FILE" in ended.err and "STRATEGIC_USAGE_BANKNOTE" in ended.err
