@@ -143,6 +143,11 @@ class Book:
         return np.maximum(latest - self.us.delay - refits[0], 0)
 
     @property
+    def longest_tested(self) -> float:
+        """The longest window that held only loans which a model chose, in half of the measured periods."""
+        return float(np.median(self.feedback))
+
+    @property
     def bad_applicants_return(self) -> bool:
         """Whether the analyst or the table's identities say so."""
         people = self.population

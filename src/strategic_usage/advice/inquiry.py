@@ -27,7 +27,6 @@ from strategic_usage.run.privacy import merged_groups
 FEWEST_DECLINED = 0.02  # Of the applicants. With fewer, a replay is as good as a back-test.
 
 _WEIGHTS = (0.0, 0.1, 1.0)
-_CLOSE = 1.5  # Standard errors.
 _USUAL_ALTERNATIVES = 18  # With their stress cases.
 _WINDOWS_AND_WEIGHTS = ("today", "everything", "back-test", "no declines", "least")
 
@@ -97,26 +96,23 @@ def inquire(replays: Replays, found: Findings) -> Findings:
 
 
 def choose(replays: Replays) -> Policy:
-    """The longest window whose best weight is within 1.5 paired standard errors of the top earner.
+    """The longest window whose best weight is within one paired standard error of the top earner.
 
-    Close calls go to plainly keeping everything in two more ways. A window that never came to hold only loans
-    that a model chose looks better than it will be, so everything must be clearly worse. And whoever keeps
-    everything is spared inference unless it earns more by those 1.5 standard errors.
+    Close calls go to plainly keeping everything in two more ways. A window that the history has not tested
+    looks better than it will be, so everything must be clearly worse. And whoever keeps everything is spared
+    inference unless going without is clearly worse.
     """
 
-    def is_close(policy: Policy, to: Policy) -> bool:
-        gap = replays.profit(policy, to)
-        return gap.mean >= -_CLOSE * gap.error
+    def is_worse(policy: Policy, than: Policy) -> bool:
+        return replays.profit(policy, than).interval()[2] < 0
 
     tried = policies(replays.book)
     leaders = [replays.best(weights) for _, weights in groupby(tried, lambda policy: policy.memory)]
     best, everything = replays.best(leaders), leaders[0]
-    longest = next(leader for leader in leaders if is_close(leader, best))
-    if longest.window and (
-        longest.window <= replays.book.feedback.max() or replays.profit(everything, best).interval()[2] < 0
-    ):
+    longest = next(leader for leader in leaders if (gap := replays.profit(leader, best)).mean >= -gap.error)
+    if longest.window and (longest.window <= replays.book.longest_tested or is_worse(everything, best)):
         return longest
-    return Policy(EVERYTHING) if is_close(Policy(EVERYTHING), everything) else everything
+    return everything if is_worse(Policy(EVERYTHING), everything) else Policy(EVERYTHING)
 
 
 def most_behind(replays: Replays, advice: Policy, rows: list[Alternative]) -> float:
@@ -168,12 +164,9 @@ def alternatives(
 
 
 def _least(replays: Replays, advice: Policy, margin: float) -> Policy | None:
-    """The shortest window that is shown to lose less than the margin, at its best such weight.
-
-    It must have held only loans that a model chose in at least half of the measured periods.
-    """
+    """The shortest tested window that is shown to lose less than the margin, at its best such weight."""
     book = replays.book
-    longest = min(float(np.median(book.feedback)), (advice.window or math.inf) - 1)
+    longest = min(book.longest_tested, (advice.window or math.inf) - 1)
     safe = [
         policy
         for policy in policies(book)
