@@ -35,6 +35,7 @@ def scores(market, count=12):
     )
 
 
+@pytest.mark.filterwarnings("ignore:.C. was deprecated")  # In the plain script, which older versions run too.
 @pytest.mark.parametrize("infer", [0.1, 1])
 def test_a_replay_is_that_of_the_reference(infer, shared_reference, monkeypatch):
     monkeypatch.syspath_prepend(shared_reference("replay.py").parent)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 from helpers import noisy, rounds, separable
+from sklearn.neighbors import KNeighborsClassifier
 
 import strategic_usage as su
 
@@ -307,3 +308,20 @@ def test_keeping_the_start_can_begin_or_end_midway(before):
 
     state = rounds(market(before), 3)[-1]
     assert su.step(market(not before), state).records == [state.approved.sum() if before else 400]
+
+
+@pytest.mark.parametrize("learner", [su.Logistic(), su.HardMargin(su.RBF(0.01))], ids=["linear", "kernel"])
+def test_no_repr_of_a_market_or_its_state_fills_a_screen(learner):
+    people = noisy(0, 200, 100, group=np.arange(200) % 40)
+    services = [su.Service(learner, su.Window(3), su.Rows(range(200)), name=str(j)) for j in range(8)]
+    market = su.Market(people, services, su.ByGroup({str(k): su.BestResponse() for k in range(40)}))
+    state = rounds(market, 2)[-1]
+    parts = market, market.choice, services[0], state.context(0), state.roster, state.choice
+    for shown in *parts, state.fits[0], state.models[0], state.services[0].held:
+        assert len(repr(shown)) < 1500 and "\n" not in repr(shown)
+
+
+def test_a_classifier_starts_from_the_same_sample_whether_or_not_it_heeds_weights():
+    services = [su.Service(su.Estimator(KNeighborsClassifier(), weighted=w)) for w in (True, False)]
+    with_weights, without = (next(su.play(su.Market(noisy(0), [service]))).scores for service in services)
+    np.testing.assert_array_equal(with_weights, without)

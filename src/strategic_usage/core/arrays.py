@@ -1,6 +1,8 @@
-"""Array types, and the conversions that check what callers and plug-ins hand in."""
+"""Array types, the conversions that check what callers and plug-ins hand in, and short reprs."""
 
 import math
+import reprlib
+from dataclasses import MISSING, fields
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -59,3 +61,16 @@ def as_matrix(rows: Any) -> Floats:
         fault = "NaN" if np.isnan(x[row, column]) else "infinite or too large to square"
         raise InputError(f"Features must be finite, but row {row}, column {column} is {fault}.")
     return x
+
+
+def brief(value: Any) -> str:
+    """A dataclass's repr in a few lines: long arrays and lists are cut, and defaults are left out."""
+    short, shown = reprlib.Repr(), []
+    short.maxother, short.maxstring, short.maxtuple, short.maxlevel = 300, 60, 3, 2
+    for known in fields(value):
+        if not known.name.startswith("_"):
+            usual = known.default if known.default_factory is MISSING else known.default_factory()
+            with np.printoptions(threshold=12, edgeitems=2):
+                if (text := short.repr(getattr(value, known.name))) != short.repr(usual):
+                    shown.append(f"{known.name}={' '.join(text.split())}")
+    return f"{type(value).__name__}({', '.join(shown)})"

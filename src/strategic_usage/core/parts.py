@@ -17,7 +17,7 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from strategic_usage.core.arrays import Floats, Indices, Mask, all_finite, as_floats, frozen
+from strategic_usage.core.arrays import Floats, Indices, Mask, all_finite, as_floats, brief, frozen
 from strategic_usage.core.errors import InputError
 from strategic_usage.core.population import Groups, Population
 from strategic_usage.core.roster import Offers, Past, Roster
@@ -45,6 +45,11 @@ class Learner(Protocol):
     def scaled(self) -> bool:
         """Whether those weights are first rescaled to add up to the effective number of records."""
         return True
+
+    @property
+    def first_sample(self) -> int:
+        """How many users of each class its first model is fitted to, unless the service says."""
+        return 50 if self.weighted else 1
 
     @property
     def exact(self) -> bool:
@@ -232,6 +237,8 @@ class Held:
     carry: Any = None
     per_record: NDArray[Any] | None = None
 
+    __repr__ = brief
+
 
 @dataclass(frozen=True, eq=False, init=False)
 class Fit:
@@ -280,6 +287,9 @@ class Fit:
         if scores is not None:
             vars(self)["scores"] = scores
 
+    def __repr__(self) -> str:
+        return f"Fit({self.model!r})"
+
     def __getattr__(self, name: str) -> Any:
         if name != "scores" or (x := vars(self).get("_x")) is None:
             raise AttributeError(name)
@@ -320,6 +330,8 @@ class Choice:
     usage: Floats
     possible: Floats | Mask | None = None
     carry: Any = None
+
+    __repr__ = brief
 
 
 def checked_scores(scores: Any, rows: int) -> Floats:
@@ -452,6 +464,9 @@ class Context:
     _chance: Chance
     _gate_carries: tuple[Any, ...]
     _state_after: Callable[[Choice], Any] | None = None
+
+    def __repr__(self) -> str:
+        return f"Context(round={self._round}, service={self.service}, rows={len(self.y)})"
 
     @property
     def population(self) -> Population:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from strategic_usage.core.errors import check_type
 from strategic_usage.engine.state import State
-from strategic_usage.learners.competitor import Contest, check_users
+from strategic_usage.learners.competitor import Contest, valuation_of
 
 
 class CutOffGain(NamedTuple):
@@ -36,7 +36,7 @@ def cut_off_gains(state: State) -> list[CutOffGain]:
     """
     check_type("The state", state, State)
     market, roster, scores = state.market, state.roster, state.offers.final
-    copies = check_users(market.setup).copies
+    copies = valuation_of(market.setup).copies
     admitted = state.admitted()  # A gate such as a register declines some users wherever the cut-off is.
     gains = []
     for j, stakes in enumerate(market.setup.stakes):

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import KW_ONLY, MISSING, dataclass, field, fields
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
-from itertools import groupby
 
 import numpy as np
 
+from strategic_usage.core.arrays import brief
 from strategic_usage.core.errors import InputError, check_count, check_number, check_services, check_type
 from strategic_usage.core.history import certain_periods
 from strategic_usage.core.limits import MOST_USAGE_CELLS, check_cells, check_memory
@@ -48,6 +48,8 @@ class Rows:
             raise InputError(f"Start rows must be a list of one or more whole numbers, not {indices!r}.")
         vars(self)["indices"] = tuple(dict.fromkeys(rows.tolist()))
 
+    __repr__ = brief
+
 
 @dataclass(frozen=True)
 class Schedule:
@@ -87,7 +89,7 @@ class Service:
         learner: How it fits its model.
         memory: Whom it remembers.
         start: Its first model, or the users to fit one to, who are not remembered. By default `Sample(1)`
-            for a hard margin and `Sample(50)` for a learner that uses weights. In a replay, the default
+            for a hard margin and `Sample(50)` for our other learners. In a replay, the default
             is to approve everyone.
         name: What charts and errors call it, in place of its number.
         schedule: When it retrains. Its memory moves every round.
@@ -145,8 +147,7 @@ class Service:
             if self.keep_start:
                 raise InputError("A service that starts from a given model has no starting rows to keep.")
 
-    def __repr__(self) -> str:
-        return f"Service({', '.join([repr(self.learner), repr(self.memory), *_settings(self, 2)])})"
+    __repr__ = brief
 
     @property
     def first_model(self) -> Model | None:
@@ -225,11 +226,7 @@ class Market:
         if self.periods is not None:
             self._check_replay()
 
-    def __repr__(self) -> str:
-        # Equal services are written once, and settings only where they are not the default.
-        services = [f"[{text}] * {len(list(run))}" for text, run in groupby(map(repr, self.services))]
-        shown = " + ".join(services[:3] + ["..."] * (len(services) > 3))
-        return f"Market({', '.join([repr(self.population), shown, *_settings(self, 2)])})"
+    __repr__ = brief
 
     @cached_property
     def learners(self) -> tuple[Learner, ...]:
@@ -336,12 +333,3 @@ class Market:
             raise InputError(
                 "In a replay a service starts by approving everyone, with no starting rows to keep."
             )
-
-
-def _settings(spec: Market | Service, skipped: int) -> list[str]:
-    """The arguments that are not at their defaults, after the first few, as Python spells them."""
-    usual = {
-        known.name: known.default if known.default_factory is MISSING else known.default_factory()
-        for known in fields(spec)[skipped:]
-    }
-    return [f"{name}={getattr(spec, name)!r}" for name in usual if getattr(spec, name) != usual[name]]

@@ -119,7 +119,7 @@ def _starts(market: Market, everyone: Roster, seed: int) -> list[_Start | None]:
     for j, service in enumerate(market.services):
         start = service.start
         if start is None and market.periods is None:
-            start = Sample(50 if service.learner.weighted else 1)
+            start = Sample(service.learner.first_sample)
         if isinstance(start, Sample):
             if not classes:
                 classes = [

@@ -19,7 +19,7 @@ from strategic_usage.engine.state import NEW_PART, NOBODY, ServiceState, SoftLab
 
 
 def play(market: Market, seed: int = 0) -> Iterator[State]:
-    """The market's rounds from round 0 on, lazily and without end.
+    """The market's rounds from round 0 on, lazily and without end, even after a replay's last period.
 
     >>> import strategic_usage as su
     >>> market = su.Market(su.marketplace(), [su.Service(su.HardMargin(su.RBF(0.5)))] * 3)

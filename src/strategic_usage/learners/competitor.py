@@ -27,7 +27,7 @@ _PIECES = 32  # Straight pieces that stand for usage below full utility, unless 
 _ROUNDING = 1e-10
 
 
-def check_users(setup: Setup) -> Valuation:
+def valuation_of(setup: Setup) -> Valuation:
     """What approval is worth to the market's users, if there is a best cut-off for them."""
     if setup.valuation is None or setup.valuation.utility == "linear":
         raise InputError(
@@ -101,7 +101,7 @@ class Contest:
         least = (1 - self.setup.tolerance) * top
         tied = (self._rivals > 0) & (self._rivals >= least[:, None])
         # Users come first to each service by its size. Those whom it loses are split evenly among the best.
-        sizes = np.where(check_users(self.setup).by_size, self.setup.sizes, 1.0)
+        sizes = np.where(valuation_of(self.setup).by_size, self.setup.sizes, 1.0)
         first = sizes / sizes.sum()
         passed_on = 1 - first[self.service] - (tied * first).sum(axis=1)
         share = first[self.service] + passed_on / (1 + tied.sum(axis=1))
@@ -120,11 +120,11 @@ class Contest:
 
     @property
     def _binary(self) -> bool:
-        return check_users(self.setup).utility == "binary"
+        return valuation_of(self.setup).utility == "binary"
 
     @property
     def _power(self) -> float:
-        return 1 / (check_users(self.setup).q - 1)
+        return 1 / (valuation_of(self.setup).q - 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,6 +172,10 @@ class Competitor(Learner):
         return self.learner.scaled
 
     @property
+    def first_sample(self) -> int:
+        return self.learner.first_sample
+
+    @property
     def linear(self) -> bool | None:
         return self.learner.linear
 
@@ -192,7 +196,7 @@ class Competitor(Learner):
         self.learner.check(population, start)
 
     def fit(self, held: Held, last: Fit | None, context: Context) -> Fit:
-        check_users(context.setup)
+        valuation_of(context.setup)
         if last is None:  # No rival has a model yet.
             return self.learner.fit(held, None, context)
         own = before = _unshifted(last, context)

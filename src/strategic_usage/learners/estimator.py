@@ -64,6 +64,8 @@ class Estimator(Learner):
     scaled: bool = True
     weighted: bool = True
 
+    first_sample = 50  # Even without weights: few classifiers learn from two rows.
+
     def __post_init__(self) -> None:
         check_type("`scaled`", self.scaled, bool)
         check_type("`weighted`", self.weighted, bool)
@@ -94,8 +96,9 @@ class Estimator(Learner):
         # At the start, weights only make up for a sample that has as many of each class.
         if deaf is not None and last is not None and np.ptp(weights) > 1e-9 * weights.max():
             raise InputError(
-                f"The weights differ, and {type(deaf).__name__} takes no sample weights. Ignore the memory's "
-                "with `Estimator(..., weighted=False)`; without probabilities, gain and cost must be equal."
+                f"The weights differ, and {type(deaf).__name__} takes no sample weights. To ignore them, "
+                "make the learner `su.Estimator(classifier, weighted=False)`; a factory may return that."
+                + ("" if hasattr(classifier, "predict_proba") else " The gain and cost must be equal too.")
             )
         try:
             with _WARNINGS, warnings.catch_warnings(record=True) as caught:
@@ -109,7 +112,9 @@ class Estimator(Learner):
             if isinstance(error, TypeError) or np.bincount(labels).min() >= _AMPLE:
                 raise
             if last is None:
-                raise InputError(f"The classifier needs more users to start from ({error}).") from None
+                raise InputError(
+                    f"The classifier needs more users to start from: raise `start` ({error})."
+                ) from None
             _warn_once({"kept": f"With few records of a class, a model was kept: {error}"}, last, context)
             return last
         others = [one.message for one in caught if not issubclass(one.category, ConvergenceWarning)]

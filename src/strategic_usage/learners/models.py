@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from strategic_usage.core.arrays import Floats, Indices, all_finite, as_floats, as_matrix
+from strategic_usage.core.arrays import Floats, Indices, all_finite, as_floats, as_matrix, brief
 from strategic_usage.core.errors import InputError, check_count, check_number
 from strategic_usage.core.parts import Fit, Held
 from strategic_usage.solvers import kernels
@@ -104,6 +104,8 @@ class LinearModel:
     bias: float
     feature_map: FeatureMap | None
 
+    __repr__ = brief
+
     def __init__(self, weights: Any, bias: float = 0.0, feature_map: FeatureMap | None = None) -> None:
         numbers = as_floats("A model's weights and bias", np.append(weights, bias))
         if not np.isfinite(numbers).all():
@@ -130,6 +132,8 @@ class KernelModel:
     centres: Floats
     coefficients: Floats
     bias: float
+
+    __repr__ = brief
 
     def decision_function(self, x: Any) -> Floats:
         """The score of each row of `x`. One above the market's tolerance is an approval."""

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from strategic_usage.core.arrays import Floats, Indices, Mask, frozen
+from strategic_usage.core.arrays import Floats, Indices, Mask, brief, frozen
 from strategic_usage.core.errors import InputError, check_choice, check_number, check_type
 from strategic_usage.core.parts import FLOOR, Choice, Context, Users, Valuation, check_part
 from strategic_usage.solvers.jit import jit, jit_inner, span
@@ -263,6 +263,8 @@ class ByGroup(_Mixed):
 
     rules: Mapping[str, Users]
     others: Users = field(default_factory=BestResponse)
+
+    __repr__ = brief
 
     def __post_init__(self) -> None:
         check_type("The rules of groups", self.rules, Mapping)
