@@ -66,6 +66,7 @@ def test_C_is_never_chosen_from_the_periods_that_are_measured():
     ],
     ids=str,
 )
+@pytest.mark.filterwarnings("ignore:.C. was deprecated")  # In the plain script, which older versions run too.
 def test_a_policy_earns_what_a_plain_script_earns_with_each_loans_own_stakes(policy, refits):
     from sklearn.linear_model import LogisticRegression
 
