@@ -120,3 +120,12 @@ def test_a_memory_that_would_fail_only_in_a_replay_is_caught():
 
     with pytest.raises(AssertionError, match=r"in a replay.*`per_record`"):
         check_memory(Twice())
+
+
+def test_a_dynamics_that_fails_on_an_empty_period_is_caught():
+    class Shifting(su.Dynamics):
+        def move(self, roster, last, context):
+            return replace(roster, x=roster.x - roster.x.min(axis=0))
+
+    with pytest.raises(AssertionError, match="may be none"):
+        check_dynamics(Shifting())

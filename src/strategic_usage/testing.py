@@ -137,8 +137,8 @@ def _check_replay(market: Market) -> list[State]:
         return _check_market(replace(market, arrivals=Replay()))
     except (ValueError, IndexError) as error:
         raise AssertionError(
-            "The part breaks a promise: it must work in a replay, where the rows change from round to "
-            f"round, so state for each record goes in `per_record` ({error})."
+            "The part breaks a promise: it must work in a replay, where a round's users are new, and may be "
+            f"none. A learner's or a memory's state for each record goes in `per_record` ({error})."
         ) from error
 
 
@@ -203,7 +203,7 @@ def _check_fit(learner: Learner, held: Held, state: State, j: int) -> None:
 def _separable() -> Population:
     x = np.random.default_rng(0).standard_normal((300, 2))
     y = np.sign(x.sum(axis=1))
-    periods = (np.linspace(0, 1, 300, endpoint=False) ** 0.3 * _ROUNDS).astype(int)  # A book that grows.
+    periods = np.arange(_ROUNDS).repeat([4, 0, 1, 10, 15, 20, 40, 50, 70, 90])  # A book that grows.
     return Population(x + 0.05 * y[:, None], y, periods=periods)
 
 

@@ -107,7 +107,7 @@ def reproduce(
 
 def report(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
     """Write report.html again from stored results."""
-    notice(f"Wrote {su.write_report(folder)}")
+    notice(f"The page is {su.write_report(folder)}")
 
 
 app = typer.Typer(

@@ -146,8 +146,11 @@ def finish(out: Path | None) -> None:
     from strategic_usage.study.store import note_command
 
     if out:
-        note_command(out, as_typed(sys.argv[1:], sys.platform))
-        notice(f"Wrote {su.write_report(out)}")
+        try:
+            note_command(out, as_typed(sys.argv[1:], sys.platform))
+            notice(f"Wrote {su.write_report(out)}")
+        except OSError as error:
+            notice(f"The results are in {out}, but not their page ({error.strerror}). `report` writes it.")
 
 
 def as_typed(arguments: list[str], platform: str) -> str:

@@ -145,7 +145,10 @@ def history_table(periods: pl.DataFrame) -> TextTable:
         for _, _, name, why, count, unknown, bad, auc in blocks.fill_nan(None).rows()
     ]
     headers = ["From", "Applications", "No outcome", "Bad rate", "AUC"]
-    note = "Each line runs up to the next. In brackets is why it was left out. The AUC is out of time."
+    note = (
+        "Each line runs up to the next. In brackets is why it was left out. The AUC is no service's: it is "
+        "that of a scorecard from all earlier periods."
+    )
     return TextTable("The table by period", headers, rows, periods, note)
 
 
