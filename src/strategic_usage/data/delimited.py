@@ -68,7 +68,8 @@ def read_delimited(source: str, data: bytes, label: str, decimal: str | None) ->
 
 
 def _as_utf8(source: str, data: bytes) -> bytes:
-    encoding = chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS)["encoding"]
+    telling = _HABIT_BYTES if data.isascii() else len(data)
+    encoding = chardet.detect(data, max_bytes=telling, include_encodings=_ENCODINGS)["encoding"]
     try:
         return data if encoding in ("ascii", "utf-8") else data.decode(encoding or "utf-8").encode()
     except UnicodeError:
