@@ -6,7 +6,6 @@ Nothing here sees a label, and nothing depends on the order of the rows.
 import math
 import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from itertools import accumulate, count, pairwise
@@ -31,6 +30,7 @@ from strategic_usage.data.columns import (
 )
 from strategic_usage.data.dates import ages
 from strategic_usage.data.table import Column, Heading, Table, from_frame, from_rows, is_frame, named
+from strategic_usage.solvers.threads import in_parts
 
 _Value = TypeVar("_Value", bound=Hashable)
 
@@ -222,11 +222,12 @@ class StandardNumber:
     @classmethod
     def fit(cls, measures: Measures, census: Census) -> "StandardNumber":
         column, values = measures.column, measures.values
-        users = census.users(len(values))
-        gaps, total = float(users.filter(values.is_null()).sum()), float(users.sum())
-        mean = float((users * values).sum()) / (total - gaps)
-        variance = float((users * (values - mean) ** 2).sum()) / (total - gaps)
-        missing_share = gaps / total
+        gaps, numbers, users = values.is_null().to_numpy(), values.drop_nulls().to_numpy(), census.weights
+        missing_share = float(np.average(gaps, weights=users))
+        users = None if users is None else users[~gaps]
+        with np.errstate(all="ignore"):
+            mean = float(np.average(numbers, weights=users))
+            variance = float(np.average((numbers - mean) ** 2, weights=users))
         if not math.isfinite(variance):
             largest = values.abs() == values.abs().max()
             flags = missing_flags(column.cells.filter(largest))
@@ -378,15 +379,14 @@ class Encoder:
         check_memory(f"{source}, with {width:,} features,", 8 * width * (users + min(users, 2 * _BLOCK_ROWS)))
         x = np.empty((users, width))
 
-        def fill(start: int) -> None:
-            rows = x[start : start + _BLOCK_ROWS]
+        def fill(part: slice) -> None:
+            rows = x[part]
             block = np.empty(rows.shape[::-1])  # Writing down a column of `x` is slow.
             for recipe, values, span in zip(self.recipes.values(), columns, spans, strict=True):
-                recipe.features.write(values.slice(start, len(rows)), block[span.start : span.stop])
+                recipe.features.write(values.slice(part.start, len(rows)), block[span.start : span.stop])
             rows[:] = block.T
 
-        with ThreadPoolExecutor(2) as threads:
-            list(threads.map(fill, range(0, users, _BLOCK_ROWS)))
+        in_parts(fill, users, _BLOCK_ROWS)
         return x
 
     def _locate(self, table: Table, needed: list[int]) -> list[int]:
