@@ -87,6 +87,22 @@ def starting():
     show("`demo`, the first time", clock(time), "")
 
 
+def dated_rows(rows):
+    """Five years of applications, of which a quarter were declined, with a column of later dates."""
+    rng = np.random.default_rng(0)
+    scores = rng.standard_normal((rows, 8))
+    opened = np.datetime64("2018-01-01") + rng.integers(1826, size=rows)
+    status = np.where(scores[:, 0] + rng.logistic(size=rows) > -2, "repaid", "default")
+    return pl.DataFrame(scores.round(3)).with_columns(
+        loan_id=np.arange(rows),
+        opened=opened,
+        closed=opened + rng.integers(30, 400, rows),
+        principal=100 * rng.integers(5, 60, rows),
+        channel=rng.choice(["branch", "broker", "online"], rows),
+        status=np.where(rng.random(rows) < 0.25, "declined", status),
+    )
+
+
 def reading():
     work = baseline.noisy(1_000_000, 29)
     with tempfile.TemporaryDirectory() as folder:
@@ -94,11 +110,16 @@ def reading():
         pl.DataFrame(work.x.round(5)).with_columns(label=pl.Series(work.y > 0).cast(int)).write_csv(path)
         theirs = seconds(lambda: pl.read_csv(path), 5)
         ours = seconds(lambda: su.read_population(path, label="label", good=1, prepare="standard"), 5)
+        dated_rows(1_000_000).write_csv(path)
+        dated = seconds(
+            lambda: su.read_population(path, label="status", good="repaid", bad="default", date="opened")
+        )
     show(
         "a 1,000,000 × 30 CSV, standardised",
         f"{clock(ours)}: {ours / theirs:.1f}× Polars",
         target(ours / theirs, 2, "×"),
     )
+    show("a 1,000,000 × 14 CSV of dated loans", clock(dated), "")
 
 
 def main(data_seed=0):

@@ -57,6 +57,8 @@ def extracts(seed):
         "status": rng.choice(["default", "repaid"], 500, p=[0.2, 0.8])[loan],
     }
     huge = np.arange(ROWS) == np.argmax(luck * (month == 30))
+    lost, typo = (month >= 22) & (month < 32), np.arange(ROWS) == 0
+    nearly_all = np.arange(ROWS) % 10 > 0
     return {
         "base": base,
         "declined": table(status=np.where(declined, "declined", status)),
@@ -72,7 +74,16 @@ def extracts(seed):
         "stray-twin": base.filter(np.arange(ROWS) % 500 != 0),
         "gap": base.filter((month < 22) | (month > 30)),
         "two-days-more": base.filter(day < DAYS - 29),
-        "blackout": table(status=np.where((month >= 22) & (month < 32), "repaid", status)),
+        "blackout": table(status=np.where(lost, "repaid", status)),
+        "near-blackout": table(status=np.where(lost & nearly_all, "repaid", status)),
+        "blank-defaults": table(status=np.where(lost & nearly_all & bad, "", status)),
+        "renamed": table(status=np.where((month < 12) & bad, "Charged Off", status)),
+        "revolving": table(status=np.where(~bad & (np.arange(ROWS) % 5 < 3), "Current", status)),
+        "closed-with-a-typo": table(closed=START + closes + 3652 * typo).filter(closes <= DAYS),
+        "cents": table(principal=from_month(24, 100 * principal, principal)),
+        "points": table(margin=20 + z[:, 1]),
+        "autumns": base.filter(month % 12 // 3 == 3),
+        "scattered": table(opened=START + np.where(np.arange(ROWS) % 1500 == 0, DAYS + day // 15, day)),
         "late-leak": table(calls=from_month(22, bad * rng.integers(1, 9, ROWS))),
         "late-leak-of-two": table(paid=from_month(22, principal * np.where(bad, rng.random(ROWS), 1.1))),
         "overwritten": table(debt_ratio=np.where((month >= 27) & bad, 1, 0) + base["debt_ratio"].to_numpy()),
@@ -111,4 +122,8 @@ def extracts(seed):
         "paid-out": table(paid_out=START + day + rng.integers(60, size=ROWS)),
         "all-closed": table(closed=START + closes),
         "more-declined": table(status=np.where(chance(from_month(24, 0.6, 0.2)), "Declined", status)),
+        "not-approved": table(status=np.where(chance(from_month(24, 0.6, 0.2)), "Not approved", status)),
+        "calm-year": table(status=status_at(1.1 * (month // 12 == 1))),
+        "two-downturns": table(status=status_at(-1.5 * (abs(month - 18) > 12))),
+        "last-paid": table(last_paid=START + np.minimum(day + np.where(bad, 90, 1000), DAYS)),
     }

@@ -1,6 +1,7 @@
 """A lender's extracts, through `run`, `advise` and a sweep alike."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -91,6 +92,13 @@ def test_every_command_stops_alike(play, name, table, changes, way_on):
     assert ended.status == 2 and way_on in " ".join(ended.err.split())
 
 
+def test_following_a_stop_to_the_letter_gives_the_right_profit(play):
+    ended, _ = play("advise", "closed-only", delay=None)
+    as_of, delay = re.search(r"give --as-of (\S+) --delay (\d+)", " ".join(ended.err.split())).groups()
+    profit = play("advise", "closed-only", as_of=as_of, delay=int(delay))[1]
+    assert profit == pytest.approx(play("advise", "first-two-years", delay=12)[1], rel=0.02)
+
+
 @pytest.mark.parametrize("name", ["run", "advise"])
 @pytest.mark.parametrize("table", ["panel", "base-rate"])
 def test_noise_is_no_signal(play, name, table):
@@ -164,8 +172,9 @@ def test_stakes_that_differ_give_the_profit_of_a_plain_script(play):
         (
             pl.when(status="default").then(0.6).otherwise(0),
             {},
-            "is no cost: each row needs one above 0, known",
+            "the cost gives the label away",
         ),
+        (pl.when(status="default").then(0.6), {"skip": "lgd"}, "the cost gives the label away"),
         (pl.when(status="default").then(0.6).otherwise(0.01), {}, "the cost gives the label away"),
         (
             pl.when(status="default").then(0.6).otherwise(0.01),

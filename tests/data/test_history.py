@@ -74,7 +74,7 @@ def test_loans_that_run_even_in_the_oldest_periods_are_no_level_to_go_by():
 
     with pytest.raises(su.InputError, match=r"still running from 2021-01 on.*certain sooner"):
         history(still_running(np.linspace(0.3, 1, 6000)))
-    assert history(still_running(0.3)).periods.max() == 35
+    assert history(still_running(0.08)).periods.max() == 35
 
 
 def test_labels_that_are_missing_in_the_middle_cut_nothing():
@@ -87,18 +87,27 @@ def test_labels_that_are_missing_in_the_middle_cut_nothing():
 @pytest.mark.parametrize(
     ("name", "options", "message", "way_on"),
     [
-        ("immature", {"delay": 12}, r"falls from \d+.*too young.*--as-of\.", AS_OF),
+        ("immature", {"delay": 12}, r"falls from \d+.*too young.*give both.*--as-of.*--delay", AS_OF),
+        ("immature", {"delay": 12, "as_of": "2025-01-04"}, "too young.*check both.*--as-of", AS_OF),
         (
             "immature",
             {"delay": 0, **AS_OF},
-            "too young.*give the periods that an outcome takes",
+            "too young.*give both.*the periods that an outcome takes",
             {"delay": 12},
         ),
         ("closed-only", {"delay": 12}, "'closed' end on 2024-01-01.*--as-of 2024-01-01", AS_OF),
         ("closed-only", {"delay": 12, "date": "auto"}, "--as-of 2024-01-01", AS_OF),
-        ("closed-only", {"delay": 0}, "--as-of 2024-01-01, and.*--delay", AS_OF | {"delay": 12}),
+        ("closed-only", {"delay": 0}, "--as-of 2024-01-01 --delay 12", AS_OF | {"delay": 12}),
+        ("closed-only", {"delay": 11, **AS_OF}, "--as-of 2024-01-01 --delay 12", {"delay": 12}),
+        ("closed-with-a-typo", {"delay": 12}, "--as-of 2024-01-01 --delay 12", AS_OF),
+        ("revolving", {}, "still running from 2021-01.*--good Current", {"good": ["repaid", "Current"]}),
+        ("near-blackout", {}, r"to [12]\.\d% in 2022-11 to 2023-08", {"trust": "status"}),
+        ("blank-defaults", {}, r"to [12]\.\d% in 2022-11 to 2023-08", {"trust": "status"}),
+        ("renamed", {}, "2021-01 to 2021-12.*add it with --bad", {"bad": ["default", "Charged Off"]}),
+        ("cents", {"drop": "principal"}, r"changed\. Correct it\. If", {"trust": "principal"}),
+        ("points", {"gain": "margin"}, "more than the whole amount.*--trust margin", {"trust": "margin"}),
         ("closed-only", {"delay": 12, "drop": "closed"}, "--as-of 2024-01-01", AS_OF),
-        ("blackout", {}, "no bad label in 2022-11 to 2023-08.*--trust status", {"trust": "status"}),
+        ("blackout", {}, "to 0.0% in 2022-11 to 2023-08.*--trust status", {"trust": "status"}),
         (
             "late-leak",
             {},
@@ -136,6 +145,14 @@ def test_what_is_ambiguous_stops_with_a_way_on(name, options, message, way_on, s
     assert history(name, seed, **options | way_on).periods.max() >= 23
 
 
+def test_a_table_that_holds_its_open_loans_need_not_wait_for_them_to_close():
+    assert history("last-paid", delay=6, **AS_OF).periods.max() == 29
+
+
+def test_the_label_that_was_taken_for_running_is_named():
+    assert "If 'running' means something else" in history("running").notes[-1]
+
+
 def test_a_change_in_periods_that_are_left_out_does_not_stop():
     assert same_loans(history("unit-change", delay=12, **AS_OF), read("first-two-years"))
 
@@ -150,6 +167,7 @@ def test_a_few_missing_labels_are_no_blackout():
 HONEST = (
     *("base", "growth", "bursts", "weekdays", "seasons", "downturn", "rate-halves", "late-column"),
     *("late-after-a-filler", "fivefold", "base-rate-jumps", "paid-out", "all-closed", "more-declined"),
+    *("not-approved", "calm-year", "two-downturns"),
 )
 
 
@@ -196,6 +214,18 @@ def test_only_the_time_that_the_table_covers_is_counted():
     assert periods_covered(read("vintages", period="week"), range(100)) == 100
     assert periods_covered(read(extracts(1)["vintages"][:-200], period="quarter"), range(11, 12)) < 0.7
     assert periods_covered(read(extracts(1)["period-numbers"].filter(pl.col("opened") != 7)), range(36)) == 35
+
+
+def test_an_off_season_counts_as_time():
+    autumns = read("autumns")  # From 2021-10 to 2023-12: the last 15 months hold two years' lending.
+    assert periods_covered(autumns, range(12, 27)) == pytest.approx(24, rel=0.02)
+    assert "empty in every year" in autumns.notes[0]
+
+
+def test_the_time_at_the_end_is_that_which_its_rows_stand_for():
+    quarters = read(extracts(1)["base"].with_columns(pl.col("opened").dt.truncate("1q")), period="month")
+    assert periods_covered(quarters, range(18, 34)) == pytest.approx(18, abs=0.1)
+    assert periods_covered(read("scattered"), range(18, 40)) == pytest.approx(18, abs=0.1)
 
 
 @pytest.mark.parametrize("unit", ["day", "week", "month", "quarter", "year"])

@@ -76,7 +76,9 @@ def test_rows_without_a_date_or_an_outcome_are_skipped_and_counted():
     people = read(table, bad=False)
     dated = table.drop_nulls()
     by_month = dated.group_by(pl.col("opened").str.head(7)).agg((pl.col("y") == "open").mean()).sort("opened")
-    assert people.origin.unfinished == pytest.approx(by_month["y"].to_list())
+    own = people.origin.profile
+    shares = own.pending / np.sum([own.pending, own.good, own.bad], axis=0)
+    assert shares == pytest.approx(by_month["y"].to_list())
     assert len(people) == (dated["y"] != "open").sum()
     assert f"{(table[:5]['y'] != 'open').sum()} rows with no date" in people.notes[2]
 

@@ -7,7 +7,7 @@ Only the end is ever cut, so periods keep their numbers.
 import shlex
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import groupby
+from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
@@ -28,8 +28,8 @@ GAP, RUNNING, YOUNG, UNASKED = "gap", "still running", "too young", "not asked f
 _MOST_RUNNING = 0.1  # Of a period's loans. Beyond this, those that have ended are too unlike the rest.
 _STANDARD_ERRORS = 3.7  # Chance goes further about once in 10,000 tries.
 _COLLAPSED, _HALVED = 0.25, 0.5  # Shares of the earlier bad rate. Real rates do halve.
-_MISSED_LABELS = 20
-_LAST_EVENT_SLACK = 0.25  # In periods: not every day has an event.
+_MISSED_LABELS, _MOST_BLOCKS = 20, 200
+_LAST_EVENT_SLACK = timedelta(days=7)  # Not every day has an event.
 _CERTAIN_SOONER = "a label that is certain sooner, such as default in the first six months"
 
 
@@ -72,9 +72,9 @@ def certain_periods(population: Population, delay: int) -> int:
 
 
 def periods_covered(population: Population, periods: range) -> float:
-    """How much of these periods the table covers, in periods. A gap does not count, nor a missing part."""
+    """How much of these periods the table covers, in periods. Of a gap, only an off-season counts."""
     profile = population.origin.profile
-    covered = sum(profile.covered[periods.start : periods.stop]) if profile else 0
+    covered = sum(profile.covered[periods.start : periods.stop]) / profile.season if profile else 0
     return covered or len(periods)
 
 
@@ -93,16 +93,14 @@ def stretches(population: Population) -> Indices:
 
     Too few at the end join the stretch before them. An empty period describes nobody, so it may stand alone.
     """
-    assert population.periods is not None
-    return np.array(_stretches(population, range(population.periods.max() + 1)) or [0])
+    return np.array(_stretches(population, range(len(population.applicants))) or [0])
 
 
 def too_short(population: Population, delay: int, periods: int | None = None) -> InputError:
     """The error for a history that ends before enough outcomes are known."""
-    assert population.periods is not None
     calendar = population.origin.calendar
     unit = (calendar.unit if calendar else "period") + "{s}"
-    length = counted(int(population.periods.max()) + 1 if periods is None else periods, unit)
+    length = counted(len(population.applicants) if periods is None else periods, unit)
     return InputError(
         f"A history of {length} is too short for a delay of {counted(delay, unit)}: too little is left to "
         f"measure on. Bring a longer history, or use {_CERTAIN_SOONER}."
@@ -133,10 +131,7 @@ def _span(population: Population, delay: int, most: int | None) -> tuple[int, tu
     if profile.as_of and origin.calendar:
         ends[YOUNG] = origin.calendar.periods_ended_by(profile.as_of) - delay
     if ends[RUNNING] < FEWEST_PERIODS:
-        raise InputError(
-            f"Loans are still running from {origin.period_name(ends[RUNNING])} on, which leaves too few "
-            f"periods to replay. Use {_CERTAIN_SOONER}."
-        )
+        raise _still_running(origin, profile, ends[RUNNING])
     if ends.get(YOUNG, FEWEST_PERIODS) < FEWEST_PERIODS:
         if ends[YOUNG] + delay < FEWEST_PERIODS:
             raise InputError(
@@ -149,8 +144,11 @@ def _span(population: Population, delay: int, most: int | None) -> tuple[int, tu
 
     finished = np.flatnonzero(np.add(profile.good, profile.bad)[: min(end, *ends.values())])
     end = int(finished[-1]) + 1
-    _check_closed_only(origin, profile, end, delay)
     if not profile.trusted:
+        loans = np.sum([profile.good[:end], profile.bad[:end], profile.running[:end]])
+        if sum(profile.running[:end]) > _MOST_RUNNING * loans + _noise(_MOST_RUNNING, loans):
+            raise _still_running(origin, profile, int(np.flatnonzero(profile.running)[0]))
+        _check_closed_only(origin, profile, end, delay)
         _check_labels(origin, profile, end, delay)
     for change in profile.changes:
         if change.period < end:
@@ -172,11 +170,8 @@ def _first_running(profile: Profile) -> int:
     oldest = loans.cumsum() - loans < loans.sum() / 4
     level, running = (np.array(own)[oldest].sum() / loans[oldest].sum() for own in (pending, profile.running))
     first = max(_first_above(pending, loans, level), 1)
-    if not loans[first:].any():
-        return len(loans)
-    sizes, overall = np.add.reduceat(loans, [0, first]), pending.sum() / loans.sum()
-    before, since = np.add.reduceat(pending, [0, first]) / sizes
-    rises = since - before > _STANDARD_ERRORS * np.sqrt(overall * (1 - overall) * (1 / sizes).sum())
+    share, before, since = pending.sum() / loans.sum(), loans[:first].sum(), loans[first:].sum()
+    rises = pending[first:].sum() > share * since + _noise(share, before * since / loans.sum())
     return _first_above(pending, loans, max(level - running, 0)) if rises else len(loans)
 
 
@@ -185,52 +180,62 @@ def _first_above(pending: Floats, loans: Floats, usual: float) -> int:
     allowed = usual + _MOST_RUNNING * (1 - usual)
     # Entry k is of the last k periods together.
     pending, loans = (np.r_[0, own[::-1].cumsum()] for own in (pending, loans))
-    excess, noise = pending - allowed * loans, _STANDARD_ERRORS * np.sqrt(allowed * (1 - allowed) * loans)
-    reaches_the_end = np.logical_and.accumulate(excess >= -noise)
+    excess = pending - allowed * loans
+    reaches_the_end = np.logical_and.accumulate(excess >= -_noise(allowed, loans))
     return len(loans) - 1 - int(np.where(reaches_the_end, excess, -np.inf).argmax())
+
+
+def _noise(share: float, users: Floats) -> Floats:
+    """How far chance may take a count from this share of the users."""
+    return _STANDARD_ERRORS * np.sqrt(share * (1 - share) * users)
+
+
+def _still_running(origin: Origin, profile: Profile, first: int) -> InputError:
+    good = "".join(f" If they are good, add --good {shlex.quote(own)}." for own in profile.pending_labels[:1])
+    return InputError(
+        f"Over {_MOST_RUNNING:.0%} of the loans are still running from {origin.period_name(first)} on, and "
+        f"those that have ended are not typical. Use {_CERTAIN_SOONER}.{good}"
+    )
 
 
 def _check_closed_only(origin: Origin, profile: Profile, end: int, delay: int) -> None:
     """Stop if the later dates break off before the last loans' outcomes can be known."""
-    if not profile.last_event or (profile.as_of and delay):
+    if not (profile.last_event and origin.calendar):
         return
-    column, day, position = profile.last_event
-    if position + _LAST_EVENT_SLACK < end + (delay or origin.later_dates.get(column, 0)):
+    column, day, term = profile.last_event
+    needed = max(term, delay or round(origin.later_dates.get(column, 0)))
+    if origin.calendar.periods_ended_by(day + min(_LAST_EVENT_SLACK, date.max - day)) < end + needed:
         raise InputError(
             f"The dates in column {column!r} end on {day}, too soon to know the outcomes of "
-            f"{origin.period_name(end - 1)}: the latest loans may be only those that closed early. "
-            f"{_day_and_delay(profile, delay, f' {day}')}."
+            f"{origin.period_name(end - 1)}: the latest loans may be only those that closed early. To leave "
+            f"them out, give --as-of {day} --delay {needed}. If no loan is missing and all labels are final, "
+            f"give --trust {shlex.quote(profile.label)}."
         )
 
 
 def _check_labels(origin: Origin, profile: Profile, end: int, delay: int) -> None:
-    """Stop if the bad rate collapses at the end, or if one of the labels is missing for a stretch."""
+    """Stop if one of the labels all but vanishes for a stretch."""
     periods = np.flatnonzero(np.add(profile.good, profile.bad)[:end])
-    good, bad = np.array(profile.good)[periods], np.array(profile.bad)[periods]
-    scale = _overdispersion(good, bad)
-    good, bad = good / scale, bad / scale
-    trust = f"--trust {shlex.quote(profile.label)}"
-    if not (profile.as_of and delay) and (k := _first_collapsed(good, bad)):
-        before, since = (bad[part].sum() / (good + bad)[part].sum() for part in (slice(k), slice(k, None)))
-        raise InputError(
-            f"The bad rate falls from {before:.1%} to {since:.1%} in "
-            f"{origin.span_name(range(periods[k], end))}: those loans may be too young to have gone bad. "
-            f"{_day_and_delay(profile, delay, '')}. If their labels are final, give {trust}."
-        )
-    for name, users in ("bad", bad), ("good", good):
-        for first, last in _blackouts(users, good + bad):
-            raise InputError(
-                f"Column {profile.label!r} has no {name} label in "
-                f"{origin.span_name(range(periods[first], periods[last] + 1))}, far beyond chance. If labels "
-                f"were lost, take those periods' rows out of the file. If they are right, give {trust}."
+    counts = np.array([profile.good, profile.bad])[:, periods]
+    blocks = np.arange(0, len(periods), len(periods) // _MOST_BLOCKS + 1)
+    good, bad = np.add.reduceat(counts, blocks, axis=1) / _overdispersion(*counts)
+    edges, users = np.r_[periods[blocks], end], good + bad
+    for name, labelled in ("bad", bad), ("good", good):
+        if not (found := _collapse(labelled, users, may_be_young=name == "bad")):
+            continue
+        first, stop, usual = found
+        way_on = f"If those labels have another name, add it with --{name}. If lost, take those periods out"
+        if name == "bad" and stop == len(users):
+            way_on = (
+                "Those loans may be too young to have gone bad. To leave them out, "
+                f"{'check' if profile.as_of and delay else 'give'} both the day of the extract, --as-of, and "
+                "the periods that an outcome takes, --delay"
             )
-
-
-def _day_and_delay(profile: Profile, delay: int, day: str) -> str:
-    """Ask for whichever is missing of the two things that say where outcomes are certain."""
-    asked = [] if profile.as_of else [f"the day of the extract with --as-of{day}"]
-    asked += [] if delay else ["the periods that an outcome takes with --delay"]
-    return f"To leave them out, give {', and '.join(asked)}"
+        rate, span = labelled[first:stop].sum() / users[first:stop].sum(), range(edges[first], edges[stop])
+        raise InputError(
+            f"The {name} rate falls from {usual:.1%} to {rate:.1%} in {origin.span_name(span)}, far beyond "
+            f"chance. {way_on}. If the labels are right, give --trust {shlex.quote(profile.label)}."
+        )
 
 
 def _overdispersion(good: Floats, bad: Floats) -> float:
@@ -243,41 +248,40 @@ def _overdispersion(good: Floats, bad: Floats) -> float:
     return max(1.0, float(np.median(jumps)))  # By chance alone the median is 0.45.
 
 
-def _first_collapsed(good: Floats, bad: Floats) -> int | None:
-    """Where a last stretch begins whose bad rate is under a quarter of the earlier, and surely under half."""
-    users = good + bad
-    for k in range(len(users) // 2 + 1, len(users)):
-        seen, expected = bad[k:].sum(), users[k:].sum() * bad[:k].sum() / users[:k].sum()
-        if seen < _COLLAPSED * expected:
-            halved = _HALVED * expected
-            deviance = 2 * (halved - seen + (seen and seen * np.log(seen / halved)))  # Poisson's.
-            if deviance > _STANDARD_ERRORS**2:
-                return k
-    return None
+def _collapse(labelled: Floats, users: Floats, may_be_young: bool) -> tuple[int, int, float] | None:
+    """Find a stretch whose rate is under a quarter of the usual one on each side, and surely under half.
 
-
-def _blackouts(labelled: Floats, users: Floats) -> Iterator[tuple[int, int]]:
-    """The first and last of each run without a label, where the rates before and after both promise many."""
-    edges = np.flatnonzero(np.diff(np.r_[False, labelled == 0, False]))
-    for first, stop in edges.reshape(-1, 2).tolist():
-        sides = [side for side in (slice(first), slice(stop, None)) if users[side].any()]
-        rate = min((labelled[side].sum() / users[side].sum() for side in sides), default=0)
-        if rate * users[first:stop].sum() >= _MISSED_LABELS:
-            yield first, stop - 1
+    Returns its start, its stop and the usual rate. With little on one side it may be the calm beside a
+    downturn, so it must have no label at all, unless it is of the latest loans and they `may_be_young`.
+    """
+    labelled, users, length = np.r_[0, labelled.cumsum()], np.r_[0, users.cumsum()], len(users)
+    first, stop = np.triu_indices(length + 1, 1)
+    seen, sides = labelled[stop] - labelled[first], np.array([labelled[first], labelled[-1] - labelled[stop]])
+    with np.errstate(all="ignore"):
+        usual = np.fmin(*sides / [users[first], users[-1] - users[stop]])
+        expected = usual * (users[stop] - users[first])
+        halved = _HALVED * expected
+        deviance = 2 * (halved - seen + np.nan_to_num(seen * np.log(seen / halved)))  # Poisson's.
+    is_young = may_be_young & (stop == length) & (2 * first > length)
+    is_lost = (expected >= _MISSED_LABELS) & ((seen == 0) | (sides.min(axis=0) >= _MISSED_LABELS))
+    is_collapse = (is_young | is_lost) & (seen < _COLLAPSED * expected) & (deviance > _STANDARD_ERRORS**2)
+    worst = np.where(is_collapse, deviance, 0).argmax()
+    return (first[worst], stop[worst], usual[worst]) if is_collapse[worst] else None
 
 
 def _notes(origin: Origin, profile: Profile, left_out: tuple[str | None, ...], delay: int) -> Iterator[str]:
     unit = (origin.calendar.unit if origin.calendar else "period") + "{s}"
+    labels = " or ".join(map(repr, profile.pending_labels))
+    doubt = labels and f". If {labels} means something else, give it as --good or --bad, or take its rows out"
     reasons = {
-        RUNNING: f"over {_MOST_RUNNING:.0%} of the loans are still running, and those that ended early are "
-        "not typical",
         YOUNG: f"outcomes that take {counted(delay, unit)} were not certain by {profile.as_of}",
+        RUNNING: f"over {_MOST_RUNNING:.0%} of the loans are still running, and those that ended early are "
+        f"not typical{doubt}",
     }
-    newly = [t for t, why in enumerate(left_out) if why in reasons and why != profile.left_out[t]]
-    for why, run in groupby(newly, left_out.__getitem__):
-        periods = list(run)
-        span = origin.span_name(range(periods[0], periods[-1] + 1))
-        yield f"Left out {counted(len(periods), unit)}, {span}: {reasons[str(why)]}."
+    for why, reason in reasons.items():
+        if newly := [t for t, own in enumerate(left_out) if own == why != profile.left_out[t]]:
+            span = origin.span_name(range(newly[0], newly[-1] + 1))
+            yield f"Left out {counted(len(newly), unit)}, {span}: {reason}."
 
 
 def _stretches(population: Population, periods: range) -> list[int]:

@@ -53,8 +53,8 @@ MISSING_NAME = "(missing)"
 """The group or category of the rows whose cell is empty."""
 
 
-class Change(NamedTuple):
-    """A column that changed its meaning in a period. `problem` says how, and what to do."""
+class ColumnChange(NamedTuple):
+    """Stops a replay that reaches the `period` in which a column changed its meaning. `problem` says how."""
 
     period: int
     problem: str
@@ -65,7 +65,7 @@ class LastEvent(NamedTuple):
 
     column: str
     day: date
-    position: float  # In periods, if the last application is at the end of its own.
+    term: int  # The periods in which nine in ten loans close, or 0 if the table holds open ones too.
 
 
 @dataclass(frozen=True, repr=False)
@@ -79,8 +79,10 @@ class Profile:
         pending: The others without an outcome, whose loans may still be running.
         running: Of those, the ones whose label says so.
         covered: The share of each period's days that the table covers: 0 in a gap.
+        season: The share of a year that is not a gap in every year.
         left_out: For each period, why it is not replayed, or None.
         label: The label's column.
+        pending_labels: The labels of the pending rows. Those that say that a loan is running come first.
         trusted: Whether the caller vouches for the labels, however their rate moves.
         as_of: The day of the extract.
         last_event: Where the later dates break off, if they do.
@@ -97,12 +99,14 @@ class Profile:
     pending: tuple[float, ...]
     running: tuple[float, ...]
     covered: tuple[float, ...]
+    season: float
     left_out: tuple[str | None, ...]
     label: str
+    pending_labels: tuple[str, ...]
     trusted: bool = False
     as_of: date | None = None
     last_event: LastEvent | None = None
-    changes: tuple[Change, ...] = ()
+    changes: tuple[ColumnChange, ...] = ()
     first_number: int = 0
     guessed: bool = False
     delay: int | None = None
@@ -137,13 +141,6 @@ class Origin:
     later_dates: Mapping[str, float] = field(default_factory=dict)
     stakes: Mapping[str, str | float] = field(default_factory=dict)
     profile: Profile | None = None
-
-    @property
-    def unfinished(self) -> tuple[float, ...]:
-        """For each period, the share of its rows that were skipped for having no outcome."""
-        own = self.profile
-        counts = zip(own.declined, own.pending, own.good, own.bad, strict=True) if own else ()
-        return tuple(sum(users[:2]) / (sum(users) or 1) for users in counts)
 
     def period_name(self, period: int) -> str:
         """A period's date or, without a calendar, its number as the table has it."""

@@ -5,7 +5,6 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import date
 from typing import cast
 
 import numpy as np
@@ -16,7 +15,7 @@ from strategic_usage.core.english import counted, listed
 from strategic_usage.core.errors import InputError
 from strategic_usage.core.history import FEWEST_PERIODS
 from strategic_usage.core.limits import MOST_PERIODS
-from strategic_usage.core.origin import PERIODS_A_YEAR, Calendar, Unit
+from strategic_usage.core.origin import PERIODS_A_YEAR, Calendar, LastEvent, Unit
 from strategic_usage.data import parsing
 from strategic_usage.data.columns import Content, Format, Measures, Text, is_typed, typed_kind
 from strategic_usage.data.table import Column
@@ -33,9 +32,9 @@ _FIRST_MONDAY = 4  # Days since 1970.
 
 _AN_END = re.compile(r"clos|matur|settle|default|charge|writ|(^|[\W_])(end|last)", re.IGNORECASE)
 _MISSED_ROWS = 12  # A stretch without rows is no chance if it would usually hold this many.
-_MISSED_FOR_EACH_STRAY = 10
-_JUST_BEGUN = 0.25  # Of the usual volume.
-_LONG_WEEKEND, _TWO_MONTHS, _SHORT_HISTORY = 4, 60, 240  # In days.
+_MISSED_FOR_EACH_STRAY, _MISSED_EVENTS = 10, 20
+_JUST_BEGUN, _STRAGGLERS = 0.25, 0.001  # Shares of the usual volume, and of all rows.
+_LONG_WEEKEND, _MONTH, _SHORT_HISTORY = 4, 30, 240  # In days.
 
 
 @dataclass(frozen=True)
@@ -101,7 +100,7 @@ class Timeline:
 
     @property
     def calendar(self) -> Calendar | None:
-        first_day = as_date(int(_first_days(np.array(self.first), self.unit)))
+        first_day = _first_days(np.array(self.first), self.unit).astype("datetime64[D]").item()
         return None if _is_numbered(self.applied) else Calendar(first_day, self.unit)
 
     def periods_of(self, days: Indices) -> Indices:
@@ -115,8 +114,28 @@ class Timeline:
         age = ages(self.applied.values, later.values).filter(pl.Series(rows)).quantile(0.1, "lower")
         return None if age is None else max(0.0, -age * PERIODS_A_YEAR[self.unit] / _YEAR)
 
-    def covered(self, periods: int) -> Floats:
-        """The share of each period's days that lie in no gap, and not before or after the table's rows.
+    def last_event(self, later: Measures) -> LastEvent | None:
+        """The day on which later dates break off, if the usual waits would take many past it.
+
+        A day of payout, which follows every application in full, says nothing of the extract.
+        """
+        body = without_strays(whole_days(later.values.drop_nulls()))
+        days = whole_days(later.values.fill_null(body.stop))
+        is_dated = (days >= body.start) & (days < body.stop)
+        applied, dated = self.days[is_dated], days[is_dated]
+        share_within = np.bincount(np.maximum(dated - applied, 0)).cumsum() / len(dated)
+        if (1 - share_within.take(body[-1] - applied, mode="clip")).sum() < _MISSED_EVENTS:
+            return None
+        oldest = applied <= np.quantile(applied, 0.25)  # They have had the longest to close.
+        term = int(np.quantile(self.periods_of(dated[oldest]) - self.periods_of(applied[oldest]), 0.9))
+        # An open loan has no date, or a fresh one, as of its last payment.
+        is_open = days[self.periods >= self.periods_of(np.array(body[-1])) - term] >= body[-1] - _MONTH
+        precision = _precision(_tally(dated)[0])  # A date may stand for its whole month.
+        last = (_first_days(_numbered(dated.max(), precision) + 1, precision) - 1).astype("datetime64[D]")
+        return LastEvent(later.column.name, last.item(), 0 if 2 * is_open.sum() > len(is_open) else term)
+
+    def covered(self, periods: int) -> tuple[Floats, float]:
+        """The share of each period's days that the table covers, and of a year that is no gap in every year.
 
         A gap holds a whole month, or in a short history a week, so that weekends and holidays are none.
         """
@@ -138,13 +157,18 @@ class Timeline:
         is_covered = np.ones(stop - start)
         for low, high in zip(lows[is_gap], highs[is_gap], strict=True):
             is_covered[low - start : high - start] = 0
-        period = self.periods_of(np.arange(start, stop))
+        days = np.arange(start, stop)
+        period, in_year = self.periods_of(days), days - _first_days(_numbered(days, "year"), "year")
         covered = np.bincount(period, is_covered) / np.bincount(period)
+        covered[-1] += max(lows[-1] - stop, 0) / np.bincount(period)[-1]  # The last date may stand for more.
         # Dates that only name their month do not show that the last has just begun, but its volume does.
-        *before, last = np.bincount(self.periods)
-        if (usual := np.median(before[-FEWEST_PERIODS:])) >= _MISSED_ROWS and last < _JUST_BEGUN * usual:
-            covered[len(before)] = min(covered[len(before)], last / usual)
-        return np.asarray(covered)
+        rows = np.bincount(self.periods)
+        tail = min(int(rows.cumsum().searchsorted((1 - _STRAGGLERS) * rows.sum())) + 1, len(rows) - 1)
+        usual = np.median(rows[:tail][-FEWEST_PERIODS:])
+        if usual >= _MISSED_ROWS and rows[tail:].sum() < _JUST_BEGUN * usual:
+            covered[tail : len(rows)] = np.minimum(covered[tail : len(rows)], rows[tail:] / usual)
+        off_season = np.sum((np.bincount(in_year) > 1) & (np.bincount(in_year, is_covered) == 0))
+        return covered, float(1 - off_season / _YEAR) if off_season > _MONTH / 2 else 1.0
 
 
 def find_application_date(contents: Mapping[int, Content]) -> int | None:
@@ -237,11 +261,6 @@ def whole_days(days: pl.Series) -> Indices:
     return days.floor().cast(pl.Int64).to_numpy()
 
 
-def as_date(day: int) -> date:
-    """The date of a day that is counted from 1970."""
-    return date.fromordinal(date(1970, 1, 1).toordinal() + day)
-
-
 def _is_numbered(applied: Measures) -> bool:
     return isinstance(applied.format, Counted) and applied.format.period_numbers
 
@@ -278,7 +297,7 @@ def _first_in_body(distinct: Indices, rows: Indices) -> int:
     missed = empty * (up_to[late] - up_to[early + 1]) / body
     is_stray = (
         (2 * up_to[early] < up_to[-1])
-        & (empty >= np.maximum(3 * spacing, np.minimum(_TWO_MONTHS, body / 2)))
+        & (empty >= np.maximum(3 * spacing, np.minimum(2 * _MONTH, body / 2)))
         & (missed >= _MISSED_FOR_EACH_STRAY * up_to[early])
     )
     return int(distinct[early[is_stray].max(initial=-1) + 1])

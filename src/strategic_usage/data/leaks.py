@@ -42,8 +42,8 @@ _WEAK_AUC = 0.6
 
 
 @dataclass(frozen=True, eq=False)
-class Audit:
-    """What was found among the rows and the columns.
+class Screening:
+    """Tells the reader which rows to count as one customer, and which columns to warn of.
 
     Attributes:
         copies: For each row, the first that it is a copy of, if rows were copied.
@@ -58,7 +58,9 @@ class Audit:
     shuffled: Indices
 
 
-def audit(rows: Parsed, columns: Mapping[int, pl.Series], trusted: Set[int], *, copies_too: bool) -> Audit:
+def screen(
+    rows: Parsed, columns: Mapping[int, pl.Series], trusted: Set[int], *, copies_too: bool
+) -> Screening:
     """Look for copied rows, and for leaks that are not wholly `trusted`."""
     every = [*columns.values(), *([rows.timeline.applied.values] if rows.timeline else [])]
     compared = [column for column in every if not _may_be_a_key(column)] or every
@@ -73,12 +75,8 @@ def audit(rows: Parsed, columns: Mapping[int, pl.Series], trusted: Set[int], *, 
     leaks = find_leaks(columns, rows.good, order)
     others = {k: column for k, column in columns.items() if not any(k in leak for leak in leaks)}
     partial = find_partial_leaks(others, rows.good, order, rows.timeline.periods) if rows.timeline else {}
-    return Audit(
-        copies,
-        [leak for leak in leaks if set(leak) - trusted],
-        {k: period for k, period in partial.items() if k not in trusted},
-        order,
-    )
+    partial = {k: period for k, period in partial.items() if k not in trusted}
+    return Screening(copies, [leak for leak in leaks if set(leak) - trusted], partial, order)
 
 
 def _side_by_side(columns: Sequence[pl.Series]) -> pl.DataFrame:

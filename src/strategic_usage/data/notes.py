@@ -22,8 +22,8 @@ _MOST_WARNINGS = 8
 _ROLES = {
     "group": "splits the results",
     "amount": "scales each gain and cost",
-    "gain": "is each good user's gain",
-    "cost": "is each bad user's cost",
+    "gain": "gives each good user's gain",
+    "cost": "gives each bad user's cost",
     "id": "names the customer",
     "weight": "says how many users a row stands for",
 }
@@ -31,15 +31,16 @@ _ROLES = {
 
 def on_dates(timeline: Timeline | None, origin: Origin, *, searched: bool) -> Iterator[str]:
     if timeline and origin.profile:
-        periods = range(int(timeline.periods.max()) + 1)
+        periods = range(len(origin.profile.covered))
         what, unit = ("day", timeline.unit) if origin.calendar else ("period", "period")
         sentence = (
             f"Took {timeline.applied.column.title} as the {what} of application"
             f"{', since no other could be' if searched else ''}: "
             f"{len(periods):,} {unit}s, from {origin.span_name(periods)}."
         )
-        if missing := listed(_missing_time(origin, origin.profile.covered[: len(periods)])):
-            sentence += f" It has {missing}; money counts only the time that it covers."
+        if missing := listed(_missing_time(origin, origin.profile.covered[: timeline.periods.max() + 1])):
+            also = ", and the months that are empty in every year" if origin.profile.season < 1 else ""
+            sentence += f" It has {missing}; money counts only the time that it covers{also}."
         yield sentence
     elif searched:
         yield (
@@ -49,14 +50,11 @@ def on_dates(timeline: Timeline | None, origin: Origin, *, searched: bool) -> It
 
 
 def _missing_time(origin: Origin, covered: Sequence[float]) -> Iterator[str]:
-    for is_gap, run in groupby(range(len(covered)), lambda period: not covered[period]):
-        periods = list(run)
-        if is_gap:
-            yield f"a gap in {origin.span_name(range(periods[0], periods[-1] + 1))}"
-        else:
-            yield from (
-                f"only {covered[t]:.0%} of {origin.period_name(t)}" for t in periods if covered[t] < 1
-            )
+    for share, run in groupby(range(len(covered)), covered.__getitem__):
+        if share < 1:
+            first, *rest = run
+            span = origin.span_name(range(first, first + len(rest) + 1))
+            yield f"only {share:.0%} of {span}" if share else f"a gap in {span}"
 
 
 def on_rows(table: Table, label: Column, labels: Labels, good: Mask) -> Iterator[str]:

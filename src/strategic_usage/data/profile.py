@@ -13,10 +13,10 @@ import polars as pl
 
 from strategic_usage.core.arrays import Floats, Indices
 from strategic_usage.core.history import GAP
-from strategic_usage.core.origin import PERIODS_A_YEAR, Change, LastEvent, Origin, Profile, Unit
+from strategic_usage.core.origin import ColumnChange, Origin, Profile, Unit
 from strategic_usage.data.columns import Format, Measures, holds_dates
-from strategic_usage.data.dates import Timeline, as_date, equal_stretches, legible_days, whole_days
-from strategic_usage.data.leaks import Audit
+from strategic_usage.data.dates import Timeline, equal_stretches, legible_days
+from strategic_usage.data.leaks import Screening
 from strategic_usage.data.roles import Labels, Request
 from strategic_usage.data.selection import Parsed, Selection
 from strategic_usage.data.table import Table
@@ -24,8 +24,8 @@ from strategic_usage.data.table import Table
 _SAMPLE = 20_000
 _MOST_BLOCKS, _FEWEST_IN_A_BLOCK, _FEWEST_VALUES = 200, 30, 5
 _BLOCKS_COMPARED = 3, 5  # The fewest and the most, on each side of a change.
-_JUMPS = np.log([5, 9, 5])  # Of a low, the middle and a high value: a factor of 10, less its noise.
-_MISSED_EVENTS = 20
+_LEVELS = {"low": 0.1, "middle": 0.5, "high": 0.9}
+_JUMPS = np.log([5, 9, 5])  # Of those levels: a factor of 10, less its noise.
 _FIRST_ROWS = 500
 
 
@@ -46,8 +46,9 @@ def with_profile(
     origin: Origin,
     rows: Parsed,
     outcomeless: pl.DataFrame,
+    labels: Labels,
     chosen: Selection,
-    found: Audit,
+    found: Screening,
     request: Request,
     weights: Floats | None,
     as_of: date | None,
@@ -70,19 +71,23 @@ def with_profile(
 
     later = [*chosen.later.values(), *_unread_later_dates(rows, timeline, request)]
     waits = {own.column.name: timeline.wait(own, ~rows.good) for own in later}
-    covered = tuple(timeline.covered(length).tolist())
+    covered, season = timeline.covered(length)
     profile = Profile(
         good=users(timeline.periods, np.where(rows.good, each, 0.0)),
         bad=users(timeline.periods, np.where(rows.good, 0.0, each)),
         declined=skipped(pl.col("declined")),
         pending=skipped(~pl.col("declined")),
         running=skipped(pl.col("running")),
-        covered=covered,
+        covered=tuple(covered.tolist()),
+        season=season,
         left_out=tuple(None if share else GAP for share in covered),
         label=rows.table.column(label).name,
+        pending_labels=labels.pending,
         trusted=label in request.trusted,
         as_of=as_of,
-        last_event=max(_last_events(timeline, later), key=lambda event: event.day, default=None),
+        last_event=max(
+            filter(None, map(timeline.last_event, later)), key=lambda event: event.day, default=None
+        ),
         first_number=0 if timeline.calendar else timeline.first,
         guessed=period is None and timeline.calendar is not None and timeline.unit != "month",
     )
@@ -93,36 +98,35 @@ def with_profile(
         later_dates={name: wait for name, wait in waits.items() if wait is not None},
         profile=profile,
     )
-    numbers = {
-        k: content.values
-        for k, content in rows.contents.items()
-        if isinstance(content, Measures) and content.format.kind == "number" and k not in request.trusted
-        if k in chosen.recipes or (k in request.roles.values() and k != request.roles.get("weight"))
-    }
-    jumps = _jumps(numbers, timeline.periods, found.shuffled[:_SAMPLE])
-    return replace(
-        origin, profile=replace(profile, changes=tuple(_changes(origin, rows.table, found, jumps)))
-    )
+    changes = tuple(_changes(origin, rows, chosen, found, request))
+    return replace(origin, profile=replace(profile, changes=changes))
 
 
 def _changes(
-    origin: Origin, table: Table, found: Audit, jumps: Mapping[int, tuple[int, float]]
-) -> Iterator[Change]:
-    def change(index: int, period: int, problem: str, unless: str) -> Change:
-        column = table.column(index)
+    origin: Origin, rows: Parsed, chosen: Selection, found: Screening, request: Request
+) -> Iterator[ColumnChange]:
+    def change(index: int, period: int, problem: str, unless: str) -> ColumnChange:
+        column = rows.table.column(index)
         name = shlex.quote(column.name)
-        way_on = f"Correct it, or leave it out with --drop {name}. If {unless}, give --trust {name}."
-        return Change(period, f"{table.source}, {column.title}: {problem}. {way_on}")
+        # An amount or a stake is used even if it is dropped.
+        drop = "" if index in request.roles.values() else f", or leave it out with --drop {name}"
+        way_on = f"Correct it{drop}. If {unless}, give --trust {name}."
+        return ColumnChange(period, f"{column.source}, {column.title}: {problem}. {way_on}")
 
     for index, period in found.partial_leaks.items():
         problem = f"it gives the label away from about {origin.period_name(period)}, but not in every period"
         yield change(index, period, problem, "you know it on the day of application")
-    for index, (period, factor) in jumps.items():
-        times = (
-            f"{float(f'{max(factor, 1 / factor):.2g}'):,.0f} times {'larger' if factor > 1 else 'smaller'}"
-        )
-        problem = f"in {origin.period_name(period)} its values become about {times}, as if its unit changed"
-        yield change(index, period, problem, "the jump is real")
+    used = {*chosen.recipes, *request.roles.values()} - {request.roles.get("weight"), *request.trusted}
+    numbers = {
+        k: own.values
+        for k, own in rows.contents.items()
+        if k in used and isinstance(own, Measures) and own.format.kind == "number"
+    }
+    assert rows.timeline
+    for index, (period, factor) in _jumps(numbers, rows.timeline.periods, found.shuffled[:_SAMPLE]).items():
+        times, way = float(f"{max(factor, 1 / factor):.2g}"), "larger" if factor > 1 else "smaller"
+        problem = f"in {origin.period_name(period)} its values become about {times:,.0f} times {way}"
+        yield change(index, period, f"{problem}, as if its unit changed", "the jump is real")
 
 
 def _jumps(
@@ -133,21 +137,15 @@ def _jumps(
     Only periods in which a column varies count, so that a base rate, or a filler before it began, is no jump.
     """
     firsts = equal_stretches(periods[sample], min(_MOST_BLOCKS, len(sample) // _FEWEST_IN_A_BLOCK + 1))
-    block_of = firsts.searchsorted(periods[sample], "right") - 1
-    sample, sizes = sample[block_of.argsort()], np.bincount(block_of)
-    places, jumps = pl.Series(sample, dtype=pl.UInt32), {}
-    # A row for each block, padded with NaN, which sorts last.
-    is_filled = np.arange(sizes.max()) < sizes[:, None]
+    blocks, jumps = firsts[firsts.searchsorted(periods[sample], "right") - 1], {}
+    size = pl.col("size")
+    levels = [size.quantile(share, "lower").log().alias(name) for name, share in _LEVELS.items()]
     for k, column in columns.items():
-        values = np.full(is_filled.shape, np.nan)
-        values[is_filled] = np.abs(column.gather(places).to_numpy())
-        values[values == 0] = np.nan
-        values.sort()
-        counts = np.count_nonzero(~np.isnan(values), axis=1)
-        levels = np.log(np.take_along_axis(values, (counts[:, None] * [0.1, 0.5, 0.9]).astype(int), axis=1))
-        varies = (counts >= _FEWEST_VALUES) & (levels[:, 0] < levels[:, 2])
-        if jump := _largest_jump(levels[varies]):
-            jumps[k] = int(firsts[varies][jump[0]]), jump[1]
+        sizes = pl.DataFrame({"first": blocks, "size": column.gather(sample).abs()}).filter(size > 0)
+        own = sizes.group_by("first").agg(pl.len(), *levels).sort("first")
+        own = own.filter(pl.col("len") >= _FEWEST_VALUES, pl.col("low") < pl.col("high"))
+        if jump := _largest_jump(own.select(*_LEVELS).to_numpy()):
+            jumps[k] = own["first"][jump[0]], jump[1]
     return jumps
 
 
@@ -174,18 +172,3 @@ def _unread_later_dates(rows: Parsed, timeline: Timeline, request: Request) -> I
             format = Format("date", timeline.applied.format.convention)
             if timeline.is_before(dates := Measures(column, format, legible_days(column, format))):
                 yield dates
-
-
-def _last_events(timeline: Timeline, later: list[Measures]) -> Iterator[LastEvent]:
-    """The last day of each column of later dates that breaks off: the usual waits would take many past it.
-
-    A day of payout, which follows every application in full, says nothing of the extract.
-    """
-    for dates in later:
-        is_dated = dates.values.is_not_null().to_numpy()
-        applied, days = timeline.days[is_dated], whole_days(dates.values.drop_nulls())
-        last = int(days.max())
-        share_within = np.bincount(np.maximum(days - applied, 0)).cumsum() / len(days)
-        if (1 - share_within.take(last - applied, mode="clip")).sum() >= _MISSED_EVENTS:
-            lag = (last - timeline.days.max()) * PERIODS_A_YEAR[timeline.unit] / PERIODS_A_YEAR["day"]
-            yield LastEvent(dates.column.name, as_date(last), float(timeline.periods.max() + 1 + lag))

@@ -17,7 +17,7 @@ from strategic_usage.data import notes
 from strategic_usage.data.columns import CONVENTIONS, Measures, holds_dates, read_contents, with_gaps
 from strategic_usage.data.dates import Timeline, find_application_date, read_days, whole_days, without_strays
 from strategic_usage.data.features import PREPARATIONS, Encoder
-from strategic_usage.data.leaks import Audit, audit
+from strategic_usage.data.leaks import screen
 from strategic_usage.data.profile import with_profile, without_outcome
 from strategic_usage.data.roles import (
     SIZES,
@@ -29,6 +29,7 @@ from strategic_usage.data.roles import (
     read_groups,
     read_labels,
     read_numbers,
+    realised,
     unusable_rows,
 )
 from strategic_usage.data.selection import Parsed, Selection, find_customers, select
@@ -104,14 +105,25 @@ def read_population(
         >>> read_population(loans, label="status", good="paid", bad="lost")
         Population(3 users: 2 good, 1 bad; 2 features)
     """
-    _check_options(good, period, prepare, dates, decimal)
-    extracted, stakes = _day_of_extract(as_of), _stakes(gain, cost)
+    if not as_texts(good):
+        raise InputError("Say which label is `good`.")
+    check_choice("preparation", prepare, PREPARATIONS)
+    check_choice("period", period or "month", PERIODS_A_YEAR)
+    check_choice("order of dates", dates or "day-first", CONVENTIONS["date"])
+    if decimal is not None and decimal not in CONVENTIONS["number"]:
+        raise InputError(f"The decimal mark must be '.' or ',', not {decimal!r}.")
+    extracted = _day_of_extract(as_of)
+    stakes = {side: own for side, own in zip(STAKES, (gain, cost), strict=True) if own is not None}
     whole = open_table(source, label=str(label), decimal=decimal, sheet=sheet)
     if not whole.frame.height:
         raise InputError(f"{whole.source} has a header but no rows of data.")
     named = {"label": label, "group": group, "amount": amount, "id": id, "weight": weight}
     named["date"] = None if date in ("auto", "none") else date
-    named |= {side: column for side, column in stakes.items() if isinstance(column, str)}
+    for side, own in stakes.items():
+        if isinstance(own, str):
+            named[side] = own
+        else:
+            check_number(f"The {side}", own, 0, above=True)
     request = Request.of(
         whole, named, features=features, drop=drop, categories=categories, trust=trust, skip=skip
     )
@@ -135,12 +147,15 @@ def read_population(
     if identified := find_customers(table, chosen, request):
         roles["id"], customers = identified
     chosen = chosen.prepared(table, preparation, customers, weights)
-    audited = chosen.values | {roles[side]: numbers[side] for side in STAKES if side in numbers}
+    screened = chosen.values | {roles[side]: numbers[side] for side in STAKES if side in numbers}
     with ThreadPoolExecutor(1) as helper:  # On a large table the two take about as long.
-        auditing = helper.submit(audit, rows, audited, request.trusted, copies_too=customers is None)
+        screening = helper.submit(screen, rows, screened, request.trusted, copies_too=customers is None)
         x = _encoder(rows, chosen, roles["label"], gaps).matrix(table.source, list(chosen.values.values()))
-    found = auditing.result()
-    _refuse_leaking_stakes(table, roles, found)
+    found = screening.result()
+    for side in STAKES:
+        if (roles.get(side),) in found.leaks:
+            column = table.column(roles[side])
+            raise realised(side, column, f" or, if this is, --trust {shlex.quote(column.name)}")
     if found.copies is not None:  # One customer's copies must not make a value common enough to name.
         customers = found.copies
         chosen = chosen.prepared(table, preparation, customers, weights)
@@ -154,7 +169,9 @@ def read_population(
         stakes=stakes,
     )
     if rows.timeline:
-        origin = with_profile(origin, rows, outcomeless, chosen, found, request, weights, extracted, period)
+        origin = with_profile(
+            origin, rows, outcomeless, labels, chosen, found, request, weights, extracted, period
+        )
     return Population(
         x,
         rows.good,
@@ -177,33 +194,11 @@ def read_population(
     )
 
 
-def _check_options(
-    good: object, period: str | None, prepare: str, dates: str | None, decimal: str | None
-) -> None:
-    if not as_texts(good):
-        raise InputError("Say which label is `good`.")
-    check_choice("preparation", prepare, PREPARATIONS)
-    if period is not None:
-        check_choice("period", period, PERIODS_A_YEAR)
-    if dates is not None:
-        check_choice("order of dates", dates, CONVENTIONS["date"])
-    if decimal is not None and decimal not in CONVENTIONS["number"]:
-        raise InputError(f"The decimal mark must be '.' or ',', not {decimal!r}.")
-
-
 def _day_of_extract(as_of: object) -> datetime.date | None:
     try:
         return None if as_of is None else datetime.datetime.fromisoformat(str(as_of).strip()).date()
     except ValueError:
         raise InputError(f"Write the day of the extract as in 2024-12-31, not {as_of!r}.") from None
-
-
-def _stakes(gain: str | float | None, cost: str | float | None) -> dict[str, str | float]:
-    stakes = {side: own for side, own in zip(STAKES, (gain, cost), strict=True) if own is not None}
-    for side, own in stakes.items():
-        if not isinstance(own, str):
-            check_number(f"The {side}", own, 0, above=True)
-    return stakes
 
 
 def _parse(
@@ -227,7 +222,7 @@ def _parse(
         contents[date] = read_days(table.column(date), dates, decimal)
     rows = Parsed(table, labels.is_good[~(labels.is_empty | labels.is_other)], contents, date)
     for role, index in sizes.items():
-        unusable = unusable_rows(role, rows.contents[index], request)
+        unusable = unusable_rows(role, rows.contents[index], request, rows.good)
         rows = rows.without(unusable, f"row{{s}} with an unusable {role}")
     return rows
 
@@ -236,28 +231,15 @@ def _in_periods(
     rows: Parsed, whole: Table, labels: Labels, request: Request, period: Unit | None
 ) -> tuple[Parsed, pl.DataFrame]:
     """Give periods to the rows whose date is no stray, and return those without an outcome beside them."""
-
-    def applied() -> Measures:
-        return cast(Measures, rows.contents[cast(int, rows.date)])
-
-    rows = rows.without(applied().values.is_null().to_numpy(), "row{s} with no date")
-    outcomeless = without_outcome(whole, labels, applied(), request.roles.get("weight"))
-    days = whole_days(applied().values)
+    date = cast(int, rows.date)
+    applied = cast(Measures, rows.contents[date])
+    outcomeless = without_outcome(whole, labels, applied, request.roles.get("weight"))
+    rows = rows.without(applied.values.is_null().to_numpy(), "row{s} with no date")
+    days = whole_days(applied.values.drop_nulls())
     body = without_strays(np.r_[days, outcomeless["day"].to_numpy()])
     rows = rows.without((days < body.start) | (days >= body.stop), "row{s} dated far from the others")
     outcomeless = outcomeless.filter(pl.col("day").is_between(body[0], body[-1]))
-    return replace(rows, timeline=Timeline.of(applied(), period)), outcomeless
-
-
-def _refuse_leaking_stakes(table: Table, roles: Mapping[str, int], found: Audit) -> None:
-    """Stop if a gain or cost gives the label away: it sets each user's cut-off, even if it is no feature."""
-    for side in STAKES:
-        if (roles.get(side),) in found.leaks:
-            column = table.column(roles[side])
-            raise InputError(
-                f"{table.source}, {column.title}: the {side} gives the label away, as a realised one does. "
-                f"Give one that is known at application or, if this is, --trust {shlex.quote(column.name)}."
-            )
+    return replace(rows, timeline=Timeline.of(cast(Measures, rows.contents[date]), period)), outcomeless
 
 
 def _encoder(rows: Parsed, chosen: Selection, label: int, missing: tuple[str, ...]) -> Encoder:

@@ -11,6 +11,7 @@ import polars as pl
 from strategic_usage.core.arrays import Indices, Mask, frozen
 from strategic_usage.core.english import listed, quoted
 from strategic_usage.core.errors import InputError
+from strategic_usage.core.limits import FEWEST_DESCRIBED
 from strategic_usage.core.origin import MISSING_NAME
 from strategic_usage.core.population import Groups
 from strategic_usage.data import parsing
@@ -26,7 +27,7 @@ SIZES = ("amount", *STAKES, "weight")
 _FEATURES_TOO = ("amount", *STAKES)
 _MOST_LABELS = 20
 _SYNONYMS = {"1": "true", "true": "1", "0": "false", "false": "0"}
-_NO_LOAN = r"declin|reject|refus|denied|withdr|cancel|not (taken|funded|booked)"
+_NO_LOAN = r"declin|reject|refus|denied|withdr|cancel|turned down|not (approved|taken|funded|booked)"
 _RUNNING = r"\b(running|current|open|active|live|ongoing|outstanding)\b"
 _OUT_OF_LINE = 30  # Times the next largest.
 _LARGEST_FEW, _ENOUGH_ROWS = 0.05, 20
@@ -97,6 +98,7 @@ class Labels:
     """What each row's label says, and how many rows have each value that is `good`, `bad` or `other`.
 
     Of the others, the label's own words may say that the row `is_declined`, or that its loan `is_running`.
+    `pending` are the common values that do not say declined, with those that say running first.
     """
 
     is_good: Mask
@@ -107,6 +109,7 @@ class Labels:
     good: Mapping[str, int]
     bad: Mapping[str, int]
     other: Mapping[str, int]
+    pending: tuple[str, ...]
 
 
 def read_labels(column: Column, good: Sequence[str], bad: Sequence[str]) -> Labels:
@@ -159,7 +162,9 @@ def read_labels(column: Column, good: Sequence[str], bad: Sequence[str]) -> Labe
     declined = {word for word in others if re.search(_NO_LOAN, word)}
     running = {word for word in others - declined if re.search(_RUNNING, word)}
     masks = rows(goods), rows({""}), rows(others), rows(declined), rows(running)
-    return Labels(*masks, tally(goods), tally(bads), tally(others))
+    pending = tally(running) | tally(others - declined)
+    common = tuple(name for name, size in pending.items() if size >= FEWEST_DESCRIBED)
+    return Labels(*masks, tally(goods), tally(bads), tally(others), common)
 
 
 def _as_label(tidy: pl.Series) -> pl.Series:
@@ -192,11 +197,13 @@ def read_numbers(content: Content) -> pl.Series:
     return Format("number").read(content.column).values
 
 
-def unusable_rows(role: str, content: Content, request: Request) -> Mask:
+def unusable_rows(role: str, content: Content, request: Request, good: Mask) -> Mask:
     """The rows whose amount, gain, cost or weight cannot be right. Unless they are to be skipped, stop."""
     index, column, values = request.roles[role], content.column, read_numbers(content)
-    unusable = np.zeros(len(values), bool)
-    for wrong, problem in _mistakes(role, values, column, trusted=index in request.trusted):
+    is_given, unusable = (values > 0).fill_null(False).to_numpy(), np.zeros(len(values), bool)
+    if role in STAKES and abs(is_given[good].mean() - is_given[~good].mean()) > 1 / 2:
+        raise realised(role, column)
+    for wrong, problem in _mistakes(role, values, column, request):
         if wrong.any() and index not in request.skipping:
             skip = f"skip such rows ({wrong.sum():,}) with --skip {shlex.quote(column.name)}"
             raise column.fault(wrong, f"{problem}, or {skip}")
@@ -204,17 +211,29 @@ def unusable_rows(role: str, content: Content, request: Request) -> Mask:
     return unusable
 
 
-def _mistakes(role: str, values: pl.Series, column: Column, trusted: bool) -> Iterator[tuple[pl.Series, str]]:
+def realised(side: str, column: Column, otherwise: str = "") -> InputError:
+    """The error for a stake that leaks. It sets each user's cut-off, even if it is no feature."""
+    return InputError(
+        f"{column.source}, {column.title}: the {side} gives the label away, as a realised one does. "
+        f"Give one that is known at application{otherwise}."
+    )
+
+
+def _mistakes(
+    role: str, values: pl.Series, column: Column, request: Request
+) -> Iterator[tuple[pl.Series, str]]:
     if role == "amount":
         yield (values < 0).fill_null(True), "is no amount: each user needs one of at least 0, so correct it"
     else:
         known = ", known at application" if role in STAKES else ""
         yield (values <= 0).fill_null(True), f"is no {role}: each row needs one above 0{known}, so correct it"
-    if role == "weight" or trusted or len(sizes := values.filter(values > 0).to_numpy()) < _ENOUGH_ROWS:
+    sizes, trust = values.filter(values > 0).to_numpy(), f"confirm it with --trust {shlex.quote(column.name)}"
+    if role == "weight" or request.roles[role] in request.trusted or len(sizes) < _ENOUGH_ROWS:
         return
+    if role == "gain" and "amount" in request.roles and np.median(sizes) > 1:
+        yield (values > 1).fill_null(False), f"is more than the whole amount: write 20% as 0.2, {trust}"
     below = len(sizes) - 1 - int(_LARGEST_FEW * len(sizes))
     largest = np.sort(np.partition(sizes, below)[below:])
     for usual in largest[:-1][largest[1:] >= _OUT_OF_LINE * largest[:-1]][:1]:
-        trust = f"confirm it with --trust {shlex.quote(column.name)}"
         problem = f"is over {_OUT_OF_LINE} times any usual {role}, and would decide the profit alone"
         yield (values > usual).fill_null(False), f"{problem}: correct it, {trust}"
