@@ -160,7 +160,9 @@ def test_stakes_that_differ_give_the_profit_of_a_plain_script(play):
     for period in range(24):
         now, known = periods == period, approved & (periods < period)
         if period > 2:
-            model = LogisticRegression(C=0.3, tol=1e-10, max_iter=1000).fit(x[known], good[known])
+            model = LogisticRegression(tol=1e-10, max_iter=1000).fit(
+                x[known], good[known], np.full(known.sum(), 0.3)
+            )
             approved[now] = model.decision_function(x[now]) > np.log(cost / gain)[now]
         profits.append((people.amount * np.where(good, gain, -cost))[now & approved].sum())
     assert [row["profit"] for row in json.loads(ended.out)["history"]] == pytest.approx(profits)

@@ -12,7 +12,7 @@ GENERATORS = [marketplace, separable, noisy, drifting]
 
 
 def law(x, y):
-    fit = LogisticRegression(C=1e6).fit(x, y)
+    fit = LogisticRegression().fit(x, y, np.full(len(y), 1e6))
     return [*fit.intercept_, *fit.coef_[0]]
 
 

@@ -103,7 +103,12 @@ def test_labels_that_are_missing_in_the_middle_cut_nothing():
         ("revolving", {}, "still running from 2021-01.*--good Current", {"good": ["repaid", "Current"]}),
         ("near-blackout", {}, r"to [12]\.\d% in 2022-11 to 2023-08", {"trust": "status"}),
         ("blank-defaults", {}, r"to [12]\.\d% in 2022-11 to 2023-08", {"trust": "status"}),
-        ("renamed", {}, "2021-01 to 2021-12.*add it with --bad", {"bad": ["default", "Charged Off"]}),
+        (
+            "renamed",
+            {},
+            "2021-01 to 2021-12.*other name for bad with --bad",
+            {"bad": ["default", "Charged Off"]},
+        ),
         ("cents", {"drop": "principal"}, r"changed\. Correct it\. If", {"trust": "principal"}),
         ("points", {"gain": "margin"}, "more than the whole amount.*--trust margin", {"trust": "margin"}),
         ("closed-only", {"delay": 12, "drop": "closed"}, "--as-of 2024-01-01", AS_OF),
@@ -307,7 +312,9 @@ def test_the_out_of_time_auc_is_that_of_a_plain_script():
     aucs, pairs = [], []
     for period in range(6, 12):
         known, now = np.isin(people.periods, range(period - 5, period - 2)), people.periods == period
-        model = LogisticRegression(C=choose_C(people), tol=1e-8).fit(people.x[known], people.y[known])
+        model = LogisticRegression(tol=1e-8).fit(
+            people.x[known], people.y[known], np.full(known.sum(), choose_C(people))
+        )
         aucs.append(roc_auc_score(people.y[now], model.decision_function(people.x[now])))
         pairs.append((people.y[now] > 0).sum() * (people.y[now] < 0).sum())
     found = out_of_time_skill(people, delay=2, window=3)

@@ -224,7 +224,7 @@ def _check_labels(origin: Origin, profile: Profile, end: int, delay: int) -> Non
         if not (found := _collapse(labelled, users, may_be_young=name == "bad")):
             continue
         first, stop, usual = found
-        way_on = f"If those labels have another name, add it with --{name}. If lost, take those periods out"
+        way_on = f"Add any other name for {name} with --{name} or, if labels were lost, take those rows out"
         if name == "bad" and stop == len(users):
             way_on = (
                 "Those loans may be too young to have gone bad. To leave them out, "

@@ -2,8 +2,7 @@
 
 import datetime
 import shlex
-from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, cast
 
@@ -35,6 +34,7 @@ from strategic_usage.data.roles import (
 from strategic_usage.data.selection import Parsed, Selection, find_customers, select
 from strategic_usage.data.sources import open_table
 from strategic_usage.data.table import Table
+from strategic_usage.solvers.threads import each
 
 
 def read_population(
@@ -112,7 +112,10 @@ def read_population(
     check_choice("order of dates", dates or "day-first", CONVENTIONS["date"])
     if decimal is not None and decimal not in CONVENTIONS["number"]:
         raise InputError(f"The decimal mark must be '.' or ',', not {decimal!r}.")
-    extracted = _day_of_extract(as_of)
+    try:
+        extracted = None if as_of is None else datetime.datetime.fromisoformat(str(as_of).strip()).date()
+    except ValueError:
+        raise InputError(f"Write the day of the extract as in 2024-12-31, not {as_of!r}.") from None
     stakes = {side: own for side, own in zip(STAKES, (gain, cost), strict=True) if own is not None}
     whole = open_table(source, label=str(label), decimal=decimal, sheet=sheet)
     if not whole.frame.height:
@@ -148,10 +151,11 @@ def read_population(
         roles["id"], customers = identified
     chosen = chosen.prepared(table, preparation, customers, weights)
     screened = chosen.values | {roles[side]: numbers[side] for side in STAKES if side in numbers}
-    with ThreadPoolExecutor(1) as helper:  # On a large table the two take about as long.
-        screening = helper.submit(screen, rows, screened, request.trusted, copies_too=customers is None)
-        x = _encoder(rows, chosen, roles["label"], gaps).matrix(table.source, list(chosen.values.values()))
-    found = screening.result()
+    jobs: list[Callable[[], Any]] = [
+        lambda: _encoder(rows, chosen, roles["label"], gaps).matrix(table.source, [*chosen.values.values()]),
+        lambda: screen(rows, screened, request.trusted, copies_too=customers is None),
+    ]
+    x, found = each(lambda job: job(), jobs)  # On a large table the two take about as long.
     for side in STAKES:
         if (roles.get(side),) in found.leaks:
             column = table.column(roles[side])
@@ -192,13 +196,6 @@ def read_population(
             *notes.on_leaks([[table.column(index).name for index in leak] for leak in found.leaks]),
         ],
     )
-
-
-def _day_of_extract(as_of: object) -> datetime.date | None:
-    try:
-        return None if as_of is None else datetime.datetime.fromisoformat(str(as_of).strip()).date()
-    except ValueError:
-        raise InputError(f"Write the day of the extract as in 2024-12-31, not {as_of!r}.") from None
 
 
 def _parse(
