@@ -19,7 +19,7 @@ import xlsxwriter
 from strategic_usage.core import limits
 from strategic_usage.core.errors import InputError
 from strategic_usage.data.columns import read_contents
-from strategic_usage.data.sources import open_table
+from strategic_usage.data.formats import open_table
 
 PARQUET = Path(__file__).parent / "parquet"
 CSV = b"x,y\n1.5,1\n2.5,0\n3.5,1\n"

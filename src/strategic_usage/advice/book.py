@@ -26,7 +26,7 @@ from strategic_usage.core.population import Population
 from strategic_usage.engine.market import Market, Service
 from strategic_usage.learners.cross_validation import shuffled
 from strategic_usage.rules.users import MOST_COPIES
-from strategic_usage.settings.build import build_markets, check_period, first_round, longest_delay
+from strategic_usage.settings.build import build_markets, check_period, first_retraining, longest_delay
 from strategic_usage.settings.market import Settings
 
 Covers = Literal["book", "market"]
@@ -252,7 +252,7 @@ def _wait_for_first_model(table: Population, ours: Settings) -> int:
     if ours.start:
         rarer = min(table.counts["good"], table.counts["bad"])
         return min(ours.start * periods // max(rarer, 1), periods // 4)
-    return max(first_round(table, 0), (periods - ours.delay) // 8)
+    return max(first_retraining(table, 0), (periods - ours.delay) // 8)
 
 
 def _for_replay(settings: Settings, stated: Collection[str]) -> Settings:

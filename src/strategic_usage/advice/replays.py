@@ -16,7 +16,7 @@ from strategic_usage.engine.round import play, step
 from strategic_usage.engine.state import State
 from strategic_usage.rules.gates import Register
 from strategic_usage.rules.users import WholeLoans
-from strategic_usage.settings import parts
+from strategic_usage.settings import spelling
 from strategic_usage.study.store import Folder
 from strategic_usage.study.workers import play_cells
 
@@ -90,7 +90,7 @@ def market_for(book: Book, policy: Policy, seed: int) -> Market:
 
 def _us(book: Book, policy: Policy) -> Service:
     us = book.us
-    us = replace(us, memory=us.memory if policy.memory == "today" else parts.memory(policy.memory))
+    us = replace(us, memory=us.memory if policy.memory == "today" else spelling.memory(policy.memory))
     us = replace(us, infer=policy.infer)
     match policy.change:
         case "see all":
@@ -108,7 +108,7 @@ def _rival(book: Book, j: int, advice: Policy) -> Service:
     rival, described = book.market.services[j], book.settings.overrides(j)
     return replace(
         rival,
-        memory=rival.memory if "memory" in described else parts.memory(advice.memory),
+        memory=rival.memory if "memory" in described else spelling.memory(advice.memory),
         infer=rival.infer if "infer" in described or not can_infer(rival) else advice.infer,
     )
 

@@ -37,7 +37,7 @@ _Value = TypeVar("_Value", bound=Hashable)
 
 @dataclass(frozen=True, eq=False)
 class Census:
-    """Whom a table's rows stand for: each row's customer and sampling weight, where there are any.
+    """Counts the people behind a table's rows, from each row's customer and sampling weight, if any.
 
     Weights decide the features, as if the rows were written out. Customers decide what names may show.
     """

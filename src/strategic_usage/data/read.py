@@ -16,6 +16,7 @@ from strategic_usage.data import notes
 from strategic_usage.data.columns import CONVENTIONS, Measures, holds_dates, read_contents, with_gaps
 from strategic_usage.data.dates import Timeline, find_application_date, read_days, whole_days, without_strays
 from strategic_usage.data.features import PREPARATIONS, Encoder
+from strategic_usage.data.formats import open_table
 from strategic_usage.data.leaks import screen
 from strategic_usage.data.profile import with_profile, without_outcome
 from strategic_usage.data.roles import (
@@ -32,7 +33,6 @@ from strategic_usage.data.roles import (
     unusable_rows,
 )
 from strategic_usage.data.selection import Parsed, Selection, find_customers, select
-from strategic_usage.data.sources import open_table
 from strategic_usage.data.table import Table
 from strategic_usage.solvers.threads import each
 

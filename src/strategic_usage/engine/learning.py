@@ -98,24 +98,18 @@ def _remember(state: State, j: int, observed: Floats, context: Context) -> Servi
         usage = arrived[0].by_record(len(context.y))
         for seen in arrived[1:]:  # Several arrive only when the delay has just been cut.
             usage = usage + seen.by_record(len(context.y))
-        return checks.held(
-            service.memory, service.memory.update(held, frozen(usage), own.fit, context), context
-        )
+        answer = service.memory.update(held, frozen(usage), own.fit, context)
+        return checks.held(service.memory, answer, context)
 
-    queue = (
-        *own.pending,
-        with_declines(state, j, observed) if service.infer else Observation(state.rows, observed),
-    )
+    seen = with_declines(state, j, observed) if service.infer else Observation(state.rows, observed)
+    queue = *own.pending, seen
     due = len(queue) - service.delay
     held, labels = update(own.held, queue[:due], context), own.labels
-    if service.infer or labels:
-        if state.archive.permanent:
-            # Each further update draws the same random numbers as the first.
-            labels = mean_labels(
-                own, queue[:due], context.y, held, lambda *part: update(*part, state.context(j))
-            )
-        else:
-            labels = single_labels(own, queue[:due], context.y)
+    if (service.infer or labels) and state.archive.permanent:
+        # A fresh context for each further update, so that it draws the same random numbers as the first.
+        labels = mean_labels(own, queue[:due], context.y, held, lambda h, a: update(h, a, state.context(j)))
+    elif service.infer or labels:
+        labels = single_labels(own, queue[:due], context.y)
     return ServiceState(own.fit, held, queue[due:], labels, own.start, own.unconverged, own.skipped)
 
 

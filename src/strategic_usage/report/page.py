@@ -35,13 +35,13 @@ def render(kind: str, about: About, tables: Tables) -> str:
         "title": page.title,
         "about": about,
         "sections": page.sections,
-        "assumptions": assumptions(about),
+        "assumptions": caveats(about),
     }
     bundle = _bundle() if any(section.charts for section in page.sections) else ""
     return _environment().get_template(page.template).render(values | page.values, bundle=bundle)
 
 
-def assumptions(about: About) -> list[str]:
+def caveats(about: About) -> list[str]:
     """What the model assumes and leaves out, as far as it is true of the markets on the page."""
     traits = set(about.get("traits", _FORMAT_1_TRAITS))
     replay = "replay" in traits

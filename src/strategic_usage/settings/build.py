@@ -20,7 +20,7 @@ from strategic_usage.engine.market import Market, Sample, Service
 from strategic_usage.rules.arrivals import Arrivals, Replay
 from strategic_usage.rules.memory import Window
 from strategic_usage.rules.users import WholeLoans
-from strategic_usage.settings import parts
+from strategic_usage.settings import spelling
 from strategic_usage.settings.market import Reading, Settings
 
 _HOLDOUT = 0.3
@@ -83,7 +83,7 @@ def with_preparation(reading: Reading, cells: Sequence[Settings]) -> Reading:
                 )
             reading = reading.changed({side: given.pop()})
     measures_distances = (
-        own.gaming_cost is not None or parts.is_hard_margin(own.model) for own in _each_service(cells)
+        own.gaming_cost is not None or spelling.is_hard_margin(own.model) for own in _each_service(cells)
     )
     if reading.prepare is None and any(measures_distances):
         return replace(reading, prepare="standard")
@@ -103,8 +103,8 @@ def check_period(population: Population, cells: Sequence[Settings]) -> None:
     for own in _each_service(cells) if profile and profile.guessed and calendar else ():
         counts_periods = {
             "delay": own.delay,
-            "memory": isinstance(parts.memory(own.memory), Window),
-            "schedule": parts.schedule(own.schedule, 0, 1).every > 1,
+            "memory": isinstance(spelling.memory(own.memory), Window),
+            "schedule": spelling.schedule(own.schedule, 0, 1).every > 1,
             "first": own.first,
             "register_expiry": own.register_expiry,
             "rounds": own.rounds,
@@ -116,7 +116,7 @@ def check_period(population: Population, cells: Sequence[Settings]) -> None:
             )
 
 
-def first_round(population: Population, delay: int) -> int:
+def first_retraining(population: Population, delay: int) -> int:
     """The round after which a service first retrains: once it knows the first tenth of the periods' outcomes.
 
     A model from a single period can decline so many that it never learns better.
@@ -136,7 +136,7 @@ def values_in_use(market: Market, settings: Settings) -> dict[str, Any]:
     filled = {
         "C": _chosen_C(market, settings),
         "first": firsts.pop() if market.periods and len(firsts) == 1 else None,
-        "users": parts.user_rule(settings, market.population),
+        "users": spelling.user_rule(settings, market.population),
         "copies": market.choice.copies if isinstance(market.choice, WholeLoans) else None,
         "holdout": market.holdout,
         "gain": market.stakes.gain,
@@ -210,24 +210,24 @@ def _market(population: Population, given: Settings, used: set[str]) -> Market:
     if settings.rounds is not None:
         check_count("The number of rounds", settings.rounds, 1)
     stakes = Stakes.break_even(population, *_stated_stakes(population, settings))
-    rule = parts.user_rule(settings, population)
-    services = _services(population, given, stakes, used, sized=parts.heeds_sizes(rule))
+    rule = spelling.user_rule(settings, population)
+    services = _services(population, given, stakes, used, sized=spelling.heeds_sizes(rule))
     can_learn_from_others = count > 1 and not all(service.sees_everyone for service in services)
     usual_holdout = 0.0 if replay or all(service.learner.exact for service in services) else _HOLDOUT
     some_stay_away = not replay and settings.active != 1
     return Market(
         population,
         services,
-        parts.users(rule, settings, services),
-        pools=parts.pools(settings.pool, count) if can_learn_from_others else (),
+        spelling.users(rule, settings, services),
+        pools=spelling.pools(settings.pool, count) if can_learn_from_others else (),
         arrivals=Arrivals(settings.active, settings.turnover)
         if some_stay_away
         else Replay()
         if replay
         else None,
-        comeback=parts.comeback(settings, population),
-        gaming=parts.gaming(settings, population),
-        register=parts.register(settings),
+        comeback=spelling.comeback(settings, population),
+        gaming=spelling.gaming(settings, population),
+        register=spelling.register(settings),
         holdout=usual_holdout if settings.holdout is None else settings.holdout,
         stakes=stakes,
         tolerance=settings.tolerance,
@@ -246,23 +246,24 @@ def _services(
 
     @cache
     def common_learner() -> Learner:
-        return parts.learner(cast(Settings, _Watched(given, used)), population)
+        return spelling.learner(cast(Settings, _Watched(given, used)), population)
 
     def service(j: int) -> Service:
         own, apart = cast(Settings, _Watched(given, used, j)), given.overrides(j)
-        usual_first = first_round(population, own.delay) if replay else 0
+        usual_first = first_retraining(population, own.delay) if replay else 0
         if not replay and own.start is not None:
             check_count("The setting start", own.start, 1)
         gain, cost = _stated_stakes(population, own)
         own_stakes = Stakes(stakes.gain if gain is None else gain, stakes.cost if cost is None else cost)
         misses_outcomes = not own.sees_everyone and own.audit < 1 and own.approval_rate != 1
         return Service(
-            parts.learner(own, population) if apart.keys() & _OF_A_LEARNER else common_learner(),
-            parts.memory(own.memory),
+            spelling.learner(own, population) if apart.keys() & _OF_A_LEARNER else common_learner(),
+            spelling.memory(own.memory),
             None if replay or own.start is None else Sample(own.start),
             name=apart.get("name"),
             schedule=replace(
-                parts.schedule(own.schedule, j, count), first=usual_first if own.first is None else own.first
+                spelling.schedule(own.schedule, j, count),
+                first=usual_first if own.first is None else own.first,
             ),
             delay=own.delay,
             audit=0.0 if own.sees_everyone else own.audit,
@@ -312,7 +313,7 @@ def _check_length(market: Market, settings: Settings) -> None:
     rounds, earliest = market.rounds(settings.rounds), min(market.services, key=first_model_round)
     if market.periods is None or rounds > first_model_round(earliest):
         return
-    if earliest.delay and market.periods <= first_round(market.population, earliest.delay) + 1:
+    if earliest.delay and market.periods <= first_retraining(market.population, earliest.delay) + 1:
         raise too_short(market.population, earliest.delay)
     raise InputError(
         f"The replay has {counted(rounds, 'period{s}')}, too few: no service could use a model of its own "

@@ -11,7 +11,7 @@ from strategic_usage.core.population import Population
 from strategic_usage.data.generated import drifting, marketplace, noisy, separable
 from strategic_usage.settings.build import build_markets, with_preparation
 from strategic_usage.settings.market import Reading, Settings
-from strategic_usage.settings.parts import look_for_plug_ins
+from strategic_usage.settings.spelling import look_for_plug_ins
 from strategic_usage.study.grid import Grid, seed_list
 from strategic_usage.study.sweep import check_ranking, checked_traces
 
