@@ -46,23 +46,31 @@ def chromium():
     if not (path := shutil.which("chromium")):
         pytest.skip("Chromium is not on the PATH")
     with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=path, args=["--disable-background-networking"])
+        flags = ["--disable-background-networking", "--disable-gpu", "--disable-software-rasterizer"]
+        yield driver.chromium.launch(executable_path=path, args=flags)
 
 
 @contextmanager
-def opened(browser, folder, width=DESK, **device):
+def opened(page, folder, width=DESK):
     """The folder's report, once its charts are drawn. Any error in it, or any request, fails the test."""
-    page = browser.new_page(viewport={"width": width, "height": 900}, **device)
     address, faults = Path(folder, "report.html").resolve().as_uri(), []
-    page.on("console", lambda m: (m.type == "error" or "Infinite extent" in m.text) and faults.append(m.text))
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("request", lambda r: r.url == address or r.url.startswith("data:") or faults.append(r.url))
+    listeners = {
+        "console": lambda m: (m.type == "error" or "Infinite extent" in m.text) and faults.append(m.text),
+        "pageerror": lambda error: faults.append(error),
+        "request": lambda r: r.url == address or r.url.startswith("data:") or faults.append(r.url),
+    }
+    page.set_viewport_size({"width": width, "height": 900})
+    page.emulate_media(media="screen")
+    page.mouse.move(0, 0)
+    for event, listener in listeners.items():
+        page.on(event, listener)
     try:
         page.goto(address, timeout=120_000)
         page.wait_for_function("() => !document.querySelector('.chart:not(.drawn)')", timeout=120_000)
         yield page
     finally:
-        page.close()
+        for event, listener in listeners.items():
+            page.remove_listener(event, listener)
         assert not faults, faults
 
 
@@ -71,8 +79,3 @@ def text_faults(page):
     charts = page.locator(".chart > svg")
     assert charts.count() == page.locator(".chart").count() > 0
     return charts.evaluate_all(_TEXT_FAULTS)
-
-
-def text_faults_on_a_phone(folder):
-    with chromium() as browser, opened(browser, folder, PHONE) as page:
-        return text_faults(page)

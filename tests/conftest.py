@@ -1,3 +1,4 @@
+import gc
 import os
 import socket
 import sys
@@ -29,10 +30,15 @@ def pytest_xdist_auto_num_workers(config):
     return min(joblib.cpu_count(), 4)
 
 
-@pytest.fixture(scope="session", autouse=True)
-def _compile_once(tmp_path_factory):
+def pytest_configure(config):
+    gc.set_threshold(100_000)  # By default, collecting among so many modules takes a tenth of the time.
+    if hasattr(config, "workerinput"):
+        _compile_in_turn(Path(config.option.basetemp).parent)
+
+
+def _compile_in_turn(folder):
     """A worker that needs a function which another is compiling waits, and loads it from Numba's cache."""
-    folder, compile = tmp_path_factory.getbasetemp().parent, Dispatcher.compile
+    compile = Dispatcher.compile
 
     def in_turn(self, signature):
         ours = str(self.py_func.__module__).startswith("strategic_usage")
@@ -42,8 +48,17 @@ def _compile_once(tmp_path_factory):
         with global_compiler_lock, lock:
             return compile(self, signature)
 
+    Dispatcher.compile = in_turn
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _one_job_by_default():
+    """The cores are taken, so only a sweep that asks for `jobs` starts workers."""
+    from strategic_usage.study import workers
+
+    count = workers.worker_count
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Dispatcher, "compile", in_turn)
+        patch.setattr(workers, "worker_count", lambda jobs: count(1 if jobs is None else jobs))
         yield
 
 

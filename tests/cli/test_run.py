@@ -1,6 +1,6 @@
 import json
-import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -280,16 +280,17 @@ def test_memory_drives_bad_users_out_of_real_markets(command, shared_data, name,
     np.testing.assert_allclose([figures["bad_usage_per_user"] for figures in found], expected, atol=0.08)
 
 
-def test_the_first_demo_says_that_it_compiles_and_prints_what_later_ones_do(tmp_path):
-    def demo():
-        fresh = os.environ | {
-            "NUMBA_CACHE_DIR": str(tmp_path / "cache"),
-            "TTY_COMPATIBLE": "1",
-            "FORCE_COLOR": "1",
-        }
-        command = [sys.executable, "-m", "strategic_usage", "demo"]
-        return subprocess.run(command, cwd=tmp_path, env=fresh, capture_output=True, check=True)
-
-    first, second = demo(), demo()
-    assert b"Compiling" in first.stderr and b"Compiling" not in second.stderr
-    assert first.stdout == second.stdout
+def test_the_first_demo_says_that_it_compiles_and_prints_what_later_ones_do(command, monkeypatch):
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
+    here = command("demo").out  # In a new checkout, from code that was only just compiled.
+    # A copy of the package, whose cache lacks one quick function.
+    lacking = shutil.ignore_patterns("*all_finite*", "*.tmp.*")
+    shutil.copytree(Path(su.__file__).parent, "strategic_usage", ignore=lacking)
+    demo = [sys.executable, "-m", "strategic_usage", "demo"]
+    first, second = (
+        subprocess.run(demo, capture_output=True, check=True, encoding="utf-8") for _ in range(2)
+    )
+    assert "Compiling" in first.stderr and "Compiling" not in second.stderr
+    assert first.stdout == second.stdout == here

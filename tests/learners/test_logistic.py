@@ -30,7 +30,7 @@ def _as_records(weights):
 def _scikit_learn(x, y, weights, strength=1.0):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        model = LogisticRegression(solver="newton-cholesky", tol=1e-16, max_iter=1000)
+        model = LogisticRegression(solver="newton-cholesky", tol=1e-16, max_iter=50)
         return model.fit(x, y, sample_weight=strength * weights)
 
 

@@ -5,6 +5,7 @@ import re
 from base64 import b64decode
 from contextlib import ExitStack
 from datetime import date, timedelta
+from functools import cache
 from pathlib import Path
 
 import altair as alt
@@ -44,15 +45,16 @@ COMMANDS = {
 
 
 @pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
+def tab():
+    """One tab for each kind of device, since opening one costs more than drawing a report."""
+    with chromium() as browser:
+        yield cache(browser.new_page)
 
 
 @pytest.fixture
-def visit(browser):
+def visit(tab):
     with ExitStack() as stack:
-        yield lambda *where, **device: stack.enter_context(opened(browser, *where, **device))
+        yield lambda *where, **device: stack.enter_context(opened(tab(**device), *where))
 
 
 def write_eleven_years(path):
@@ -73,7 +75,8 @@ def write_eleven_years(path):
 def test_every_report_draws_offline_and_can_be_read_on_a_phone(command, loans, visit, kind):
     Path("loans.csv").write_bytes(loans.read_bytes())
     Path("grid.toml").write_text(GRID)
-    write_eleven_years("history.csv")
+    if DATED in COMMANDS[kind]:
+        write_eleven_years("history.csv")
     arguments = COMMANDS[kind].split()
     assert (ended := command(*arguments, "--out", "out")).status == 0, ended.err
     first = Path("out/report.html").read_bytes()
