@@ -75,8 +75,9 @@ def test_planning_gains_but_gets_past_each_memory_only_once(command):
 
 def test_only_memory_keeps_a_stream_of_bad_users_within_the_bound(command):
     names = _direction("stream")
-    none, window, *memories = names["so_far"].filter(round=999)["admits"]
-    assert none > names["results"].runs["bound"].max() > window > 5 * max(memories) > 0
+    (none, window, memory), bound = names["longest"]["admits"], names["results"].runs["bound"].max()
+    few = names["metrics"]["admits"](su.simulate(names["make_market"](0, 1000, su.SupportOnly())))
+    assert none > bound > window > 5 * max(memory, few) > 0
 
 
 @pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)

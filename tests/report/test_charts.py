@@ -183,3 +183,23 @@ def test_a_run_and_its_summary_are_short_in_a_notebook():
         table = shown._repr_html_()
         assert table.count("<tr>") == 6 and f"<td>{run.summary['newcomer_bad_in']:.1%}" in table
         assert len(repr(shown)) < 600
+
+
+def ticks(chart):
+    axes = re.findall(r'role-axis-label"[^>]*>(.*?)</g>', svg_of(chart))
+    return [re.findall(r">([^<>]+)</text>", axis) for axis in axes]
+
+
+@pytest.mark.parametrize("rounds", [1, 2, 3, 4])
+def test_a_short_run_names_each_round_or_day_once(rounds):
+    run = su.simulate(RUN.market, rounds, stop_early=False)
+    assert ticks(run.plot("loss"))[0] == [str(t) for t in range(rounds)]
+    drawn, origin = su.noisy(400, periods=rounds), Origin(calendar=Calendar(date(2023, 11, 1), "day"))
+    people = su.Population(drawn.x, drawn.y, periods=drawn.periods, origin=origin)
+    replay = su.simulate(su.Market(people, [su.Service(su.Logistic())], arrivals=su.Replay()))
+    assert ticks(replay.plot("loss"))[0] == [f"2023-11-0{t + 1}" for t in range(rounds)]
+
+
+def test_panels_are_still_told_apart_under_one_axis_title():
+    svg = svg_of(RUN.plot(y_title="Use"))
+    assert svg.count(">Use<") == 2 and ">Usage by good users<" in svg and ">Usage by bad users<" in svg

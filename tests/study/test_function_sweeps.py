@@ -1,3 +1,4 @@
+import contextlib
 import itertools
 import runpy
 import subprocess
@@ -60,6 +61,33 @@ def test_traces_are_the_means_of_runs_that_are_played_to_the_end(alone):
         for found, own in zip(rounds["mine", "mine_low", "mine_high"].rows(), values.T):
             own = own[~np.isnan(own)]
             assert found == pytest.approx([own.mean(), *stats.ttest_1samp(own, 0).confidence_interval()])
+
+
+def test_a_true_or_false_trace_has_wilsons_interval_and_counts_its_runs():
+    trace = {"a": lambda s: s.seed == 0, "b": lambda s: s.seed if s.seed > s.round else None}
+    results = su.sweep(make_market, vary={"n": [10]}, trace=trace, seeds=4, rounds=4, jobs=1)
+    rounds, wilson = results.tables["rounds"], stats.binomtest(1, 4).proportion_ci(method="wilson")
+    assert rounds["a", "a_low", "a_high"].row(0) == pytest.approx((0.25, *wilson))
+    assert rounds["b_runs"].to_list() == [3, 2, 1, 0] and rounds["b"].to_list() == [2, 2.5, 3, None]
+
+
+@pytest.mark.parametrize("finished", [True, False])
+def test_a_refused_folder_is_told_apart_by_what_differs(tmp_path, finished):
+    def interrupt(done, total):
+        if not finished:
+            raise KeyboardInterrupt
+
+    options = {"vary": {"n": [10]}, "metrics": {"a": norm}, "seeds": 2, "jobs": 1, "out": tmp_path}
+    with contextlib.suppress(KeyboardInterrupt):
+        su.sweep(make_market, **options, progress=interrupt)
+    for change, named in [
+        ({"seeds": 3}, "seeds"),
+        ({"trace": ["bad_in"], "rounds": 7}, "settings and traces"),
+        ({"metrics": {"b": norm}}, "metrics"),
+        ({"metrics": {"a": lambda run: 0}}, "code, or a value that it reads"),
+    ]:
+        with pytest.raises(su.InputError, match=rf"differ in their {named}\.$"):
+            su.sweep(make_market, **options | change)
 
 
 def test_a_trace_changes_no_other_table(alone):
@@ -207,6 +235,8 @@ def test_data_can_vary_and_an_infinite_value_can_be_stored(tmp_path):
         ({"seeds": [10**20]}, r"below 2\*\*63"),
         ({"trace": [norm]}, "a list of figures' names"),
         ({"trace": {"round": norm}}, "already have a column 'round'"),
+        ({"trace": {"seed": "bad_in"}}, "already have a column 'seed'"),
+        ({"trace": {"a": norm, "a_runs": norm}}, "already have a column 'a_runs'"),
         ({"trace": {"x": 3}}, "figure to trace"),
         ({"trace": ["newcomer_bad_in"]}, "will have the figure newcomer_bad_in"),
         ({"rounds": 0}, "number of rounds"),

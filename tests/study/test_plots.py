@@ -174,3 +174,48 @@ def test_very_large_and_small_values_fit_their_squares(rare):
 def test_one_curves_arrow_does_not_hide_anothers(rare):
     marks = _marks(rare.plot(x="always", figure="time_to_zero_loss"), "symbol")
     assert len({mark["x"] for mark in marks if mark["y"] < 0}) == 2
+
+
+def _ticks(chart):
+    """The labels of each axis and legend."""
+    groups = re.findall(
+        r'role-(?:axis|legend)-label"[^>]*>(.*?)</g>', vl_convert.vegalite_to_svg(chart.to_dict())
+    )
+    return [re.findall(r">([^<>]+)</text>", group) for group in groups]
+
+
+@pytest.mark.parametrize(
+    ("rounds", "last"), [(2, "1"), (11, "10"), (50, "40"), (201, "200"), (1001, "1,000")]
+)
+def test_rounds_are_labelled_as_whole_numbers(rounds, last):
+    results = su.sweep(lambda seed: five_points(su.Discount(0)), trace=["bad_in"], seeds=1, rounds=rounds)
+    across, _ = _ticks(chart := results.plot())
+    assert across[-1] == last and len(set(across)) == len(across) and "Round" in _texts(chart)
+
+
+@pytest.mark.parametrize(
+    "values", [[5, 25, 1250], [0.001, 0.0015, 0.002], [1000.1, 1000.2], [150000, 2500000]]
+)
+def test_no_axis_or_legend_has_exponents_or_repeats_a_label(values):
+    def make_market(seed, a, b):
+        return five_points(su.Discount(0.5), name=str(a))
+
+    metrics = {"same": lambda run: float(run.market.services[0].name)}
+    results = su.sweep(make_market, vary={"a": values, "b": [1]}, metrics=metrics, seeds=1, jobs=1)
+    curve, page = results.plot("a", figure="same"), sweep_page(results.about, results.tables)
+    assert _ticks(curve)[0] == [f"{value:,}" for value in values]
+    for chart in curve, results.plot("a", "b", "same"), dict(page.sections[0].charts)["Same"]:
+        for labels in _ticks(chart):
+            assert len(set(labels)) == len(labels) and not re.search(r"\de", " ".join(labels))
+
+
+def test_a_trace_is_plotted_only_by_round():
+    trace = {"t": lambda state: state.round}
+    results = su.sweep(lambda seed, m: five_points(su.Discount(0)), vary={"m": [1]}, trace=trace, seeds=1)
+    assert "Round" in _texts(results.plot(figure="t"))
+    with pytest.raises(su.InputError, match='x="round"'):
+        results.plot(x="m", figure="t")
+
+
+def test_a_notebook_shows_the_metrics(grid):
+    assert "Size" in grid._repr_html_() and "<td>104 (" in grid._repr_html_()

@@ -24,6 +24,10 @@ INK = "#444444"
 SIZE: dict[str, Any] = {"width": 300, "height": 220}
 MOST_DRAWN = 5000  # Altair refuses larger frames.
 
+PLAIN = ",.12~g"  # Enough digits to tell any ticks apart, and an exponent only at the extremes.
+WHOLE: dict[str, Any] = {"format": ",d", "tickMinStep": 1, "labelExpr": "datum.value % 1 ? '' : datum.label"}
+"""An axis of whole numbers. On a very short one, Vega puts ticks at halves in spite of `tickMinStep`."""
+
 STYLE: dict[str, Any] = {
     "axis": {
         "labelFontSize": 12,
@@ -78,7 +82,7 @@ def join(
     )
 
 
-def titled(panel: Chart, title: str) -> Chart:
+def titled(panel: Chart, title: str | alt.Title) -> Chart:
     panel.title = title
     return panel
 
@@ -105,12 +109,11 @@ def to_svg(charts: Sequence[Chart]) -> list[str]:
     command = [sys.executable, "-P", "-c", _RENDERER]  # -P: a json.py in the working folder is not ours.
     specs = json.dumps([chart.to_dict(validate=False) for chart in charts])
     process = subprocess.run(command, input=specs, capture_output=True, text=True, errors="replace")
-    drawn, complaints = process.stdout, process.stderr
     if process.returncode == 0:
-        return json.loads(drawn)
-    if "out of memory" in complaints:
+        return json.loads(process.stdout)
+    if "out of memory" in process.stderr:
         raise DrawingError("the renderer could not reserve its address space, as happens under `ulimit -v`")
-    last_words = complaints.strip().rpartition("\n")[2]
+    last_words = process.stderr.strip().rpartition("\n")[2]
     raise DrawingError(f"the renderer ended with status {process.returncode}: {last_words}")
 
 

@@ -16,8 +16,10 @@ from strategic_usage.report.charts import (
     COLOURS,
     INK,
     MOST_DRAWN,
+    PLAIN,
     SIZE,
     STYLE,
+    WHOLE,
     Chart,
     join,
     set_axis_titles,
@@ -42,7 +44,7 @@ _WAYS_IN = {
 }
 _MOST_FLOW_SERVICES, _MOST_MARKED_ROUNDS, _MOST_RELAPSES, _LONGEST_SHORT_NAME = 30, 25, 3, 10
 _FEWEST_MONTHS_FOR_MONTHLY_TICKS = 7
-_ROUND = alt.X("round:Q", title="Round").axis(tickMinStep=1, format="d", grid=False).scale(nice=False)
+_ROUND = alt.X("round:Q", title="Round").axis(**WHOLE, grid=False).scale(nice=False)
 _SERVICE = alt.Tooltip("name:N", title="Service")
 
 _SIDE, _FEW_DOTS, _LETTERS_IN_THE_PLANE = 250, 30, 32
@@ -82,6 +84,8 @@ class RunCharts:
             raise InputError("Ways in are drawn for a market with gaming, mimicry or comebacks.")
         panels = self.panels(kind, round)
         for panel in panels:
+            if y_title is not None and kind in ("usage", "approvals"):  # Only our titles told them apart.
+                panel.title = panel.layer[-1].encoding.y["title"]
             set_axis_titles(panel, x_title, y_title)
         chart = panels[0].configure(**STYLE) if len(panels) == 1 else join(panels, 2, height=180)
         return self.with_slider(chart) if kind in ("boundaries", "moves") and round is None else chart
@@ -104,9 +108,8 @@ class RunCharts:
             case "loss":
                 return self._by_round(_LOSS)
             case "approvals":
-                return self._by_round(
-                    _APPROVED, _BAD_LOANS if self.facts.get("replay") else _BAD, FIGURES["profit"]
-                )
+                bad = _BAD_LOANS if self.facts.get("replay") else _BAD
+                return self._by_round(_APPROVED, bad, FIGURES["profit"])
             case "both-sides":
                 return [_both_sides(self.frame("history"), names, outcome)]
             case "vanishing":
@@ -120,12 +123,10 @@ class RunCharts:
                 return [titled(_usage_by_user(frame), f"Service {name}") for name, frame in services]
         if round is not None and round not in range(self.last_drawn + 1):
             raise InputError(f"Boundaries are drawn for rounds 0 to {self.last_drawn}, not {round!r}.")
-        users, lines, moves = (
-            self.frame("bins"),
-            self.frame("boundaries"),
-            self.frame("moves") if kind == "moves" else None,
-        )
-        return [_plane(users, lines, names, self.facts["features"], round, moves)]
+        moves = self.frame("moves") if kind == "moves" else None
+        return [
+            _plane(self.frame("bins"), self.frame("boundaries"), names, self.facts["features"], round, moves)
+        ]
 
     def panel(self, kind: str, round: int | None = None) -> Chart:
         """The panel of a kind that has only one."""
@@ -146,7 +147,7 @@ class RunCharts:
         for figure in figures:
             frame = _named(_thinned(history, [figure.name], len(names)), names)
             frame = frame.sort(pl.col("name") != _OTHERS, maintain_order=True)  # They are drawn beneath.
-            axis = alt.Axis(format="~%" if figure.unit == "share" else alt.Undefined)
+            axis = alt.Axis(format="~%" if figure.unit == "share" else PLAIN)
             x, y = _time(frame), alt.Y(f"{figure.name}:Q", title=figure.words, axis=axis)
             base = alt.Chart(frame).encode(x, y, detail="service:N", tooltip=_tooltip(x, _SERVICE, y))
             panels.append(alt.layer(*marks, *_lines(base, names, frame["round"].n_unique()), **SIZE))
@@ -216,8 +217,8 @@ def _grid(frame: pl.DataFrame, *channels: Any) -> Chart:
 
 def against_bound(markets: pl.DataFrame) -> Chart:
     """The `rounds` that each market needs to reach zero loss, under the line of its n·m `pairs`."""
-    x = alt.X("pairs:Q", title="Users × services")
-    y = alt.Y("rounds:Q", title="First zero-loss round")
+    x = alt.X("pairs:Q", title="Users × services").axis(**WHOLE)
+    y = alt.Y("rounds:Q", title="First zero-loss round").axis(**WHOLE)
     bound = alt.Chart(markets).encode(x, y=alt.Y("pairs:Q", title=y["title"]))
     label = bound.transform_aggregate(pairs="max(pairs)").mark_text(text="the bound", align="right", dx=-20)
     dots = alt.Chart(markets).mark_circle(size=60, opacity=0.45, color=COLOURS[0])
@@ -231,7 +232,8 @@ def _time(frame: pl.DataFrame) -> alt.X:
         return _ROUND
     months = frame["date"].str.head(len("YYYY-MM")).n_unique()
     format = "%Y-%m" if months >= _FEWEST_MONTHS_FOR_MONTHLY_TICKS else "%Y-%m-%d"
-    axis = alt.Axis(tickCount=6, format=format, labelOverlap="greedy")
+    at_midnight = "utchours(datum.value) ? '' : datum.label"  # Or a few days would each be named twice.
+    axis = alt.Axis(tickCount=6, format=format, labelOverlap="greedy", labelExpr=at_midnight)
     return alt.X("date:T", title=None, axis=axis, scale=alt.Scale(type="utc"))
 
 

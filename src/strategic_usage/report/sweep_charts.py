@@ -4,6 +4,7 @@ import re
 import textwrap
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import takewhile
 from typing import Any
 
@@ -14,7 +15,16 @@ import polars as pl
 from strategic_usage.core.errors import InputError, check_choice
 from strategic_usage.core.figures import Figure
 from strategic_usage.core.intervals import ENDS
-from strategic_usage.report.charts import COLOURS, MOST_DRAWN, SIZE, Chart, set_axis_titles
+from strategic_usage.report.charts import (
+    COLOURS,
+    MOST_DRAWN,
+    PLAIN,
+    SIZE,
+    WHOLE,
+    Chart,
+    set_axis_titles,
+    titled,
+)
 from strategic_usage.report.section import About, Page, Section, Tables
 from strategic_usage.report.sweep_tables import (
     NOT_REACHED,
@@ -34,11 +44,12 @@ _WORDS = re.compile(r"[\w.=:#'+-]+|.", re.DOTALL)
 
 _MOST_CELLS = 12  # Of more, a page draws only the best few, so that a chart stays short enough to print.
 _LINE_HEIGHT = 13
-
+_TITLES = {"round": "Round"}
 
 # A pixel is a point in a PDF. With its axes a chart is about 240 wide, as a column of 3.3 inches is.
 _WIDTH, _HEIGHT = 180, 135
 _FONTS: dict[str, Any] = {"labelFontSize": 9, "titleFontSize": 10, "titleFontWeight": "normal"}
+_GRADIENT: dict[str, Any] = {"gradientLength": 150, "gradientThickness": 8}
 _MOST_TICKS, _MOST_DOTS = 8, 20
 _MOST_WRITTEN_UP = 14  # Rows of a heat map that have room for their values.
 _DIGIT_WIDTH = 4.5
@@ -54,11 +65,8 @@ def sweep_page(about: About, tables: Tables) -> Page:
     ranked = best_first(about, tables["cells"])
     varied = [key for key in about["varied"] if ranked[key].n_unique() > 1]
     cells = ranked if len(ranked) <= _MOST_CELLS else ranked.head(len(COLOURS))
-    names = [*leading_figures(about, cells), *(name for name in about["metrics"] if name in cells.columns)]
-    charts = [
-        (own.meaning, _dots(cells.sort("cell"), varied, own))
-        for own in map(cell_figure, dict.fromkeys(names))
-    ]
+    figures = map(cell_figure, leading_figures(about, cells, *about["metrics"]))
+    charts = [(own.meaning, _dots(cells.sort("cell"), varied, own)) for own in figures]
     text = "A dot is the mean of a cell's runs, and a line is its 95% interval."
     if len(ranked) > 1:
         text += " The best cell is an orange diamond."
@@ -66,9 +74,8 @@ def sweep_page(about: About, tables: Tables) -> Page:
         text += f" The charts show the best {len(cells)} of {len(ranked):,} cells."
     for name in about["traced"] if "rounds" in tables and len(tables["rounds"]) else ():
         figure, best = _traced(about, name), cells["cell"].head(len(COLOURS))
-        chart = _curves(
-            tables["rounds"].filter(pl.col("cell").is_in(best.to_list())), "round", varied, figure
-        )
+        rounds = tables["rounds"].filter(pl.col("cell").is_in(best.to_list()))
+        chart = _curves(rounds, "round", varied, figure)
         cut = f", in the best {len(best)} cells" if len(best) < len(ranked) else ""
         charts.append((f"{figure.meaning}, by round{cut}", chart.properties(**SIZE)))
     section = Section("The cells compared", charts, sweep_tables(about, tables), [text] if charts else [])
@@ -92,7 +99,7 @@ def _dots(cells: pl.DataFrame, varied: Sequence[str], figure: Figure) -> Chart:
     )
     layers = [
         base.mark_point(filled=True, opacity=1).encode(
-            alt.X("value:Q", title=None, axis=alt.Axis(format=style, tickCount=3)),
+            alt.X("value:Q", title=None, axis=alt.Axis(format=_tick_format(figure), tickCount=3)),
             shape=best.then(alt.value("diamond")).otherwise(alt.value("circle")),
             size=best.then(alt.value(170)).otherwise(alt.value(60)),
         )
@@ -108,12 +115,15 @@ def plot(
     """Draw the chart that `Results.plot` describes."""
     varied, traced = about["varied"], about.get("traced", {})
     changing = [key for key in varied if tables["cells"][key].n_unique() > 1]
-    x = "round" if x is None and traced and not varied else x
+    only_by_round = name in traced and name not in tables["cells"].columns
+    x = "round" if x is None and traced and (only_by_round or not varied) else x
     if x == "round" and x not in varied:
         if not traced:
             raise InputError('This sweep kept nothing by round: give it a `trace`, such as ["bad_in"].')
         check_choice("trace", name := name or next(iter(traced)), traced)
         table, figure, varied = tables["rounds"], _traced(about, name), [*varied, x]
+    elif only_by_round:
+        raise InputError(f'{name!r} is a trace, which is kept by round: plot it with x="round".')
     elif not varied:
         raise InputError("This sweep varies nothing, so there is nothing to plot it against.")
     else:
@@ -131,7 +141,7 @@ def plot(
     chart = _heat_map(table, x, y, others, figure) if y else _curves(table, x, others, figure)
     set_axis_titles(getattr(chart, "spec", chart), *titles)  # Several heat maps share one spec.
     chart = chart.configure_axis(**_FONTS, labelLimit=0, labelPadding=3)
-    return chart.configure_legend(**_FONTS, labelLimit=0, offset=6, gradientThickness=8)
+    return chart.configure_legend(**_FONTS, labelLimit=0, titleLimit=0, offset=6, **_GRADIENT)
 
 
 def _traced(about: About, name: str) -> Figure:
@@ -155,14 +165,10 @@ def _curves(cells: pl.DataFrame, x: str, others: Sequence[str], figure: Figure) 
         )
     scale, style = _scale(frame, figure), _format(frame, figure)
     if figure is TIME:  # An interval that has no upper end runs to the top.
-        top = scale["domain"][1]
-        frame = frame.with_columns(
-            high=pl.when(pl.col("low").is_not_null()).then(pl.col("high").fill_null(top))
-        )
-    legend = alt.Legend(
-        title=None, orient="bottom", symbolOpacity=1, columns=1 if max(map(len, lines)) > 16 else 2
-    )
-    shown = legend if others else None
+        high = pl.col("high").fill_null(scale["domain"][1])
+        frame = frame.with_columns(high=pl.when(pl.col("low").is_not_null()).then(high))
+    columns = 1 if max(map(len, lines)) > 16 else 2
+    shown = alt.Legend(title=None, orient="bottom", symbolOpacity=1, columns=columns) if others else None
     # Altair refuses a long frame, but not its rows.
     data = frame if len(frame) <= MOST_DRAWN else {"values": frame.to_dicts()}
     base = alt.Chart().encode(
@@ -172,25 +178,21 @@ def _curves(cells: pl.DataFrame, x: str, others: Sequence[str], figure: Figure) 
     if others and not numeric:
         base = base.encode(alt.XOffset("line:N", sort=lines))
 
-    def up(field: str) -> alt.Y:
-        axis = alt.Axis(format=style, tickCount=5, tickMinStep=1 if figure is TIME else alt.Undefined)
-        return alt.Y(
-            f"{field}:Q", title=textwrap.wrap(figure.meaning, _LETTERS_ACROSS - 6), scale=scale, axis=axis
-        )
-
+    axis = alt.Axis(**WHOLE if figure is TIME else {"format": _tick_format(figure)}, tickCount=5)
+    up = partial(alt.Y, title=textwrap.wrap(figure.meaning, _LETTERS_ACROSS - 6), scale=scale, axis=axis)
     shape = alt.Shape("line:N", scale=alt.Scale(domain=lines), legend=shown)
     dots, places = base.mark_point(filled=True, size=28, opacity=1), frame["x"].unique().sort()
     if numeric and len(places) > _MOST_DOTS:  # A few tell the curves apart in black and white.
         marked = places.gather_every(len(places) // _MOST_TICKS).to_list()
         dots = dots.transform_filter(alt.FieldOneOfPredicate(field="x", oneOf=marked))
-    layers = [dots.encode(up("value"), shape, tooltip=_tooltip(x, figure, style))]
+    layers = [dots.encode(up("value:Q"), shape, tooltip=_tooltip(x, figure, style))]
     if numeric:
-        layers.insert(0, base.mark_line(strokeWidth=1.5).encode(up("value")))
+        layers.insert(0, base.mark_line(strokeWidth=1.5).encode(up("value:Q")))
     if frame["low"].count():
         joined = numeric and len(places) > 1
         opacity = _BANDS_OPACITY / max(len(lines), 2)
         interval = base.mark_area(opacity=opacity, clip=True) if joined else base.mark_rule(clip=True)
-        layers.insert(0, interval.encode(up("low"), y2="high:Q"))
+        layers.insert(0, interval.encode(up("low:Q"), y2="high:Q"))
     if frame["unreached"].any():
         # Side by side, or one curve's arrow would hide another's.
         aside = alt.ExprRef(f"{_ARROW_WIDTH} * datum.aside") if numeric else alt.Undefined
@@ -217,7 +219,7 @@ def _heat_map(cells: pl.DataFrame, x: str, y: str, others: Sequence[str], figure
         alt.Y("y:N", title=y, scale=alt.Scale(domain=up[::-1])).axis(labelOverlap=True, ticks=False),
         tooltip=[alt.Tooltip("y:N", title=y), *_tooltip(x, figure, style)],
     )
-    legend = alt.Legend(title=figure.meaning, orient="top", format=style, gradientLength=150, titleLimit=0)
+    legend = alt.Legend(title=figure.meaning, orient="top", format=_tick_format(figure), tickCount=5)
     colour = alt.Color("value:Q", scale=alt.Scale(scheme="blues", domain=[low, high]), legend=legend)
     known = base.transform_filter("isValid(datum.value)")
     layers = [known.mark_rect(stroke="white").encode(colour)]
@@ -255,7 +257,7 @@ def _scale(frame: pl.DataFrame, figure: Figure) -> alt.Scale:
 def _extent(values: pl.Series) -> tuple[float, float]:
     known = values.drop_nulls().to_numpy()
     low, high = (float(known.min()), float(known.max())) if len(known) else (0.0, 0.0)
-    return low, high if high > low else low + 1
+    return low, high if high - low > 1e-9 * abs(low) else low + max(1, abs(low) / 100)
 
 
 def _number_axis(values: pl.Series, title: str) -> alt.X:
@@ -264,9 +266,10 @@ def _number_axis(values: pl.Series, title: str) -> alt.X:
     wide = len(ticks) > 2 and ticks[0] > 0 and ticks[-1] >= _LOG_FROM * ticks[0]
     log = wide and _unevenness(np.log(ticks)) < _unevenness(ticks)
     marked = ticks.tolist() if len(ticks) <= _MOST_TICKS else alt.Undefined
-    axis = alt.Axis(values=marked, format=",~g", labelOverlap="greedy", labelFlush=False, grid=False)
+    numbers = WHOLE if values.dtype.is_integer() else {"format": ",.7~g"}
+    axis = alt.Axis(**numbers, values=marked, labelOverlap="greedy", labelFlush=False, grid=False)
     scale = alt.Scale(type="log" if log else "linear", zero=False, nice=False, padding=8)
-    return alt.X("x:Q", title=title, scale=scale, axis=axis)
+    return alt.X("x:Q", title=_TITLES.get(title, title), scale=scale, axis=axis)
 
 
 def _unevenness(ticks: Any) -> float:
@@ -277,13 +280,17 @@ def _text_axis(values: pl.Series, title: str) -> alt.X:
     names = values.unique(maintain_order=True).to_list()
     level = len(names) * (max(map(len, names)) + 1) <= _LETTERS_ACROSS
     axis = alt.Axis(labelAngle=0 if level else -40, labelOverlap=len(names) > 2 * _MOST_TICKS, ticks=False)
-    return alt.X("x:N", title=title, scale=alt.Scale(domain=names), axis=axis)
+    return alt.X("x:N", title=_TITLES.get(title, title), scale=alt.Scale(domain=names), axis=axis)
 
 
 def _in_order(values: pl.Series, texts: pl.Series) -> list[str]:
     """Order an axis's labels: numbers rise, and anything else stays as it was given."""
     ordered = texts.gather(values.arg_sort(nulls_last=True)) if values.dtype.is_numeric() else texts
     return ordered.unique(maintain_order=True).to_list()
+
+
+def _tick_format(figure: Figure) -> str:
+    return ".10~p" if figure.unit == "share" else PLAIN
 
 
 def _format(frame: pl.DataFrame, figure: Figure) -> str:
@@ -310,9 +317,7 @@ def _tooltip(x: str, figure: Figure, style: str) -> list[alt.Tooltip]:
 
 
 def _with_note(chart: Chart, note: str | None) -> Chart:
-    if note:
-        return chart.properties(title=alt.Title(note, orient="bottom", fontSize=9, fontWeight="normal"))
-    return chart
+    return titled(chart, alt.Title(note, orient="bottom", fontSize=9, fontWeight="normal")) if note else chart
 
 
 def _names(cells: pl.DataFrame, varied: Sequence[str], *, stacked: bool = False) -> list[str]:

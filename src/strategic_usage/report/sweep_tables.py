@@ -69,9 +69,8 @@ def differences(runs: pl.DataFrame, labels: pl.DataFrame, figures: Sequence[str]
     for name in figures:
         values, (least, most) = by_cell(runs, name, len(labels)), limits(name)
         with np.errstate(invalid="ignore"):  # A metric may be infinite.
-            labels = labels.hstack(
-                as_columns(name, means(values - values[base]).clip(least - most, most - least))
-            )
+            bounds = means(values - values[base]).clip(least - most, most - least)
+        labels = labels.hstack(as_columns(name, bounds))
     return labels
 
 
@@ -136,16 +135,14 @@ def _lead(figure: Figure, leads: Floats, runner_up: str) -> str:
     if np.isnan(low):
         return f"The runner-up is {runner_up}; it takes two seeds or more to tell whether the best leads it."
     lead, least, most = (_value(figure, value) for value in (mean, low, high))
+    leads_by = f"The best leads the runner-up, {runner_up}, by {lead}"
     if np.isclose(low, high, rtol=_TIED, atol=0):
         return (
-            f"The best leads the runner-up, {runner_up}, by {lead} with every seed. "
+            f"{leads_by} with every seed. "
             "The seeds make no difference here, so they cannot say how much of that is the luck of the data."
         )
     verdict = "" if low > 0 else ", so these seeds cannot tell the two apart"
-    return (
-        f"The best leads the runner-up, {runner_up}, by {lead} "
-        f"(paired 95% interval {least} to {most}){verdict}."
-    )
+    return f"{leads_by} (paired 95% interval {least} to {most}){verdict}."
 
 
 def _who_gets_in(cell: Mapping[str, Any], cohort: str) -> str:
@@ -165,9 +162,8 @@ def _trouble(runs: pl.DataFrame) -> list[str]:
     if unconverged := int(runs["unconverged"].sum()):
         said.append(f"{counted(unconverged, 'fit{s}')} did not converge.")
     if skipped := int(runs["skipped"].sum()):
-        said.append(
-            f"{counted(skipped, 'fit{s}')} had too few records of one class, and the old model stayed."
-        )
+        fits = counted(skipped, "fit{s}")
+        said.append(f"{fits} had too few records of one class, and the old model stayed.")
     return said
 
 
@@ -184,16 +180,13 @@ def sweep_tables(about: About, tables: Tables) -> list[TextTable]:
     for prefix, who in cohorts.items():
         names = [prefix + name for name in HEADLINES] + ([] if prefix else ["records"])
         found.append(_table(who, about, cells, names, note))
+    returning = note + " Among returning users." * (len(cohorts) > 1)
     for title, fighting in _WHERE_USERS_FIGHT_BACK.items():
         if present := [name for name in fighting if name in cells.columns]:
-            found.append(
-                _table(title, about, cells, present, note + " Among returning users." * (len(cohorts) > 1))
-            )
+            found.append(_table(title, about, cells, present, returning))
     metrics, most = about["metrics"], _MOST_METRICS_IN_A_TABLE
-    found += [
-        _table("Your metrics", about, cells, metrics[k : k + most], note)
-        for k in range(0, len(metrics), most)
-    ]
+    for k in range(0, len(metrics), most):
+        found.append(_table("Your metrics", about, cells, metrics[k : k + most], note))
     if len(cells) > 1 and cells["_best"].any():
         names = leading_figures(about, cells)
         labels = cells.sort("cell").select("cell", *about["varied"], "_best")
@@ -203,16 +196,16 @@ def sweep_tables(about: About, tables: Tables) -> list[TextTable]:
     return found
 
 
-def leading_figures(about: About, cells: pl.DataFrame) -> list[str]:
-    """Name the figures to show first: the cohort's headlines, and the one that ranks the cells."""
-    names = dict.fromkeys([*(about["cohort"] + name for name in HEADLINES), about["ranked_by"]])
+def leading_figures(about: About, cells: pl.DataFrame, *more: str) -> list[str]:
+    """Name the figures to show first: the cohort's headlines, the one that ranks the cells, and `more`."""
+    names = dict.fromkeys([*(about["cohort"] + name for name in HEADLINES), about["ranked_by"], *more])
     return [name for name in names if name in cells.columns and cells[name].count()]
 
 
 def short_table(about: About, cells: pl.DataFrame, most: int) -> TextTable:
-    """Tabulate the leading figures of the best few cells."""
+    """Tabulate the leading figures and the metrics of the best few cells."""
     note = f"The best {most} of {len(cells):,} cells." if len(cells) > most else ""
-    names = leading_figures(about, cells)
+    names = leading_figures(about, cells, *about["metrics"])
     title = "Newcomers" if about["cohort"] else "Users"
     return _table(title, about, best_first(about, cells).head(most), names, note)
 
@@ -220,11 +213,8 @@ def short_table(about: About, cells: pl.DataFrame, most: int) -> TextTable:
 def _endings(about: About, cells: pl.DataFrame) -> Iterator[TextTable]:
     if (cells["share_unsettled"] == 1).all():  # As in every replay.
         return
-    names = [
-        own.name
-        for own in _SHARES
-        if own.name in cells.columns and (cells[own.name].sum() or own is _SHARES[-1])
-    ]
+    present = [own.name for own in _SHARES if own.name in cells.columns]
+    names = [name for name in present if cells[name].sum() or name == "share_proved"]
     note = "Shares of the runs, with 95% intervals."
     if cells["share_collapse"].sum():
         note += " A collapse serves no good user."

@@ -5,7 +5,7 @@ import os
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from io import BytesIO
 from pathlib import Path
@@ -15,6 +15,7 @@ from uuid import uuid4
 import polars as pl
 from filelock import FileLock, Timeout
 
+from strategic_usage.core.english import listed
 from strategic_usage.core.errors import InputError
 from strategic_usage.run.privacy import with_coarse_bins
 from strategic_usage.run.run import Run
@@ -29,6 +30,8 @@ _UNFINISHED, _LOCK = "unfinished", ".lock"
 _HARMLESS = {_LOCK, ".DS_Store", "Thumbs.db", "desktop.ini", ".directory"}  # File managers leave these.
 _FINDER_INFO = "._"  # On a shared or foreign disk, macOS puts such a file beside any other.
 _ALWAYS_ABOUT = ("answer", "settings", "seeds", "data", "versions", "identity")
+_KEPT = "which are never overwritten; choose a new folder."
+_COMPARED = ("seeds", "settings", "metrics", "traced", "data", "versions")
 
 Location = str | os.PathLike[str]
 
@@ -45,7 +48,7 @@ def save(results: Run | Results, folder: Location) -> None:
         results = from_runs("run", {"run": results})
     if not isinstance(results, Results):
         raise InputError(f"Only a Run or Results can be stored, not a {type(results).__name__}.")
-    with claim(Path(folder), results.kind, results.about["identity"]) as claimed:
+    with claim(Path(folder), results.kind, **results.about) as claimed:
         assert claimed
         claimed.finish(results)
 
@@ -101,8 +104,11 @@ def note_command(folder: Location, command: str) -> None:
     write_whole(Path(folder) / MANIFEST, _manifest_bytes(manifest))
 
 
-def check_free(folder: Location, kind: str, identity: str | None = None) -> None:
-    """Refuse a folder that holds anything but these results; without `identity`, results of this kind."""
+def check_free(folder: Location, kind: str, /, identity: str | None = None, **about: Any) -> None:
+    """Refuse a folder that holds anything but these results; without `identity`, results of this kind.
+
+    The rest of what is said `about` them serves to name what differs.
+    """
     path = Path(folder)
     nearest = next(place for place in (path, *path.absolute().parents) if place.exists())
     if not nearest.is_dir():
@@ -115,58 +121,58 @@ def check_free(folder: Location, kind: str, identity: str | None = None) -> None
     try:
         manifest = _read_manifest(path)
     except InputError:
-        raise InputError(
-            f"{path} holds other files, which are never overwritten; choose a new folder."
-        ) from None
-    refusal = f"{path} holds other results, which are never overwritten; choose a new folder."
+        raise InputError(f"{path} holds other files, {_KEPT}") from None
+    refusal, stored = f"{path} holds other results, {_KEPT}", manifest["about"]
     if manifest["format"] < FORMAT:
         still = "They still open" if "tables" in manifest else "Only that release can finish them"
         raise InputError(f"{refusal} They were stored by release 0.1.0. {still}.")
     if names == {MANIFEST} and "tables" not in manifest:  # It was claimed, but no run was ever finished.
         return
-    if manifest["kind"] != kind or identity not in (None, manifest["about"].get("identity")):
+    if manifest["kind"] != kind:
+        raise InputError(f"{refusal} They are of the kind {manifest['kind']}.")
+    if identity not in (None, stored.get("identity")):
         if identity and identity.startswith(UNIQUE):
-            refusal += (
-                " A plug-in that holds something like a lock or an open file cannot be checked for edits,"
-                " so its results are never resumed."
-            )
+            refusal += " A plug-in with a lock, an open file or the like may hide edits, so is never resumed."
+        elif shared := [key for key in _COMPARED if key in about and key in stored]:
+            others = [key.replace("traced", "traces") for key in shared if about[key] != stored[key]]
+            refusal += f" They differ in their {listed(others or ['code, or a value that it reads'])}."
         raise InputError(refusal)
 
 
 @contextmanager
-def claim(out: Location | None, kind: str, identity: str) -> Iterator["Folder | None"]:
+def claim(out: Location | None, kind: str, /, identity: str, **about: Any) -> Iterator["Folder | None"]:
     """Lock a folder for these results, so that nobody else writes to it. With no `out`, give None."""
     if out is None:
         yield None
         return
-    check_free(out, kind, identity)  # Before the lock too, so that a refused folder is left as it is.
-    lock = FileLock(Path(out) / _LOCK)
+    check_free(out, kind, identity, **about)  # Before the lock too, so that a refused folder is untouched.
+    path, lock = Path(out), FileLock(Path(out) / _LOCK)
     try:
-        with _storing(Path(out)):
-            Path(out).mkdir(parents=True, exist_ok=True)
+        with _storing(path):
+            path.mkdir(parents=True, exist_ok=True)
         lock.acquire(blocking=False)
     except Timeout:
         raise InputError(
             f"{out} is in use by another command, and is never overwritten; wait, or choose a new folder."
         ) from None
     try:
-        yield Folder(out, kind, identity)
+        check_free(path, kind, identity, **about)
+        if not (path / MANIFEST).exists() or "tables" not in _read_manifest(path):
+            with _storing(path):
+                manifest = {"kind": kind, "about": {"identity": identity, **about}}
+                write_whole(path / MANIFEST, _manifest_bytes(manifest))
+        yield Folder(path)
     finally:
         lock.release()
     with suppress(OSError):  # Its stored results guard the folder from now on.
-        (Path(out) / _LOCK).unlink()
+        (path / _LOCK).unlink()
 
 
+@dataclass(frozen=True)
 class Folder:
     """A claimed folder, which takes work in parts as it is done, and then the finished results."""
 
-    def __init__(self, folder: Location, kind: str, identity: str) -> None:
-        check_free(folder, kind, identity)
-        self.path = Path(folder)
-        if not (self.path / MANIFEST).exists() or "tables" not in _read_manifest(self.path):
-            with _storing(self.path):
-                manifest = _manifest_bytes({"kind": kind, "about": {"identity": identity}})
-                write_whole(self.path / MANIFEST, manifest)
+    path: Path
 
     def add_part(self, part: pl.DataFrame) -> None:
         content = _table_bytes(part)

@@ -113,7 +113,7 @@ def sweep(
     about |= {"varied": list(grid.values), "metrics": list(metrics), "traced": traced}
     about["assumed"] = _with_terms(assumed, terms)
 
-    with claim(out, "sweep", about["identity"]) as folder:
+    with claim(out, "sweep", **about) as folder:
         finished = folder.finished() if folder else None
         if folder and code:
             _check_stored_markets(folder, finished, cells)
@@ -272,11 +272,7 @@ def _check_stored_markets(folder: Folder, finished: Results | None, cells: Seque
     """Refuse a folder if a stored run's market is not what the function makes now: a file may differ."""
     checked = set[tuple[int, int, str]]()
     for runs in chain([finished.runs] if finished else [], folder.parts()):
-        stored = (
-            set(runs.select("cell", "seed", MARKET_DIGEST).drop_nulls().rows())
-            if MARKET_DIGEST in runs
-            else set()
-        )
+        stored = set(runs["cell", "seed", MARKET_DIGEST].drop_nulls().rows() if MARKET_DIGEST in runs else ())
         for cell, seed, digest in sorted(stored - checked):
             with suppress(Exception):
                 if _digest(cells[cell].market(seed)) == digest:
@@ -315,13 +311,9 @@ def check_ranking(rank_by: Any, metrics: Collection[str]) -> None:
 
 def checked_traces(trace: Any) -> dict[str, Any]:
     """Give each trace by its name, as a figure's name or a function."""
-    if trace is None or isinstance(trace, str):
-        trace = [] if trace is None else [trace]
-    if (
-        isinstance(trace, Collection)
-        and not isinstance(trace, Mapping)
-        and all(type(n) is str for n in trace)
-    ):
+    trace = [] if trace is None else [trace] if isinstance(trace, str) else trace
+    listed = isinstance(trace, Collection) and not isinstance(trace, Mapping)
+    if listed and all(type(name) is str for name in trace):
         trace = {name: name for name in trace}
     if not (isinstance(trace, Mapping) and all(isinstance(name, str) and name for name in trace)):
         raise InputError(

@@ -45,7 +45,8 @@ FIGURE_COLUMNS = {
 def check_names(varied: Collection[str], metrics: Collection[str], traces: Collection[str]) -> None:
     """Refuse a varied value, a metric or a trace whose column a sweep's tables already have."""
     estimated = [*FIGURE_COLUMNS, *(f"share_{kind}" for kind in (*OUTCOMES, "proved")), TIME.name, *metrics]
-    for keys, names in ([*_KEYS, *_NESTED, "runs"], estimated), (["cell", "round"] if traces else [], traces):
+    by_round = ["cell", "seed", "round", *(f"{name}_runs" for name in traces)] if traces else []
+    for keys, names in ([*_KEYS, *_NESTED, "runs"], estimated), (by_round, traces):
         columns = Counter([*keys, *varied, *(name + end for name in names for end in ENDS)])
         if taken := [name for name in columns if columns[name] > 1]:
             raise InputError(f"A sweep's tables already have a column {taken[0]!r}; give yours another name.")
@@ -126,9 +127,8 @@ class _Curves:
     def __init__(self, traced: Mapping[str, str | None]) -> None:
         self._traced = traced
         self._exact = decimal.Context(decimal.MAX_PREC, traps=[])
-        self._sums: dict[str, dict[tuple[int, int], list[Any]]] = {
-            name: defaultdict(lambda: [0, 0, 0]) for name in traced
-        }
+        self._sums = {name: defaultdict[tuple[int, int], list[Any]](lambda: [0, 0, 0]) for name in traced}
+        self._seen = {name: set[float]() for name in traced}  # Of 0, 1, and 2 for any other value.
 
     def add(self, rows: pl.DataFrame) -> None:
         with decimal.localcontext(self._exact):
@@ -137,20 +137,21 @@ class _Curves:
                 for cell, round, value, count in alike.iter_rows():
                     own = sums[cell, round]
                     if value == value:
+                        self._seen[name].add(value if value in (0, 1) else 2)
                         exact = decimal.Decimal(value)
                         own[:] = own[0] + count, own[1] + count * exact, own[2] + count * exact * exact
 
     def table(self) -> pl.DataFrame:
         keys = sorted(next(iter(self._sums.values())))
         table = pl.DataFrame(keys, {"cell": pl.Int64, "round": pl.Int64}, orient="row")
-        for name, figure in self._traced.items():
+        for name, own in self._sums.items():
             with decimal.localcontext(self._exact), np.errstate(all="ignore"):
-                sums = [
-                    (n, one, n * two - one * one) for n, one, two in map(self._sums[name].__getitem__, keys)
-                ]
+                sums = [(n, one, n * two - one * one) for n, one, two in (own[key] for key in keys)]
                 count, total, spread = np.array(sums, np.float64).reshape(-1, 3).T
                 bounds = student(total / count, np.sqrt(spread / (count - 1)) / count, count - 1)
-            table = table.hstack(as_columns(name, bounds.clip(*limits(figure or ""))))
+            figure, runs = self._traced[name] or "", pl.Series(f"{name}_runs", count.astype(int))
+            bounds = shares(total, runs.to_numpy()) if _is_yes_or_no(figure, self._seen[name]) else bounds
+            table = table.hstack([*as_columns(name, bounds.clip(*limits(figure))), runs])
         return table
 
 
@@ -163,9 +164,13 @@ def _stacked(parts: list[pl.DataFrame]) -> pl.DataFrame:
 
 
 def _average(runs: pl.DataFrame, name: str, cells: int) -> Floats:
-    """Each cell's mean with Student's interval; with Wilson's, for a metric that is only ever 0 or 1."""
+    """Each cell's mean with Student's interval; with Wilson's, for a metric that is true or false."""
     values = by_cell(runs, name, cells)
     known = ~np.isnan(values)
-    if name not in FIGURE_COLUMNS and np.array_equal(np.unique(values[known]), [0, 1]):
+    if _is_yes_or_no(name, values[known]):
         return shares(np.nansum(values, axis=1), known.sum(axis=1))
     return means(values).clip(*limits(name))
+
+
+def _is_yes_or_no(name: str, values: Iterable[float]) -> bool:
+    return name not in FIGURE_COLUMNS and set(values) == {0, 1}
