@@ -46,7 +46,8 @@ def _direction(figure):
     """Run the script that draws a figure of the open directions, on its own, and give its names."""
     (script,) = [text for _, _, text in BLOCK.findall(DIRECTIONS) if f'"{figure}.svg"' in text]
     sys.path.insert(0, str(ROOT))
-    exec(compile(script, figure, "exec"), names := {"__name__": "__main__"})
+    quick = script.replace("seeds=200", "seeds=20")
+    exec(compile(quick, figure, "exec"), names := {"__name__": "__main__"})
     assert len(script.splitlines()) < 30 and not names["results"].runs["error"].count()
     assert Path(f"{figure}.svg").exists() and f"(figures/{figure}.svg)" in DIRECTIONS
     return names

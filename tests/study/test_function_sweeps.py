@@ -12,6 +12,7 @@ from polars.testing import assert_frame_equal
 from scipy import stats
 
 import strategic_usage as su
+from strategic_usage.study.grid import describe
 
 
 def make_market(seed, n, m=2):
@@ -254,3 +255,33 @@ def test_what_cannot_be_sent_to_workers_is_explained(monkeypatch):
     lock = threading.Lock()
     with pytest.raises(su.InputError, match=r"could not be sent to the workers \(TypeError: cannot pickle"):
         su.sweep(make_market, vary={"n": [10]}, metrics={"locked": lambda run: lock.locked()}, jobs=2)
+
+
+@dataclass
+class Customer:
+    name: str
+    amount: float
+
+
+@pytest.mark.parametrize(
+    ("value", "label"),
+    [
+        (["SECRET0,1000.0,default"], "list of 1"),
+        ([f"SECRET{k}" for k in range(4)], "list of 4"),
+        ([("SECRET", 1000.0, "default")], "list of 1"),
+        ([[31.5, 1000], [44.0, 2500]], "list of 2"),
+        ({"SECRET": {"amount": 1000}}, "dict of 1"),
+        ([Customer(f"SECRET{k}", 1000.0) for k in range(4)], "list of 4"),
+        ([[0, 1], [2, 3]], "[[0, 1], [2, 3]]"),
+        ({"max_depth": 3, "rate": 0.5}, "{'max_depth': 3, 'rate': 0.5}"),
+    ],
+)
+def test_even_a_few_rows_are_not_described(value, label):
+    assert describe(value) == label
+
+
+def test_a_figure_that_only_a_service_has_is_not_offered():
+    for given in {"rank_by": "?"}, {"trace": "?"}:
+        with pytest.raises(su.InputError) as refusal:
+            su.sweep(make_market, vary={"n": [10]}, **given)
+        assert "market_share" not in str(refusal.value)

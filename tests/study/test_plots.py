@@ -117,6 +117,7 @@ def test_the_best_of_many_cells_is_drawn_and_marked_and_differences_are_from_it(
     assert all(table.shown_rows[0][:2] == ["14", "3 (best)"] for table in section.tables)
     behind = section.tables[-1].data
     assert (behind["size"] == -(behind["a"] - 14).abs() - (behind["b"] - 3).abs()).all()
+    assert all(table.data.filter("best cell")["a", "b"].rows() == [(14, 3)] for table in section.tables)
     shown = results._repr_html_()
     assert len(repr(results).splitlines()) < 15 and shown.count("<tr") == 11 and "3 (best)" in shown
 
@@ -185,7 +186,7 @@ def _ticks(chart):
 
 
 @pytest.mark.parametrize(
-    ("rounds", "last"), [(2, "1"), (11, "10"), (50, "40"), (201, "200"), (1001, "1,000")]
+    ("rounds", "last"), [(2, "1"), (11, "10"), (50, "50"), (201, "200"), (1001, "1,000")]
 )
 def test_rounds_are_labelled_as_whole_numbers(rounds, last):
     results = su.sweep(lambda seed: five_points(su.Discount(0)), trace=["bad_in"], seeds=1, rounds=rounds)
@@ -219,3 +220,11 @@ def test_a_trace_is_plotted_only_by_round():
 
 def test_a_notebook_shows_the_metrics(grid):
     assert "Size" in grid._repr_html_() and "<td>104 (" in grid._repr_html_()
+
+
+def test_a_legend_has_lines_short_enough_for_capitals_on_a_phone():
+    vary = {"policy": [f"HOME_OWNERSHIP_MORTGAGE_WINDOW_MONTHS_{k}" for k in (12, 24)]}
+    results = su.sweep(
+        lambda seed, policy: five_points(su.Discount(0)), vary=vary, trace="bad_in", seeds=1, jobs=1
+    )
+    assert {"HOME_OWNERSHIP_MORTGAGE_", "WINDOW_MONTHS_24"} <= set(_texts(results.plot(x="round")))

@@ -262,3 +262,13 @@ def test_a_replays_thin_periods_are_stored_merged(tmp_path):
 def test_overrides_keep_their_order_so_that_the_same_command_finds_its_folder():
     settings = su.Settings().changed({f"override.{j}.delay": j for j in range(12)})
     assert list(settings.override) == list(range(12))
+
+
+def test_a_page_that_cannot_be_written_is_named(tmp_path, monkeypatch):
+    def fsync(_):
+        raise OSError(28, "No space left on device")
+
+    folder = shutil.copytree(FIXTURES / "format-2" / "traced-sweep", tmp_path / "out")
+    monkeypatch.setattr("os.fsync", fsync)
+    with pytest.raises(OSError, match=r"No space left.*report\.html"):
+        su.write_report(folder)

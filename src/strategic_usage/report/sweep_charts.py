@@ -44,6 +44,7 @@ _WORDS = re.compile(r"[\w.=:#'+-]+|.", re.DOTALL)
 
 _MOST_CELLS = 12  # Of more, a page draws only the best few, so that a chart stays short enough to print.
 _LINE_HEIGHT = 13
+_IN_LINES = r"split(datum.label, '\n')"
 _TITLES = {"round": "Round"}
 
 # A pixel is a point in a PDF. With its axes a chart is about 240 wide, as a column of 3.3 inches is.
@@ -88,9 +89,7 @@ def _dots(cells: pl.DataFrame, varied: Sequence[str], figure: Figure) -> Chart:
     frame = _estimates(cells, figure).with_columns(x=pl.Series(names), best=cells["_best"] & (len(cells) > 1))
     style, lines = _format(frame, figure), max(name.count("\n") + 1 for name in names)
     offset = alt.ExprRef(rf"{-_LINE_HEIGHT / 2} * (length(split(datum.label, '\n')) - 1)")
-    labels = alt.Axis(
-        labelExpr=r"split(datum.label, '\n')", labelLineHeight=_LINE_HEIGHT, labelOffset=offset, grid=True
-    )
+    labels = alt.Axis(labelExpr=_IN_LINES, labelLineHeight=_LINE_HEIGHT, labelOffset=offset, grid=True)
     best = alt.when("datum.best")
     base = alt.Chart(frame).encode(
         alt.Y("x:N", title=None, scale=alt.Scale(domain=names), axis=labels),
@@ -154,7 +153,7 @@ def _curves(cells: pl.DataFrame, x: str, others: Sequence[str], figure: Figure) 
     numeric = cells[x].dtype.is_numeric() and bool(cells[x].is_finite().fill_null(False).all())
     frame = _estimates(cells, figure).with_columns(
         x=cells[x] if numeric else pl.Series(_short_values(cells[x])),
-        line=pl.Series(_names(cells, others)),
+        line=pl.Series([_wrapped(name) for name in _names(cells, others)]),
     )
     place = pl.col("unreached").cum_sum() - (pl.col("unreached").sum() + 1) / 2
     frame = frame.with_columns(aside=place.over("x"))
@@ -167,8 +166,8 @@ def _curves(cells: pl.DataFrame, x: str, others: Sequence[str], figure: Figure) 
     if figure is TIME:  # An interval that has no upper end runs to the top.
         high = pl.col("high").fill_null(scale["domain"][1])
         frame = frame.with_columns(high=pl.when(pl.col("low").is_not_null()).then(high))
-    columns = 1 if max(map(len, lines)) > 16 else 2
-    shown = alt.Legend(title=None, orient="bottom", symbolOpacity=1, columns=columns) if others else None
+    legend: Any = {"labelExpr": _IN_LINES, "columns": 1 if max(map(len, lines)) > 16 else 2}
+    shown = alt.Legend(title=None, orient="bottom", symbolOpacity=1, **legend) if others else None
     # Altair refuses a long frame, but not its rows.
     data = frame if len(frame) <= MOST_DRAWN else {"values": frame.to_dicts()}
     base = alt.Chart().encode(
@@ -264,16 +263,12 @@ def _number_axis(values: pl.Series, title: str) -> alt.X:
     """Make an axis for these numbers, logarithmic if that spaces them more evenly."""
     ticks = values.unique().sort().to_numpy()
     wide = len(ticks) > 2 and ticks[0] > 0 and ticks[-1] >= _LOG_FROM * ticks[0]
-    log = wide and _unevenness(np.log(ticks)) < _unevenness(ticks)
+    log = wide and np.diff(np.log(ticks)).max() / np.ptp(np.log(ticks)) < np.diff(ticks).max() / np.ptp(ticks)
     marked = ticks.tolist() if len(ticks) <= _MOST_TICKS else alt.Undefined
     numbers = WHOLE if values.dtype.is_integer() else {"format": ",.7~g"}
     axis = alt.Axis(**numbers, values=marked, labelOverlap="greedy", labelFlush=False, grid=False)
     scale = alt.Scale(type="log" if log else "linear", zero=False, nice=False, padding=8)
     return alt.X("x:Q", title=_TITLES.get(title, title), scale=scale, axis=axis)
-
-
-def _unevenness(ticks: Any) -> float:
-    return np.diff(ticks).max() / np.ptp(ticks)
 
 
 def _text_axis(values: pl.Series, title: str) -> alt.X:
@@ -326,10 +321,13 @@ def _names(cells: pl.DataFrame, varied: Sequence[str], *, stacked: bool = False)
     for key in varied:
         texts = _short_values(cells[key])
         columns.append(texts if max(map(len, texts)) > _LONGEST_NAMED else [f"{key} = {t}" for t in texts])
-    if stacked:  # A line or more for each setting.
-        columns = [["\n".join(map(str.rstrip, _LINE.findall(text))) for text in texts] for texts in columns]
-    names = [("\n" if stacked else ", ").join(parts) for parts in zip(*columns, strict=True)]
+    rows = zip(*columns, strict=True)
+    names = ["\n".join(map(_wrapped, parts)) if stacked else ", ".join(parts) for parts in rows]
     return names or ["all runs"] * len(cells)
+
+
+def _wrapped(text: str) -> str:
+    return "\n".join(map(str.rstrip, _LINE.findall(text)))
 
 
 def _short_values(values: pl.Series) -> list[str]:

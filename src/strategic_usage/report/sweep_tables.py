@@ -236,6 +236,7 @@ def _table(title: str, about: About, ranked: pl.DataFrame, names: Sequence[str],
             labels[-1] += " (best)"
         rows.append([*labels, *(_estimate(figure, cell) for figure in figures)])
     data = cells[[*varied, *(name + end for name in names for end in ENDS)]]
+    data = data.with_columns(cells["_best"].alias("best cell"))
     return TextTable(title, [*varied, *(figure.words for figure in figures)], rows, data, note, len(varied))
 
 

@@ -25,6 +25,7 @@ MOST_CELLS = 100_000
 _WHOLE_NUMBERS = range(-(2**63), 2**63)  # What a stored column holds.
 _IN_A_CONTAINER, _IN_AN_OBJECT = 12, 40  # The most values that are shown. More may be users' rows.
 _LONGEST_VALUE = 60  # In letters.
+_MOST_TEXTS, _SHORT_TEXT = 3, re.compile(r"'[\w:. -]{0,20}'")  # In a container.
 _DEEPEST = 24
 
 
@@ -124,32 +125,46 @@ def describe(value: Any) -> str:
             return str(getattr(part, "__name__", kind))
         if hasattr(part, "__array__") and (shape := np.shape(part)):
             return f"array of {' × '.join(map(str, shape))}"
-        if isinstance(part, Collection) and not isinstance(part, str | bytes | range | np.ndarray):
+        if _is_container(part):
             if len(part) <= _IN_A_CONTAINER:
                 items = [
                     inner(k) + (f": {inner(part[k])}" if isinstance(part, Mapping) else "") for k in part
                 ]
-                if len(shown) - before <= _IN_A_CONTAINER:
+                if not _may_be_rows(part, shown[before:]):
                     joined = ", ".join(sorted(items) if isinstance(part, Set) else items)
                     return f"{{{joined}}}" if isinstance(part, Mapping | Set) else f"[{joined}]"
             kind += f" of {len(part):,}"
         elif (members := _members(part)) is not None:
-            kind, items = (
-                (inner(part.func), [*map(inner, part.args)]) if isinstance(part, partial) else (kind, [])
-            )
+            is_call = isinstance(part, partial)
+            kind, items = (inner(part.func), [*map(inner, part.args)]) if is_call else (kind, [])
             items += [f"{name}={inner(member)}" for name, member in members.items()]
             if len(shown) - before <= _IN_AN_OBJECT:
                 return f"{kind}({', '.join(items)})"
         else:
-            shown.append(
-                re.sub(r" at 0x\w+", "", repr(part.item() if isinstance(part, np.generic) else part))
-            )
+            plain = part.item() if isinstance(part, np.generic) else part
+            shown.append(re.sub(r" at 0x\w+", "", repr(plain)))
             if len(shown[-1]) <= _LONGEST_VALUE:
                 return shown[-1]
         del shown[before:]
         return kind
 
     return text(value, ())
+
+
+def _is_container(part: Any) -> bool:
+    return isinstance(part, Collection) and not isinstance(part, str | bytes | range | np.ndarray)
+
+
+def _may_be_rows(container: Any, values: list[str]) -> bool:
+    """Whether it holds more than a few short `values`, or is nested but neither pools nor a pipeline."""
+    items = container.values() if isinstance(container, Mapping) else container
+    nested = [item for item in items if _is_container(item)]
+    if any(hasattr(part, "get_params") for item in (items, *nested) for part in item):
+        return len(values) > _IN_A_CONTAINER
+    texts = [value for value in values if value.endswith(("'", '"'))]
+    few = len(values) <= _IN_A_CONTAINER and len(texts) <= _MOST_TEXTS
+    plain = not nested or all(re.fullmatch(r"\d\d?", value) for value in values)  # Services' numbers.
+    return not (few and plain and all(map(_SHORT_TEXT.fullmatch, texts)))
 
 
 def _members(part: Any) -> dict[str, Any] | None:

@@ -235,6 +235,9 @@ def _write_together(contents: Mapping[Path, bytes]) -> None:
                 os.fsync(file.fileno())
         for path, partial in partials.items():
             partial.replace(path)
+    except OSError as error:
+        error.filename = str(path)
+        raise
     finally:
         for partial in partials.values():
             partial.unlink(missing_ok=True)

@@ -36,7 +36,8 @@ from strategic_usage.study.workers import Progress, play_cells, worker_count
 Metrics = Mapping[str, Callable[[Run], Any]]
 Traces = Mapping[str, str | Callable[[State], Any]]
 
-_TRACEABLE = [*FIGURES, *(NEWCOMER + name for name in FIGURES), "zero_loss"]
+_OF_A_MARKET = [name for name in FIGURES if name != "market_share"]
+_TRACEABLE = [*_OF_A_MARKET, *(NEWCOMER + name for name in _OF_A_MARKET), "zero_loss"]
 _BYTES_A_ROW = 32 * 8 * 3  # A run, or one of its services, has about 32 numbers, which are copied twice.
 _BYTES_A_TRACED_ROUND = 700
 
@@ -306,7 +307,7 @@ def _check_figures_exist(names: set[Any], cells: Sequence[_Cell], seed: int) -> 
 def check_ranking(rank_by: Any, metrics: Collection[str]) -> None:
     """Refuse to rank by anything but a figure or a metric."""
     if rank_by is not None and not (isinstance(rank_by, str) and rank_by in FIGURE_COLUMNS):
-        check_choice("figure to rank by", rank_by, [*FIGURES, *metrics])
+        check_choice("figure to rank by", rank_by, [*_OF_A_MARKET, *metrics])
 
 
 def checked_traces(trace: Any) -> dict[str, Any]:
