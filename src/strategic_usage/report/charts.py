@@ -26,6 +26,7 @@ MOST_DRAWN = 5000  # Altair refuses larger frames.
 
 PLAIN = ",.12~g"  # Enough digits to tell any ticks apart, and an exponent only at the extremes.
 WHOLE: dict[str, Any] = {"format": ",d", "tickMinStep": 1, "labelExpr": "datum.value % 1 ? '' : datum.label"}
+WHOLE |= dict.fromkeys(("tickOpacity", "gridOpacity"), alt.ExprRef("datum.value % 1 ? 0 : 1"))
 """An axis of whole numbers. On a very short one, Vega puts ticks at halves in spite of `tickMinStep`."""
 
 STYLE: dict[str, Any] = {

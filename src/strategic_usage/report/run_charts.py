@@ -372,9 +372,7 @@ def _without_a_line(lines: pl.DataFrame) -> pl.DataFrame:
     if "approves" in lines.columns:  # Formats 1 and 2 lack it.
         alike = lines.drop_nulls("approves").group_by("round", "approves", maintain_order=True).agg("name")
         for round, approves, names in alike.rows():
-            who = (
-                f"service {names[0]} approves" if len(names) == 1 else f"services {listed(names, 3)} approve"
-            )
+            who = f"services {listed(names, 3)} approve" if names[1:] else f"service {names[0]} approves"
             notes.setdefault(round, []).extend(textwrap.wrap(f"{who} {approves}", _LETTERS_IN_THE_PLANE))
     return pl.DataFrame({"round": list(notes), "note": ["\n".join(note) for note in notes.values()]})
 
@@ -389,9 +387,7 @@ def _dots(users: pl.DataFrame) -> alt.Chart:
     dots = dots.transform_calculate(symbol=f"datum.good ? {_SYMBOLS}")
     symbol = alt.expr(f"datum.value == 'good' ? {_SYMBOLS}")
     return dots.mark_point(strokeWidth=0, opacity=0.8).encode(
-        alt.Fill(
-            "kind:N", scale=kinds, legend=alt.Legend(title="Users", symbolType=symbol, symbolStrokeWidth=0)
-        ),
+        alt.Fill("kind:N", scale=kinds).legend(title="Users", symbolType=symbol, symbolStrokeWidth=0),
         alt.Size("users:Q", legend=None, scale=alt.Scale(range=areas, zero=False)),
         alt.Shape("symbol:N", scale=None),
         tooltip=[alt.Tooltip("kind:N", title="Users"), alt.Tooltip("users:Q", title="How many", format=",")],

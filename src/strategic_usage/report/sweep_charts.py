@@ -223,16 +223,20 @@ def _heat_map(cells: pl.DataFrame, x: str, y: str, others: Sequence[str], figure
     known = base.transform_filter("isValid(datum.value)")
     layers = [known.mark_rect(stroke="white").encode(colour)]
     width = _WIDTH - 4 * int(np.clip(max(map(len, up)) - 8, 0, 14))  # A letter is about four points wide.
-    if _DIGIT_WIDTH * _longest_value(frame, style) <= width / len(across) and len(up) <= _MOST_WRITTEN_UP:
+    factor, sign = (100, "%") if figure.unit == "share" else (1, "")
+    written = [f"{value:,g}{sign}" for value in (frame["value"].drop_nulls() * factor).round_sig_figs(3)]
+    if (
+        _DIGIT_WIDTH * max(map(len, written), default=0) <= width / len(across)
+        and len(up) <= _MOST_WRITTEN_UP
+    ):
         dark = alt.datum.value > low + _DARK_FROM * (high - low)
         ink = alt.when(dark).then(alt.value("white")).otherwise(alt.value("black"))
         layers.append(known.mark_text(fontSize=8).encode(alt.Text("value:Q", format=style), color=ink))
     chart: Chart = alt.layer(*layers, data=frame, width=width, height=min(28 * len(up), _WIDTH))
     if others:
         header = alt.Header(title=None, labelOrient="top", labelAngle=0, labelFontSize=10, labelPadding=0)
-        chart = chart.facet(
-            row=alt.Row("panel:N", sort=frame["panel"].unique(maintain_order=True).to_list(), header=header)
-        )
+        panels = frame["panel"].unique(maintain_order=True).to_list()
+        chart = chart.facet(row=alt.Row("panel:N", sort=panels, header=header))
     missing = f"{NOT_REACHED} by half of the runs" if frame["unreached"].any() else "no value"
     return _with_note(chart, f"Blank: {missing}" if frame["value"].null_count() else None)
 
@@ -250,7 +254,7 @@ def _scale(frame: pl.DataFrame, figure: Figure) -> alt.Scale:
         return alt.Scale(domain=[0, int(1.15 * high) + 1], nice=False)
     if figure.unit == "share":
         return alt.Scale(domain=[0, min(high, 1)], nice=True)
-    return alt.Scale(domain=[low, high], zero=False, nice=True)
+    return alt.Scale(domain=[low, high], zero=0 < low < high / 4, nice=True)
 
 
 def _extent(values: pl.Series) -> tuple[float, float]:
@@ -294,15 +298,6 @@ def _format(frame: pl.DataFrame, figure: Figure) -> str:
         return ".3~p"
     largest = np.abs(frame["value"].drop_nulls().to_numpy()).max(initial=0)
     return ",.3~r" if largest == 0 or _PLAIN_FROM <= largest < _PLAIN_BELOW else ".2~e"
-
-
-def _longest_value(frame: pl.DataFrame, style: str) -> int:
-    """About how many letters the longest value takes."""
-    factor, sign = (100, "%") if style.endswith("p") else (1, "")
-    if style.endswith("e"):
-        return len("1.23e+4")
-    rounded = (frame["value"].drop_nulls() * factor).round_sig_figs(3)
-    return max((len(np.format_float_positional(value, trim="-") + sign) for value in rounded), default=0)
 
 
 def _tooltip(x: str, figure: Figure, style: str) -> list[alt.Tooltip]:

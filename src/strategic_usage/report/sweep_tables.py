@@ -79,9 +79,8 @@ def best_first(about: About, cells: pl.DataFrame) -> pl.DataFrame:
     figure = figure_named(about["ranked_by"])
     if figure.name not in cells.columns:
         return cells.with_columns(_best=False)
-    ranked = cells.sort(
-        figure.name, descending=figure.better != "lower", nulls_last=True, maintain_order=True
-    )
+    highest = figure.better != "lower"
+    ranked = cells.sort(figure.name, descending=highest, nulls_last=True, maintain_order=True)
     values = ranked[figure.name].to_numpy()
     return ranked.with_columns(_best=np.isclose(values, values[0], rtol=_TIED, atol=0))
 
@@ -174,13 +173,12 @@ def sweep_tables(about: About, tables: Tables) -> list[TextTable]:
     if "bad_in" not in cells.columns:  # Every run failed.
         return found
     note = "Means over seeds, with 95% intervals."
-    cohorts = (
-        {NEWCOMER: "Newcomers", "": "Returning users"} if NEWCOMER + "bad_in" in cells else {"": "Users"}
-    )
+    held_out = NEWCOMER + "bad_in" in cells
+    cohorts = {NEWCOMER: "Newcomers", "": "Returning users"} if held_out else {"": "Users"}
     for prefix, who in cohorts.items():
         names = [prefix + name for name in HEADLINES] + ([] if prefix else ["records"])
         found.append(_table(who, about, cells, names, note))
-    returning = note + " Among returning users." * (len(cohorts) > 1)
+    returning = note + " Among returning users." * held_out
     for title, fighting in _WHERE_USERS_FIGHT_BACK.items():
         if present := [name for name in fighting if name in cells.columns]:
             found.append(_table(title, about, cells, present, returning))
@@ -220,9 +218,7 @@ def _endings(about: About, cells: pl.DataFrame) -> Iterator[TextTable]:
         note += " A collapse serves no good user."
     if cells["share_zero_loss"].sum():
         names.append(TIME.name)
-        note += (
-            " Rounds are the median, in which a run without proved zero loss counts as later than all others."
-        )
+        note += " Rounds are the median, in which a run without proved zero loss counts as the latest."
     yield _table("How the runs end", about, cells, names, note)
 
 

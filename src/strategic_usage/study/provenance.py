@@ -184,7 +184,11 @@ def _class(kind: type) -> list[Any]:
         name: member
         for name, member in vars(kind).items()
         if name not in _ANNOTATIONS
-        and (_is_code(member) or not (name.startswith("_abc_") or _is_special(name)))
+        and (
+            callable(member)
+            or hasattr(member, "__get__")
+            or not (name.startswith("_abc_") or _is_special(name))
+        )
     }
     return [kind.__name__, type(kind), kind.__bases__, members, _source(kind.__module__)]
 
@@ -259,10 +263,6 @@ def _is_named(code: type | FunctionType) -> bool:
     for name in code.__qualname__.split("."):
         found = getattr(found, name, None)
     return found is code
-
-
-def _is_code(member: object) -> bool:
-    return callable(member) or hasattr(member, "__get__")
 
 
 def _is_special(name: str) -> bool:

@@ -80,10 +80,7 @@ class Results:
         return plot(self.about, self.tables, x, y, figure, x_title, y_title)
 
     def __repr__(self) -> str:
-        said = [
-            line if len(line) <= _MOST_LETTERS else shorten(line, _MOST_LETTERS)
-            for line in self.about["answer"]
-        ]
+        said = [shorten(line, _MOST_LETTERS) for line in self.about["answer"]]
         if len(said) > _MOST_SENTENCES:
             said[_MOST_SENTENCES:] = ['The rest is in about["answer"].']
         return "\n".join([*said, f"Tables: {', '.join(self.tables)}."])

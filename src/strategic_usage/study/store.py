@@ -294,12 +294,11 @@ def _read_table(path: Path, expected: str | None) -> pl.DataFrame:
 
 
 def _read_tables(folder: Path, manifest: Mapping[str, Any]) -> dict[str, pl.DataFrame]:
-    def expected(name: str) -> str | None:
-        return None if manifest["format"] == 1 else manifest.get("sha256", {}).get(name, "none")
-
+    names = manifest["tables"]
+    checksums = dict.fromkeys(names) if manifest["format"] == 1 else manifest.get("sha256", {})
     if manifest["format"] > 1 and manifest.get(_OWN_CHECKSUM) != _checksum_of_manifest(manifest):
         raise InputError(f"{folder / MANIFEST} is damaged or was edited (its checksum does not match).")
-    return {name: _read_table(folder / f"{name}.parquet", expected(name)) for name in manifest["tables"]}
+    return {name: _read_table(folder / f"{name}.parquet", checksums.get(name, "none")) for name in names}
 
 
 def _from_format_1(results: Results) -> Results:

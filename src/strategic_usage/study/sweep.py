@@ -155,7 +155,7 @@ class _Cell:
             return {"outcome": "error", "error": f"{type(error).__name__}: {error}"}
 
     def _play(self, market: Market, seed: int) -> dict[str, Any]:
-        row: dict[str, Any] = {} if market is self.source else {MARKET_DIGEST: _digest(market)}
+        row: Any = {} if market is self.source else {MARKET_DIGEST: Digests(code=False).of(market)}
         functions = {name: what for name, what in self.traces.items() if callable(what)}
         rounds, curves = market.rounds(self.rounds), {name: list[float]() for name in functions}
         if market.periods and market.population.origin.profile:
@@ -265,10 +265,6 @@ def _first_markets(cells: Sequence[_Cell], seed: int) -> Iterator[tuple[_Cell, M
         yield cell, market
 
 
-def _digest(market: Market) -> str:
-    return Digests(code=False).of(market)
-
-
 def _check_stored_markets(folder: Folder, finished: Results | None, cells: Sequence[_Cell]) -> None:
     """Refuse a folder if a stored run's market is not what the function makes now: a file may differ."""
     checked = set[tuple[int, int, str]]()
@@ -276,7 +272,7 @@ def _check_stored_markets(folder: Folder, finished: Results | None, cells: Seque
         stored = set(runs["cell", "seed", MARKET_DIGEST].drop_nulls().rows() if MARKET_DIGEST in runs else ())
         for cell, seed, digest in sorted(stored - checked):
             with suppress(Exception):
-                if _digest(cells[cell].market(seed)) == digest:
+                if Digests(code=False).of(cells[cell].market(seed)) == digest:
                     continue
             raise InputError(
                 f"{folder.path} holds other results, which are never overwritten; choose a new folder. "

@@ -111,9 +111,7 @@ def ranking(cells: pl.DataFrame, rank_by: str | None) -> dict[str, str]:
     That is the newcomers, if every cell that played has them.
     """
     profit, figure = "profit_per_user", rank_by or "profit_per_user"
-    all_have = (
-        NEWCOMER + profit in cells.columns and cells[NEWCOMER + profit].count() == cells[profit].count()
-    )
+    all_have = NEWCOMER + profit in cells and cells[NEWCOMER + profit].count() == cells[profit].count()
     cohort = NEWCOMER if all_have else ""
     return {"cohort": cohort, "ranked_by": cohort + figure if cohort + figure in cells.columns else figure}
 

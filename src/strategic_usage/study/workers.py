@@ -150,9 +150,8 @@ class _WorkerSettings:
                     self._undo.callback(os.environ.pop, _CORES, None)
                 os.environ[_CORES] = "1"
                 # Rows count the fits that did not converge.
-                self._undo.enter_context(
-                    warnings.catch_warnings(action="ignore", category=UnconvergedWarning)
-                )
+                quiet = warnings.catch_warnings(action="ignore", category=UnconvergedWarning)
+                self._undo.enter_context(quiet)
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
