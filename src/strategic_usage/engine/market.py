@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
+from textwrap import shorten
 
 import numpy as np
 
@@ -133,8 +134,8 @@ class Service:
             self.learner.probabilistic and self.learner.soft_labels and self.learner.weighted
         ):
             raise InputError(
-                "Inferring declines needs a learner that has probabilities and takes soft labels, as "
-                f"logistic regression and trees do, and {type(self.learner).__name__} here does not."
+                "Inferring declines needs a learner that has probabilities and takes soft labels, such as "
+                f"logistic regression or trees, and not {shorten(repr(self.learner), 80)}."
             )
         check_number("A service's size", self.size, 0, above=True)
         if self.stakes is not None:

@@ -35,7 +35,7 @@ class Geometry(NamedTuple):
 
 
 class Constraints(NamedTuple):
-    """For each row: sign·(expansion at the point − target) ≥ 0."""
+    """The margin constraints of some rows: for each, sign·(expansion at the point − target) ≥ 0."""
 
     ids: Indices
     signs: Floats
@@ -44,7 +44,7 @@ class Constraints(NamedTuple):
 
 
 class ActiveSet(NamedTuple):
-    """Room for active rows; callers pass how many are in use."""
+    """The rows whose margins are held at exactly 1, with spare room. Callers pass how many are in use."""
 
     rows: Constraints
     beta: Floats

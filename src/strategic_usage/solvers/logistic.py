@@ -59,7 +59,7 @@ _PART_CELLS, _MOST_PARTS = 2**18, 16  # A pass is cut into parts, for threads to
 
 
 class Problem(NamedTuple):
-    """Some `rows` of `x`, with their `good` and `bad` costs.
+    """What is to be fitted: some `rows` of `x`, with their `good` and `bad` costs.
 
     θ stands for w followed by the score at `origin`, which keeps the Hessian well conditioned.
     `origin` is the median of a few rows, and `density` the share of their cells that differ from it.

@@ -27,7 +27,7 @@ _CLEARLY = 1e-9  # By how much a split must beat an earlier one, so that roundin
 
 
 class Forest(NamedTuple):
-    """A score is `bias` plus a leaf of each tree. A row goes right if its feature exceeds the threshold."""
+    """Fitted trees, which score `bias` plus a leaf of each. A row goes right if it exceeds a threshold."""
 
     features: Indices  # trees × inner nodes
     thresholds: Floats
