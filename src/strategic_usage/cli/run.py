@@ -34,7 +34,7 @@ def run(file: File, seed: Seed = 0, out: Out = None, as_json: Json = False, **fl
         (market,) = build_markets(with_preparation(reading, [settings]).read(file), [settings], stated(flags))
     about = provenance([market], values_in_use(market, settings), [seed])
     if out:
-        check_free(out, "run", about["identity"])
+        check_free(out, "run", **about)
     about["assumed"] = assumptions(market, settings)
     notes = [*market.population.notes, *about["assumed"]]
     if as_json:

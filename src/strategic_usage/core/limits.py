@@ -29,7 +29,7 @@ def check_cells(what: str, cells: int, most: int) -> None:
         raise InputError(f"{what} is {cells:,}, above the limit of {most:,} ({8 * cells / 1e9:,.1f} GB).")
 
 
-def check_memory(job: str, needed: float) -> None:
+def check_free_memory(job: str, needed: float) -> None:
     """Refuse a job that needs more bytes than are free."""
     if needed > _ALWAYS_FITS and needed > (free := free_memory()):
         raise InputError(

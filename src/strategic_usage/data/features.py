@@ -17,7 +17,7 @@ import polars as pl
 from strategic_usage.core.arrays import Floats, Indices, Mask
 from strategic_usage.core.english import counted, listed
 from strategic_usage.core.errors import InputError
-from strategic_usage.core.limits import FEWEST_DESCRIBED, MOST_FEATURE_CELLS, check_cells, check_memory
+from strategic_usage.core.limits import FEWEST_DESCRIBED, MOST_FEATURE_CELLS, check_cells, check_free_memory
 from strategic_usage.core.origin import MISSING_NAME
 from strategic_usage.data.columns import (
     Content,
@@ -376,7 +376,9 @@ class Encoder:
         spans = self.spans
         users, width = len(columns[0]), spans[-1].stop
         check_cells(f"{source}: {users:,} rows × {width:,} features", users * width, MOST_FEATURE_CELLS)
-        check_memory(f"{source}, with {width:,} features,", 8 * width * (users + min(users, 2 * _BLOCK_ROWS)))
+        check_free_memory(
+            f"{source}, with {width:,} features,", 8 * width * (users + min(users, 2 * _BLOCK_ROWS))
+        )
         x = np.empty((users, width))
 
         def fill(part: slice) -> None:

@@ -82,7 +82,7 @@ def open_table(source: Any, *, label: str, decimal: str | None, sheet: str | int
 def _read_bytes(source: str | os.PathLike[str]) -> bytes:
     path = Path(source).expanduser()
     try:
-        limits.check_memory(f"Reading {path.name}", _COPIES * path.stat().st_size)
+        limits.check_free_memory(f"Reading {path.name}", _COPIES * path.stat().st_size)
         if path.is_file():
             return path.read_bytes()
     except FileNotFoundError:
@@ -139,7 +139,7 @@ def _check_unpacked_size(name: str, packed: int, size: int) -> None:
             f"{name} unpacks to over {limits.MOST_EXPANSION} times its size, which is unlike a table: "
             "if you trust it, unpack it or save it as CSV yourself."
         )
-    limits.check_memory(f"Reading {name}", _COPIES * size)
+    limits.check_free_memory(f"Reading {name}", _COPIES * size)
 
 
 def _read_parquet(name: str, data: bytes) -> Table:
@@ -156,7 +156,7 @@ def _read_parquet(name: str, data: bytes) -> Table:
                         "so save it as floating-point numbers."
                     )
             rows = cells.select(pl.len()).collect().item()  # A small file can hold any number.
-            limits.check_memory(f"Reading {name}", 8 * len(schema) * rows)
+            limits.check_free_memory(f"Reading {name}", 8 * len(schema) * rows)
             return from_frame(name, cells)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         cause = str(error).partition("\n")[0]
@@ -183,7 +183,7 @@ def _read_workbook(name: str, data: bytes, label: str, wanted: str | int | None)
     source = f"{name} (sheet {sheet.name!r})" if len(titles) > 1 else name
     layout = find_layout(source, _head(sheet), label)
     size = (sheet.total_height + 1) * (sheet.total_width + 1)
-    limits.check_memory(f"Reading {source}", _BYTES_A_CELL * size)
+    limits.check_free_memory(f"Reading {source}", _BYTES_A_CELL * size)
     rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)  # Empty cells and errors are "".
     for (top, left), (bottom, _) in merges:  # Only the top row of a merged cell has its value.
         for row in rows[top + 1 : bottom + 1]:

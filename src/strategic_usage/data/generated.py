@@ -6,7 +6,7 @@ import numpy as np
 
 from strategic_usage.core.arrays import Floats, Indices, Mask
 from strategic_usage.core.errors import InputError, check_count, check_number
-from strategic_usage.core.limits import MOST_FEATURE_CELLS, MOST_PERIODS, check_cells, check_memory
+from strategic_usage.core.limits import MOST_FEATURE_CELLS, MOST_PERIODS, check_cells, check_free_memory
 from strategic_usage.core.origin import Origin
 from strategic_usage.core.population import Population
 
@@ -102,7 +102,7 @@ def _generator(users: int, features: int, seed: int, fewest: int = 2) -> np.rand
     check_count("The number of features", features, 1)
     check_count("The seed", seed, 0)
     check_cells("Users × features", int(users) * int(features), MOST_FEATURE_CELLS)
-    check_memory(f"Generating {users:,} users", 8.0 * users * (2 * features + _WORKING_COLUMNS))
+    check_free_memory(f"Generating {users:,} users", 8.0 * users * (2 * features + _WORKING_COLUMNS))
     return np.random.default_rng(seed)
 
 

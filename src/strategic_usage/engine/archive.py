@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from strategic_usage.core.arrays import NO_ROWS, Floats, Indices, Mask, frozen
-from strategic_usage.core.limits import check_memory
+from strategic_usage.core.limits import check_free_memory
 from strategic_usage.core.roster import Roster
 from strategic_usage.solvers.jit import jit
 
@@ -65,7 +65,7 @@ class Archive:
         free = np.flatnonzero(~held) if frees else self.free
         taken = len(self) - len(free)
         size = max(len(self), taken + max(2 * rows, int(_SPARE_SHARE * taken)))
-        check_memory(f"Keeping {size:,} records on file", 8 * size * self.x.shape[1])
+        check_free_memory(f"Keeping {size:,} records on file", 8 * size * self.x.shape[1])
         columns = self._copied(size) if frees else self._columns(size)
         columns[1][len(self) : size] = 1
         return self._holding(columns, size, frozen(np.concatenate([free, np.arange(len(self), size)])))

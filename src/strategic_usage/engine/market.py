@@ -11,7 +11,7 @@ import numpy as np
 from strategic_usage.core.arrays import brief
 from strategic_usage.core.errors import InputError, check_count, check_number, check_services, check_type
 from strategic_usage.core.history import certain_periods
-from strategic_usage.core.limits import MOST_USAGE_CELLS, check_cells, check_memory
+from strategic_usage.core.limits import MOST_USAGE_CELLS, check_cells, check_free_memory
 from strategic_usage.core.parts import Dynamics, Gate, Learner, Memory, Model, Setup, Users, check_part
 from strategic_usage.core.population import Population
 from strategic_usage.core.stakes import Stakes
@@ -300,7 +300,7 @@ class Market:
             numbers_a_user += (11 if service.learner.weighted else 7) + waiting
         numbers_a_round = 2 * (services + 12) ** 2
         needed = 8 * (users * numbers_a_user + rounds * numbers_a_round)
-        check_memory(
+        check_free_memory(
             f"Playing {users:,} users × {services:,} services for {rounds:,} rounds", needed * copies
         )
 

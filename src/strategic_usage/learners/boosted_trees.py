@@ -5,7 +5,7 @@ from typing import Any
 
 from strategic_usage.core.arrays import Floats, as_matrix
 from strategic_usage.core.errors import check_count, check_number
-from strategic_usage.core.limits import check_memory
+from strategic_usage.core.limits import check_free_memory
 from strategic_usage.core.parts import Context, Fit, Held, Learner, Model
 from strategic_usage.core.population import Population
 from strategic_usage.learners.models import check_width, kept, rows_that_count
@@ -72,7 +72,7 @@ class BoostedTrees(Learner):
     def check(self, population: Population, start: Model | None) -> None:
         users, features = population.x.shape
         needed = features * (_HISTOGRAM_BYTES * 2**self.depth + _BYTES_A_CELL * users)
-        check_memory(f"Growing trees on {features:,} features", needed)
+        check_free_memory(f"Growing trees on {features:,} features", needed)
 
     def fit(self, held: Held, last: Fit | None, context: Context) -> Fit:
         x, rows = context.x, rows_that_count(held, context.y, 1.0)

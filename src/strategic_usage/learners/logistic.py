@@ -6,7 +6,7 @@ import numpy as np
 
 from strategic_usage.core.arrays import Floats
 from strategic_usage.core.errors import check_number
-from strategic_usage.core.limits import check_memory
+from strategic_usage.core.limits import check_free_memory
 from strategic_usage.core.parts import Context, Fit, Held, Learner, Model
 from strategic_usage.core.population import Population
 from strategic_usage.learners.models import LinearModel, kept, rows_that_count
@@ -50,7 +50,7 @@ class Logistic(Learner):
 
     def check(self, population: Population, start: Model | None) -> None:
         features = population.x.shape[1]
-        check_memory(f"A logistic fit on {features:,} features", _HESSIAN_COPIES * 8 * features**2)
+        check_free_memory(f"A logistic fit on {features:,} features", _HESSIAN_COPIES * 8 * features**2)
 
     def fit(self, held: Held, last: Fit | None, context: Context) -> Fit:
         if not len(rows := rows_that_count(held, context.y, 1 / self.C)):

@@ -15,7 +15,7 @@ import numpy as np
 from strategic_usage.core.errors import InputError, check_choice, check_count, check_type
 from strategic_usage.core.figures import FIGURES, NEWCOMER, YARDSTICK
 from strategic_usage.core.history import certain_periods
-from strategic_usage.core.limits import check_memory
+from strategic_usage.core.limits import check_free_memory
 from strategic_usage.core.population import Population
 from strategic_usage.core.stakes import Stakes
 from strategic_usage.engine.market import Market
@@ -244,7 +244,7 @@ def _checked_markets(
         market.check_size(cell.rounds, copies=at_once)
         curves = len(cells) * market.rounds(cell.rounds) * len(cell.traces) * _BYTES_A_TRACED_ROUND
         rows = runs * (1 + len(market.services)) * _BYTES_A_ROW
-        check_memory(f"Holding the tables of {runs:,} runs", rows + curves)
+        check_free_memory(f"Holding the tables of {runs:,} runs", rows + curves)
         people, delay = market.population, max(service.delay for service in market.services)
         if market.periods and people.origin.profile:
             certain_periods(people, delay)
