@@ -111,7 +111,11 @@ def command(capsys, monkeypatch, tmp_path):
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
-    return run
+    yield run
+    # Another test may write a plug-in of the same name.
+    for script in tmp_path.glob("*.py"):
+        if getattr(sys.modules.get(script.stem), "__file__", None) == str(script):
+            del sys.modules[script.stem]
 
 
 @pytest.fixture(scope="session")

@@ -197,13 +197,6 @@ def test_help_lists_every_setting_and_imports_nothing_slow():
     assert not {"numpy", "numba", "polars", "altair", "sklearn"} & set(printed)
 
 
-def test_the_demo_cycles_without_memory_and_converges_with_it(command):
-    ended = command("demo")
-    assert "Without memory: The market is in a cycle" in ended.out
-    assert "With memory: The market has zero loss" in ended.out
-    assert "Usage by bad users" in Path("strategic-usage-demo.svg").read_text()
-
-
 def test_ctrl_c_stops_a_long_fit():
     code = (
         "import numpy as np, strategic_usage as su\nrng = np.random.default_rng(0)\ndef play(n):\n    "
@@ -280,11 +273,14 @@ def test_memory_drives_bad_users_out_of_real_markets(command, shared_data, name,
     np.testing.assert_allclose([figures["bad_usage_per_user"] for figures in found], expected, atol=0.08)
 
 
-def test_the_first_demo_says_that_it_compiles_and_prints_what_later_ones_do(command, monkeypatch):
+def test_the_demo_tells_the_same_story_each_time_and_says_if_it_compiles(command, monkeypatch):
     monkeypatch.setenv("TTY_COMPATIBLE", "1")
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
     here = command("demo").out  # In a new checkout, from code that was only just compiled.
+    assert "Without memory: The market is in a cycle" in here
+    assert "With memory: The market has zero loss" in here
+    assert "Usage by bad users" in Path("strategic-usage-demo.svg").read_text()
     # A copy of the package, whose cache lacks one quick function.
     lacking = shutil.ignore_patterns("*all_finite*", "*.tmp.*")
     shutil.copytree(Path(su.__file__).parent, "strategic_usage", ignore=lacking)

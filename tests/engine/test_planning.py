@@ -67,5 +67,5 @@ def test_trying_a_choice_changes_nothing_and_foresees_the_next_round():
 
 def test_a_planner_works_in_a_sweep():
     vary = {"memory": [su.Everything()], "plans": [False, True]}
-    results = su.sweep(EXAMPLE["make_market"], vary=vary, seeds=2, rounds=4)
+    results = su.sweep(EXAMPLE["make_market"], vary=vary, seeds=2, rounds=4, jobs=2)
     assert results.runs["bad_usage"].to_list() == [0, 0, 0.5, 0.5]  # The plan lasts rounds 0 to 2.

@@ -30,7 +30,7 @@ def _as_records(weights):
 def _scikit_learn(x, y, weights, strength=1.0):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        model = LogisticRegression(solver="newton-cholesky", tol=1e-16, max_iter=50)
+        model = LogisticRegression(solver="newton-cholesky", tol=1e-16, max_iter=30)
         return model.fit(x, y, sample_weight=strength * weights)
 
 
@@ -68,7 +68,6 @@ def _case(kind, seed):
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("start", [0, 30], ids=["cold", "far off"])
 @pytest.mark.parametrize(
     "kind",
     [
@@ -85,12 +84,13 @@ def _case(kind, seed):
         "rare columns",
     ],
 )
-def test_the_solver_agrees_with_scikit_learn(kind, start, seed):
+def test_the_solver_agrees_with_scikit_learn(kind, seed):
     x, y, weights = _case(kind, seed)
     expected = _scikit_learn(x, y, weights).decision_function(x)
-    normal, bias, converged = _solved(x, y, weights, start=float(start))
-    assert converged
-    np.testing.assert_allclose(x @ normal + bias, expected, atol=1e-6, rtol=0)
+    for start in 0.0, 30.0:  # Cold, and far off.
+        normal, bias, converged = _solved(x, y, weights, start=start)
+        assert converged
+        np.testing.assert_allclose(x @ normal + bias, expected, atol=1e-6, rtol=0)
 
 
 @pytest.mark.parametrize("start", [0.0, 1e-15, 1.0])
