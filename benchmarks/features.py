@@ -17,6 +17,7 @@ READING = {
 }
 UNDATED, MONTHLY, PLAIN = {}, {"date": "issue_d"}, {"prepare": "standard"}
 SHORT, MOVABLE = {"rounds": 20}, ["annual_inc", "dti"]
+SAME_C = {"C": 0.03}  # Repeated rows would fool cross-validation into a C of 10 for the larger table.
 MOST_GROWTH = 13
 FEATURES = {  # How to read the table, and the settings.
     "undated": (UNDATED, SHORT),
@@ -78,9 +79,12 @@ def main(data_seed=0, only=()):
         for factor, path in zip(factors, (tiny, *paths), strict=True):
             resized(table, factor, data_seed).write_csv(path)
         for name in only or FEATURES:
-            through_library(tiny, *FEATURES[name])  # Pays for imports and compilation.
+            reading, settings = FEATURES[name]
+            settings = settings if "model" in settings else settings | SAME_C
+            through_library(tiny, reading, settings)  # Pays for imports and compilation.
             times = [
-                (through_library(path, *FEATURES[name]), as_command(path, *FEATURES[name])) for path in paths
+                (through_library(path, reading, settings), as_command(path, reading, settings))
+                for path in paths
             ]
             growth = times[1][0] / times[0][0]
             cells = (f"{clock(library)} / {clock(command)}" for library, command in times)

@@ -9,13 +9,13 @@ import strategic_usage as su
 
 DATA = Path(baseline.BANKNOTE).resolve().parent
 FILES = {  # The flags that read each, and the seconds that advice may take.
-    "german.data": ("--label 21 --good 1", 10),
+    "german.data": ("--label 21 --good 1", 5),
     "lending_club.csv": (
         "--label default_12m --good 0 --delay 12 --date issue_d --drop loan_status,total_pymnt,recoveries "
         "--amount loan_amnt --gain 0.04 --cost 0.8",
-        60,
+        22.5,
     ),
-    "cs-training.csv.zip": ("--label SeriousDlqin2yrs --good 0", 180),
+    "cs-training.csv.zip": ("--label SeriousDlqin2yrs --good 0", 22.5),
 }
 
 SWEEP = """

@@ -353,3 +353,21 @@ def test_a_thin_period_runs_on_into_the_next_and_a_thin_end_joins_the_one_before
     people = su.Population(np.arange(38), np.arange(38) % 2 == 0, periods=periods)
     assert stretches(people).tolist() == [0, 1, 2, 4, 5]
     assert period_table(people)["applications"].to_list() == [10, 0, 12, 0, 16]
+
+
+def test_a_batch_of_rows_under_one_placeholder_day_stops_and_can_be_skipped():
+    table, batch = extracts(1)["base"], pl.int_range(pl.len()) % 4 == 0
+    spoiled = table.with_columns(opened=pl.when(batch).then(date(2023, 12, 31)).otherwise("opened"))
+    with pytest.raises(su.InputError, match="--missing 2023-12-31"):
+        history(spoiled)
+    real = spoiled.filter(pl.col("opened") != date(2023, 12, 31))
+    assert same_loans(history(spoiled, missing="2023-12-31"), history(real))
+    assert len(history(spoiled, trust="opened")) == len(table)
+
+
+def test_a_bad_rate_that_falls_to_a_third_is_noted():
+    table = extracts(1)["base"]
+    unseen = (pl.col("opened") > date(2023, 3, 1)) & (pl.int_range(pl.len()) % 3 > 0)
+    young = table.with_columns(status=pl.when(unseen).then(pl.lit("repaid")).otherwise("status"))
+    noted = [any("bad rate falls" in note for note in history(own).notes) for own in (table, young)]
+    assert noted == [False, True]

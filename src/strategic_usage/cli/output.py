@@ -107,7 +107,8 @@ def progress(unit: str = "") -> Iterator[Callable[[int, int], None]]:
             text += f": {done:,} of {total:,} {unit}"
         if first[0] < done < total:  # The first takes longer than the rest, so it sets no pace.
             left = (total - done) * (then - first[2]) / (done - first[0])
-            text += f", about {timedelta(seconds=round(left))} left"
+            if time.monotonic() - then < left:  # Or else one slow step has made nonsense of it.
+                text += f", about {timedelta(seconds=round(left))} left"
         return text
 
     def keep_showing() -> None:

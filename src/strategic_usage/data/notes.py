@@ -9,7 +9,7 @@ import polars as pl
 from strategic_usage.core.arrays import Indices, Mask
 from strategic_usage.core.english import counted, listed
 from strategic_usage.core.limits import FEWEST_DESCRIBED
-from strategic_usage.core.origin import Origin
+from strategic_usage.core.origin import Origin, Profile
 from strategic_usage.data.columns import Content, Text
 from strategic_usage.data.dates import Timeline
 from strategic_usage.data.features import Recipe
@@ -28,6 +28,8 @@ _ROLES = {
     "weight": "says how many users a row stands for",
 }
 
+_ENOUGH_BAD = 40  # Expected among the last loans. With fewer, chance alone can halve their rate.
+
 
 def on_dates(timeline: Timeline | None, origin: Origin, *, searched: bool) -> Iterator[str]:
     if timeline and origin.profile:
@@ -42,10 +44,23 @@ def on_dates(timeline: Timeline | None, origin: Origin, *, searched: bool) -> It
             also = ", and the months that are empty in every year" if origin.profile.season < 1 else ""
             sentence += f" It has {missing}; money counts only the time that it covers{also}."
         yield sentence
+        yield from _falling_bad_rate(origin.profile)
     elif searched:
         yield (
             "Found no day of application (dates with no gaps, over less than 30 years), so the table is "
             "undated. If it has one, give it as --date."
+        )
+
+
+def _falling_bad_rate(profile: Profile) -> Iterator[str]:
+    """Say so if the last fifth of the loans has under half the first half's bad rate, and nobody vouches."""
+    bad, users = np.array(profile.bad), np.add(profile.good, profile.bad)
+    before = users.cumsum() / users.sum()
+    early, late = (bad[part].sum() / max(users[part].sum(), 1) for part in (before <= 0.5, before > 0.8))
+    if late < early / 2 and early * users.sum() / 5 > _ENOUGH_BAD and not profile.trusted:
+        yield (
+            f"The bad rate falls from {early:.1%} to {late:.1%} by the end. If the latest loans are too "
+            "young to have gone bad, they flatter profit unless --as-of and the full --delay leave them out."
         )
 
 

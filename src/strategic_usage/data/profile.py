@@ -27,6 +27,7 @@ _BLOCKS_COMPARED = 3, 5  # The fewest and the most, on each side of a change.
 _LEVELS = {"low": 0.1, "middle": 0.5, "high": 0.9}
 _JUMPS = np.log([5, 9, 5])  # Of those levels: a factor of 10, less its noise.
 _FIRST_ROWS = 500
+_MANY_DAYS = 200  # With fewer, the dates may be months or weeks, of which one can well be a burst.
 
 
 def without_outcome(whole: Table, labels: Labels, applied: Measures, weight: int | None) -> pl.DataFrame:
@@ -123,10 +124,26 @@ def _changes(
         if k in used and isinstance(own, Measures) and own.format.kind == "number"
     }
     assert rows.timeline
+    if rows.date not in request.trusted and (row := _placeholder_day(rows.timeline.days)) is not None:
+        column = rows.timeline.applied.column
+        day, name = shlex.quote(str(column.cells[row])), shlex.quote(column.name)
+        yield ColumnChange(
+            rows.timeline.periods[row],
+            f"{column.source}, {column.title}: {day} has far more rows than any other day, as a placeholder "
+            f"would. To skip them, give --missing {day}. If they are real, give --trust {name}.",
+        )
     for index, (period, factor) in _jumps(numbers, rows.timeline.periods, found.shuffled[:_SAMPLE]).items():
         times, way = float(f"{max(factor, 1 / factor):.2g}"), "larger" if factor > 1 else "smaller"
         problem = f"in {origin.period_name(period)} its values become about {times:,.0f} times {way}"
         yield change(index, period, f"{problem}, as if its unit changed", "the jump is real")
+
+
+def _placeholder_day(days: Indices) -> int | None:
+    """A row of the day that holds a tenth of a table of many days, and ten times as much as any other."""
+    counts = np.bincount(days - days.min())
+    if np.count_nonzero(counts) < _MANY_DAYS or counts.max() < max(len(days) / 10, 10 * np.sort(counts)[-2]):
+        return None
+    return int(np.argmax(days == days.min() + counts.argmax()))
 
 
 def _jumps(
