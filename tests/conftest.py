@@ -118,6 +118,13 @@ def command(capsys, monkeypatch, tmp_path):
             del sys.modules[script.stem]
 
 
+@pytest.fixture
+def without_pictures(monkeypatch):
+    """Commands write their page but no picture files, which take a process of their own to draw."""
+    monkeypatch.setattr("strategic_usage.cli.demo._write_picture", lambda *_: None)
+    monkeypatch.setattr("strategic_usage.paper.reproduction.Reproduction.draw", lambda *_: [])
+
+
 @pytest.fixture(scope="session")
 def loans(tmp_path_factory):
     """An analyst's table, with group names that a page or a spreadsheet could mistake for code."""

@@ -17,13 +17,12 @@ BLOCK = re.compile(r'^```(python|sh|toml)(?: title="(.+)")?\n((?s:.*?))^```', re
 PAGES = [
     page
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-    if BLOCK.search(page.read_text("utf-8")) and page.name != "directions.md"
+    if BLOCK.search(page.read_text("utf-8")) and page.name not in ("directions.md", "find.md")
 ]
 DIRECTIONS = (ROOT / "docs/directions.md").read_text("utf-8")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_page_runs(page, command):
+def _run(page, command):
     shutil.copytree(ROOT / "examples", "examples")
     names = {"__name__": "__main__"}
     for language, title, text in BLOCK.findall(page.read_text("utf-8")):
@@ -40,6 +39,20 @@ def test_the_page_runs(page, command):
                 else:
                     ended = command(*arguments)
                     assert (program, ended.status) == ("strategic-usage", 0), ended.err
+    return names
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_page_runs(page, command):
+    _run(page, command)
+
+
+def test_find_gives_the_slowest_market_of_three_users_and_three_services(command, capsys):
+    market = _run(ROOT / "docs/find.md", command)["slowest"]
+    assert (len(market.population), len(market.services)) == (3, 3)
+    printed = capsys.readouterr().out
+    exec(printed[printed.rindex("import strategic_usage") :], names := {})
+    assert names["run"].outcome.round >= 4
 
 
 def _direction(figure):

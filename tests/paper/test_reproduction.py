@@ -81,6 +81,7 @@ def test_a_window_that_is_one_round_too_long_has_no_cycle(monkeypatch):
     assert len(failed) == 4 and failed.str.contains("cycle").all()
 
 
+@pytest.mark.usefixtures("without_pictures")
 def test_a_section_says_where_it_differs_and_our_results_stand_apart(command):
     assert "γ = 1" in command("reproduce", "figure-3", "planning", "--out", "paper").out
     page = Path("paper/report.html").read_text("utf-8")
@@ -96,6 +97,7 @@ def test_users_in_turn_move_one_at_a_time():
     assert len(rounds) > 4 and (users == rounds % 5).all()
 
 
+@pytest.mark.usefixtures("without_pictures")
 def test_the_page_goes_by_the_papers_numbers_with_differences_first(command):
     ended = command("reproduce", "example-5", "figure-2", "shut-out", "--out", "paper", "--json")
     assert not [claim for claim in json.loads(ended.out) if "p = 0.1" in claim["name"]]  # That is Figure 4.

@@ -13,7 +13,10 @@ import strategic_usage as su
 from strategic_usage.core.origin import Calendar, Origin
 from strategic_usage.run.run import charts_of
 
-RUN = su.simulate(five_points(su.Discount(0)))
+
+@pytest.fixture(scope="module")
+def cycle():
+    return su.simulate(five_points(su.Discount(0)))
 
 
 def svg_of(chart):
@@ -61,23 +64,23 @@ def test_usage_and_loss_are_plotted_by_round_and_service():
         assert np.allclose(sorted(marks(svg, "Round", "Service", field)), expected, atol=0.01)
 
 
-def test_the_five_points_swap_services_in_the_grids_of_users_and_flows():
-    svg = svg_of(RUN.plot("users"))
+def test_the_five_points_swap_services_in_the_grids_of_users_and_flows(cycle):
+    svg = svg_of(cycle.plot("users"))
     bad = [usage for user, usage in marks(svg, "User", "Usage") if user == "3 (bad)"]
     assert bad == [1, 0, 1, 0, 1, 0]  # Three rounds at service 0, then at service 1.
-    assert sorted(marks(svg_of(RUN.plot("flows")), "From", "To", "Bad users a round")) == [
+    assert sorted(marks(svg_of(cycle.plot("flows")), "From", "To", "Bad users a round")) == [
         (0, 1, 1),
         (1, 0, 1),
     ]
 
 
-def test_the_outcome_is_named_and_the_chart_shows_in_a_notebook():
-    assert "cycle of period 2 from round 0" in svg_of(RUN.plot("loss"))
-    assert "text/html" in RUN.plot()._repr_mimebundle_()
+def test_the_outcome_is_named_and_the_chart_shows_in_a_notebook(cycle):
+    assert "cycle of period 2 from round 0" in svg_of(cycle.plot("loss"))
+    assert "text/html" in cycle.plot()._repr_mimebundle_()
 
 
-def test_the_papers_figures_have_bad_usage_below_the_axis():
-    (chart,) = charts_of(RUN).panels("both-sides")
+def test_the_papers_figures_have_bad_usage_below_the_axis(cycle):
+    (chart,) = charts_of(cycle).panels("both-sides")
     assert {(row["users"], row["value"]) for row in rows(chart, "users")} == {("good", 1), ("bad", -1)}
 
 
@@ -145,9 +148,9 @@ def test_a_long_run_of_many_users_is_aggregated_before_it_is_drawn():
     assert sum(dot["users"] for dot in dots) == 3000 > len(dots)
 
 
-def test_a_round_that_was_not_played_has_no_boundaries():
+def test_a_round_that_was_not_played_has_no_boundaries(cycle):
     with pytest.raises(su.InputError, match="rounds 0 to 2"):
-        RUN.plot("boundaries", 99)
+        cycle.plot("boundaries", 99)
 
 
 @pytest.mark.parametrize(
@@ -168,13 +171,13 @@ def test_a_service_that_has_no_line_is_named_with_what_it_does():
 
 
 @pytest.mark.parametrize("kind", ["usage", "flows", "users", "boundaries"])
-def test_a_plot_takes_its_axis_titles(kind):
+def test_a_plot_takes_its_axis_titles(cycle, kind):
     def titles(chart):
         return set(re.findall(r'role-axis-title"[^>]*><text[^>]*>([^<]*)', svg_of(chart)))
 
-    before = titles(RUN.plot(kind))
-    assert titles(RUN.plot(kind, x_title="Time", y_title="Fraud")) == {"Time", "Fraud"}
-    assert titles(RUN.plot(kind)) == before
+    before = titles(cycle.plot(kind))
+    assert titles(cycle.plot(kind, x_title="Time", y_title="Fraud")) == {"Time", "Fraud"}
+    assert titles(cycle.plot(kind)) == before
 
 
 def test_a_run_and_its_summary_are_short_in_a_notebook():
@@ -191,8 +194,8 @@ def ticks(chart):
 
 
 @pytest.mark.parametrize("rounds", [1, 2, 3, 4])
-def test_a_short_run_names_each_round_or_day_once(rounds):
-    run = su.simulate(RUN.market, rounds, stop_early=False)
+def test_a_short_run_names_each_round_or_day_once(cycle, rounds):
+    run = su.simulate(cycle.market, rounds, stop_early=False)
     assert ticks(run.plot("loss"))[0] == [str(t) for t in range(rounds)]
     drawn, origin = su.noisy(400, periods=rounds), Origin(calendar=Calendar(date(2023, 11, 1), "day"))
     people = su.Population(drawn.x, drawn.y, periods=drawn.periods, origin=origin)
@@ -200,6 +203,6 @@ def test_a_short_run_names_each_round_or_day_once(rounds):
     assert ticks(replay.plot("loss"))[0] == [f"2023-11-0{t + 1}" for t in range(rounds)]
 
 
-def test_panels_are_still_told_apart_under_one_axis_title():
-    svg = svg_of(RUN.plot(y_title="Use"))
+def test_panels_are_still_told_apart_under_one_axis_title(cycle):
+    svg = svg_of(cycle.plot(y_title="Use"))
     assert svg.count(">Use<") == 2 and ">Usage by good users<" in svg and ">Usage by bad users<" in svg

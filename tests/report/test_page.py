@@ -72,6 +72,7 @@ def write_eleven_years(path):
 
 
 @pytest.mark.parametrize("kind", COMMANDS)
+@pytest.mark.usefixtures("without_pictures")
 def test_every_report_draws_offline_and_can_be_read_on_a_phone(command, loans, visit, kind):
     Path("loans.csv").write_bytes(loans.read_bytes())
     Path("grid.toml").write_text(GRID)
@@ -136,6 +137,7 @@ def test_the_page_keeps_apart_the_axes_and_legend_of_a_careless_chart(visit, tmp
     assert {fault.partition(":")[0] for fault in text_faults(visit(folder, PHONE))} >= {"overlap", "cut"}
 
 
+@pytest.mark.usefixtures("without_pictures")
 def test_the_demo_has_one_slider_for_both_markets_and_tooltips_on_a_tap(command, visit):
     command("demo", "--out", "out")
     page = visit("out", PHONE, has_touch=True)

@@ -93,12 +93,6 @@ def test_the_time_to_zero_loss_leaves_out_cycles_and_collapses():
     )
 
 
-def test_the_slowest_market_of_three_users_and_three_services(capsys):
-    market = su.find(maximise="time_to_zero_loss", memory=MEMORY, users=3, services=3, tries=300)
-    assert (len(market.population), len(market.services)) == (3, 3)
-    assert printed_run(capsys).outcome.round >= 4
-
-
 def test_the_highest_figure_among_those_that_meet_the_condition():
     def users(run):
         return len(run.market.population)

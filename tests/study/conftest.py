@@ -11,7 +11,14 @@ def cluster():
         "host": "127.0.0.1",
         "dashboard_address": "127.0.0.1:0",
     }
+    # By default an idle cluster watches itself, with a tenth of a core.
+    quiet = {
+        "worker.profile.enabled": False,
+        "admin.tick.interval": "2s",
+        "admin.system-monitor.interval": "1h",
+    }
     with (
+        pytest.importorskip("dask").config.set({f"distributed.{key}": value for key, value in quiet.items()}),
         distributed.LocalCluster(**options) as workers,
         distributed.Client(workers, set_as_default=False) as client,
     ):
