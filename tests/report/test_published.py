@@ -12,7 +12,7 @@ import pytest
 from helpers import five_points, noisy
 
 import strategic_usage as su
-from strategic_usage.report.page import assumptions
+from strategic_usage.report.page import caveats
 from strategic_usage.report.section import plain_page
 from strategic_usage.report.text_table import TextTable, percent, with_range
 
@@ -81,7 +81,7 @@ def test_axes_say_when_values_are_standardised():
 )
 def test_the_assumptions_are_those_of_the_market_shown(tmp_path, options, said, unsaid):
     market = su.Market(su.drifting(300, periods=3), [su.Service(su.Logistic())], **options)
-    text = " ".join(assumptions(stored(market, tmp_path).about))
+    text = " ".join(caveats(stored(market, tmp_path).about))
     assert said in text and unsaid not in text
 
 
@@ -93,7 +93,7 @@ def test_inference_and_stakes_by_user_are_named_only_where_they_hold(tmp_path):
         "each user's own stakes": su.Market(priced, [su.Service(su.Logistic())]),
     }
     for phrase, market in markets.items():
-        text = " ".join(assumptions(stored(market, tmp_path / phrase).about))
+        text = " ".join(caveats(stored(market, tmp_path / phrase).about))
         assert [said for said in markets if said in text] == [phrase]
 
 
