@@ -1,6 +1,7 @@
 import json
 import re
 import shutil
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
@@ -9,7 +10,10 @@ import polars as pl
 import pytest
 
 import strategic_usage as su
-from strategic_usage.advice import replays
+from strategic_usage.advice import inquiry, replays
+from strategic_usage.advice.book import open_book
+from strategic_usage.advice.memo import memo
+from strategic_usage.advice.replays import Policy, Replays
 from strategic_usage.core.origin import Calendar, Origin
 from strategic_usage.report.advice_findings import stored_findings
 from strategic_usage.report.advice_tables import alternatives_table, groups_table, money, terminal_tables
@@ -71,6 +75,81 @@ def test_on_a_steady_book_it_keeps_everything_and_declines_buy_the_right_to_keep
     assert profits["window:1", 1] > profits["window:1", 0] + found.margin_money
 
 
+@pytest.fixture(scope="module")
+def book():
+    return open_book(by_month(su.drifting(600, 2, periods=24)), su.Settings(delay=1, C=1), ["delay"], [0])
+
+
+def test_the_advice_is_never_a_policy_that_another_clearly_beats(book):
+    """Made-up profits, in which some policies move together so that a small gap between them is clear."""
+    rng, tried = np.random.default_rng(0), inquiry.policies(book)
+    for _ in range(25):
+        luck = rng.normal(size=(3, 12))[rng.integers(3, size=len(tried))]
+        profits = luck + rng.normal(0, 0.2, (len(tried), 1)) + rng.normal(0, 0.1, luck.shape)
+        rows = (pl.DataFrame({"profits": [own.tolist()]}) for own in profits)
+        played = Replays(book, played=dict(zip(tried, rows, strict=True)))
+        advice = inquiry.choose(played)
+        assert all(played.profit(other, advice).interval()[1] <= 0 for other in tried)
+
+
+def test_run_repeats_the_advice_from_the_first_period_that_it_gives(command):
+    people = su.drifting(1500, 2, periods=19, turn=0)
+    dates = (np.datetime64("2020-01") + people.periods).astype("datetime64[D]")
+    pl.DataFrame(people.x).with_columns(paid=people.y, opened=dates).write_csv("t.csv")
+    table = "t.csv", "--label", "paid", "--good", 1, "--date", "opened"
+    both = *table, "--delay", 2, "--gain", 1, "--cost", 2, "--services", 1, "--json"
+    found = json.loads(command("advise", *both, "--months-per-round", 3).out)
+    advice, first = found["retention"], found["basis"]["first"]
+    policy = "--memory", advice["recommended"], "--infer", advice["infer"], "--schedule", "every:3"
+    assert command("run", *both, *policy, "--first", first, "--out", "out").status == 0
+    earned = su.load("out").tables["totals"].filter(pl.col("round") >= 9)["profit"].sum()
+    assert first == 4 and earned / 10 * 12 == pytest.approx(advice["profit"])
+
+
+def test_the_memo_says_how_often_to_refit_and_what_was_stated():
+    settings = su.Settings(C=1, schedule="every:2", comeback=0.2, movable=["x2"], audit=0.1, services=4)
+    results = su.advise(by_month(su.drifting(1500, 2, periods=8, turn=0)), settings, table="market", jobs=1)
+    words, declined = " ".join(results.about["answer"]), findings(results).retention.good_declined
+    assert re.search(f"Refitted every 2 months, .* declines {declined:.0%} of good applicants", words)
+    assert (
+        "All figures assume that you get 25% of the table's applicants, you approve 10% of declines at "
+        "random, 20% of bad applicants come back and bad applicants fake 'x2'."
+    ) in words
+    assert ["Competitors", "3, who share the table with you"] in terminal_tables(findings(results))[-1].rows
+
+
+@pytest.mark.parametrize(
+    ("infer", "question", "verdict", "said"),
+    [
+        (1, "no declines", "no clear difference", "close call: doing without declines is not"),
+        (0, "everything", "no clear difference", "close call: keeping everything is not"),
+        (0, "half as often", "better", "earn clearly more if you were to do this"),
+    ],
+)
+def test_the_memo_names_a_close_call_and_whatever_is_better(drifted, book, infer, question, verdict, said):
+    found, rows = findings(drifted), questions(drifted)
+    row = replace(rows["everything"], question=question, verdict=verdict, instead="do this")
+    changed = replace(
+        found, retention=replace(found.retention, infer=infer), questions=[rows["cut-off"], row]
+    )
+    assert said in " ".join(memo(changed, book)) and said not in " ".join(memo(found, book))
+
+
+@pytest.mark.parametrize("bound", [0.0, 1e-12])
+def test_a_bound_of_nothing_is_not_quoted(drifted, book, bound):
+    found = findings(drifted)
+    words = " ".join(memo(replace(found, retention=replace(found.retention, most_behind=bound)), book))
+    assert "No other window or weight earned more." in words and "ahead" not in words
+
+
+def test_following_a_back_test_is_said_to_drop_the_declines(book):
+    back_test = Policy("window:3", 0.0, "see all")
+    played = Replays(book, jobs=1)
+    played.play(inquiry.policies(book))
+    options = inquiry.alternatives(played, Policy("window:1"), back_test, 0)
+    assert ("back-test", "follow a back-test (3 months, without declines)", Policy("window:3")) in options
+
+
 def test_rows_and_the_bound_agree_with_the_curves(drifted, steady):
     for results in drifted, steady:
         advice, rows = findings(results).retention, questions(results)
@@ -98,6 +177,8 @@ def test_the_stress_case_stands_beside_each_row(drifted, steady):
         5 * questions(drifted)["cut-off"].difference, rel=0.2
     )
     assert all(row.stress is not None for row in findings(drifted).questions)
+    table = alternatives_table(findings(drifted))
+    assert all(header.startswith("Change") for header in table.headers[1:3]) and "noisier" in table.footnote
     assert all(row.stress is None for row in findings(steady).questions)
 
 
@@ -151,6 +232,8 @@ def test_a_history_too_short_for_feedback_says_so_first_and_offers_no_least():
     assert results.about["answer"][0].startswith("This history is too short") and "least" not in questions(
         results
     )
+    assert not {"audit", "outcomes"} & questions(results).keys()
+    assert "window or weight" not in " ".join(results.about["answer"])
 
 
 def test_if_almost_nobody_is_declined_the_memo_opens_with_that_and_with_the_present_cut_off():
@@ -169,7 +252,7 @@ def test_shuffled_labels_get_no_advice(seed):
     results = su.advise(
         noise, su.Settings(gain=1, cost=0.1, model="hard-linear" if seed == 0 else "logistic")
     )
-    assert results.about["advice"]["signal"] is False and "no signal" in results.about["answer"][0]
+    assert results.about["advice"]["signal"] is False and "too weak to be sure" in results.about["answer"][0]
     assert results.about["advice"]["retention"]["recommended"] is None
 
 
@@ -299,10 +382,15 @@ def test_advice_of_an_earlier_release_gets_a_plain_page_with_its_answer(stored, 
     assert page.count("<table") >= len(results.tables)
 
 
+def test_advice_that_this_release_stored_gets_its_whole_page(tmp_path):
+    page = su.write_report(shutil.copytree(STORED / "format-2" / "advice-0.3", tmp_path / "advice"))
+    assert all(title in page.read_text("utf-8") for title in ("The alternatives", "Who pays", "The history"))
+
+
 def test_help_offers_only_the_options_that_advice_takes(command, loans):
     offered = set(re.findall(r"^  (--[\w-]+)", command("advise", "--help").out, re.MULTILINE))
     assert {"--delay", "--infer", "--competitors", "--comeback"} <= offered
-    assert not {"--holdout", "--utility", "--copies", "--gaming-cost", "--keep-start"} & offered
+    assert not {"--holdout", "--utility", "--copies", "--gaming-cost", "--sees-everyone"} & offered
 
 
 @pytest.mark.parametrize(
@@ -315,6 +403,8 @@ def test_help_offers_only_the_options_that_advice_takes(command, loans):
         ({"delay": 48}, {}, "too short for a delay"),
         ({"schedule": "every:9"}, {}, "Too little is left"),
         ({"gaming_cost": 1}, {}, "--movable"),
+        ({"sees_everyone": True}, {}, "--sees-everyone"),
+        ({"override": {0: {"sees_everyone": True}}}, {}, "--sees-everyone"),
         ({"copies": 2}, {}, "--table"),
         ({"services": 3}, {"competitors": 2}, "not both"),
         ({}, {"competitors": 1000}, "number of competitors.*999"),

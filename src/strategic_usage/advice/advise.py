@@ -52,7 +52,7 @@ def advise(
         population: The applications. With `periods` they are replayed in order; without, dealt at random.
         settings: The market as it is today, in which we are service 0.
         competitors: How many other lenders the stress case has, in place of the setting `services`.
-        table: Whether the population is our own "book", as by default, or the whole "market".
+        table: Whether the population is our own "book", as by default, or a "market" that all lenders share.
         span: The months that a table without dates covers.
         months_per_round: The months between retrainings; by default, one period.
         margin: The loss that counts as none, as a share of the best back-test's profit.

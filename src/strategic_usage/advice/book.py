@@ -109,6 +109,11 @@ class Book:
         return self.population.periods is not None
 
     @property
+    def table_size(self) -> float:
+        """The size of the lenders that the table's rows were meant for."""
+        return self.us.size if self.covers == "book" else sum(own.size for own in self.market.services)
+
+    @property
     def windows(self) -> list[int]:
         return self.clock.windows(self.periods, self.us.delay)
 
@@ -263,6 +268,8 @@ def _for_replay(settings: Settings, stated: Collection[str]) -> Settings:
         raise InputError("Advice counts whole loans, so it takes no other rule for --users.")
     if settings.copies is not None:
         raise InputError("Advice takes no --copies. Say what the table covers with --table book or market.")
+    if settings.of_service(0).sees_everyone:
+        raise InputError("Advice takes no --sees-everyone for you: it prices seeing every outcome by itself.")
     changes: dict[str, object] = {"start": None}
     if settings.movable and settings.mimicry is None:
         changes["mimicry"] = _MIMICRY_TRIES

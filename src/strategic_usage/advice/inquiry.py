@@ -25,10 +25,10 @@ from strategic_usage.report.advice_findings import Alternative, Findings, Group,
 from strategic_usage.run.privacy import merged_groups
 
 FEWEST_DECLINED = 0.02  # Of the applicants. With fewer, a replay is as good as a back-test.
+WINDOWS_AND_WEIGHTS = ("today", "everything", "back-test", "no declines", "least")
 
 _WEIGHTS = (0.0, 0.1, 1.0)
 _USUAL_ALTERNATIVES = 18  # With their stress cases.
-_WINDOWS_AND_WEIGHTS = ("today", "everything", "back-test", "no declines", "least")
 
 
 def measure_signal(book: Book) -> Skill:
@@ -98,21 +98,18 @@ def inquire(replays: Replays, found: Findings) -> Findings:
 def choose(replays: Replays) -> Policy:
     """The longest window whose best weight is within one paired standard error of the top earner.
 
-    Close calls go to plainly keeping everything in two more ways. A window that the history has not tested
-    looks better than it will be, so everything must be clearly worse. And whoever keeps everything is spared
-    inference unless going without is clearly worse.
+    If that is everything, or a window that the history has not tested and so flatters, plainly keeping
+    everything goes first, and then keeping it with declines. A policy that another clearly beats is skipped.
     """
-
-    def is_worse(policy: Policy, than: Policy) -> bool:
-        return replays.profit(policy, than).interval()[2] < 0
-
     tried = policies(replays.book)
     leaders = [replays.best(weights) for _, weights in groupby(tried, lambda policy: policy.memory)]
-    best, everything = replays.best(leaders), leaders[0]
-    longest = next(leader for leader in leaders if (gap := replays.profit(leader, best)).mean >= -gap.error)
-    if longest.window and (longest.window <= replays.book.longest_tested or is_worse(everything, best)):
-        return longest
-    return everything if is_worse(Policy(EVERYTHING), everything) else Policy(EVERYTHING)
+    best = replays.best(leaders)
+    preferred = [leader for leader in leaders if (gap := replays.profit(leader, best)).mean >= -gap.error]
+    if (preferred[0].window or math.inf) > replays.book.longest_tested:
+        preferred = [Policy(EVERYTHING), leaders[0], *preferred]
+    return next(
+        own for own in preferred if all(replays.profit(own, other).interval()[2] >= 0 for other in tried)
+    )
 
 
 def most_behind(replays: Replays, advice: Policy, rows: list[Alternative]) -> float:
@@ -123,7 +120,7 @@ def most_behind(replays: Replays, advice: Policy, rows: list[Alternative]) -> fl
     """
     gaps = [replays.profit(policy, advice) for policy in policies(replays.book) if policy != advice]
     lead = max(0.0, -max(gap.mean for gap in gaps))
-    shown = [row.difference_high for row in rows if row.question in _WINDOWS_AND_WEIGHTS]
+    shown = [row.difference_high for row in rows if row.question in WINDOWS_AND_WEIGHTS]
     return max([gap.interval(0.05)[2] + lead for gap in gaps] + shown)
 
 
@@ -144,7 +141,7 @@ def alternatives(
         today = Policy(memory if is_tried else "today", float(us.infer))
         yield "today", "retrain as today" + (f" ({words(today)})" if is_tried else ""), today
     yield "everything", "keep everything" + (", without declines" if advice.infer else ""), Policy(EVERYTHING)
-    yield "back-test", f"follow a back-test ({words(back_test)})", Policy(back_test.memory)
+    yield "back-test", f"follow a back-test ({words(back_test)}, without declines)", Policy(back_test.memory)
     plain = replays.best(policy for policy in policies(book) if not policy.infer)
     if advice.infer:
         yield "no declines", f"do without declines ({words(plain)})", plain
@@ -154,9 +151,9 @@ def alternatives(
         yield "support", "keep only the records that shape the model", Policy("support")
     yield "half as often", "refit half as often", advice._replace(change="half as often")
     yield "never again", "never refit again", advice._replace(change="never again")
-    if not (us.audit or us.sees_everyone):
+    if book.feedback.any() and not us.audit:  # Without feedback, no model could gain from more outcomes.
         yield "audit", f"approve {AUDITED:.0%} of declines at random", advice._replace(change="audit")
-    if not us.sees_everyone:
+    if book.feedback.any() or us.size < book.table_size:
         whose = "your declines" if book.covers == "book" else "all the market's applicants"
         yield "outcomes", f"learn how {whose} turned out", Policy(advice.memory, 0.0, "see all")
     if book.bad_applicants_return and 0 not in register_members(book):

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from strategic_usage.advice.book import Book
-from strategic_usage.advice.inquiry import FEWEST_DECLINED
-from strategic_usage.advice.replays import Policy
+from strategic_usage.advice.inquiry import FEWEST_DECLINED, WINDOWS_AND_WEIGHTS
+from strategic_usage.advice.replays import EVERYTHING, Policy, can_infer, register_members
 from strategic_usage.core.english import listed, quoted
 from strategic_usage.report.advice_findings import Basis, Findings, LaterDate
-from strategic_usage.report.advice_tables import money
+from strategic_usage.report.advice_tables import money, money_with_interval
 from strategic_usage.settings.build import stakes_sentence
 
 _MOST_NAMED = 20
@@ -19,7 +19,7 @@ def memo(found: Findings, book: Book) -> list[str]:
     """The memo's paragraphs. What must be known before acting on the advice comes before it."""
     if not found.retention.recommended:
         return [_no_advice(found)]
-    parts = _first_of_all, _window, _declines, _worth, _who_pays, _assumptions
+    parts = _first_of_all, _window, _declines, _worth, _other_choices, _who_pays, _assumptions
     return [paragraph for part in parts if (paragraph := " ".join(part(found, book)))]
 
 
@@ -31,8 +31,8 @@ def _no_advice(found: Findings) -> str:
             "earns anything, so there is no clear profit. Check --gain and --cost."
         )
     return (
-        "There is no signal, and so no advice: the scorecard ranks new applicants no better than chance "
-        f"(AUC {auc:.2f}, where luck alone reaches {chance:.2f} with this many customers)."
+        f"No advice: any signal in the columns is too weak to be sure of (AUC {auc:.2f}, where we need "
+        f"{chance:.2f} with this many customers). Keep your present cut-off."
     )
 
 
@@ -87,27 +87,65 @@ def _declines(found: Findings, book: Book) -> Iterator[str]:
 
 
 def _worth(found: Findings, book: Book) -> Iterator[str]:
-    ours = found.retention
-    interval = f"{money(ours.profit_low)} to {money(ours.profit_high)}"
-    yield f"That earns about {money(ours.profit, digits=3)} {found.basis.money} ({interval})."
-    yield f"At 95%, no other window or weight can be more than {money(ours.most_behind or 0)} ahead of it."
-    today = [row.verdict for row in found.questions if row.question == "today"]
-    if today == ["better"]:
-        yield "But how you retrain today earns clearly more, so do not change it for this."
-    elif book.stated & {"memory", "infer"} and not today:
-        yield "It is how you retrain today."
+    ours, basis = found.retention, found.basis
+    profit = money_with_interval(ours.profit, ours.profit_low, ours.profit_high, basis.money)
+    yield f"Refitted every {basis.retrain_every.removeprefix('1 ')}, that earns about {profit},"
+    yield f"and declines {ours.good_declined:.0%} of good applicants."
+    other = "other window or weight" if basis.feedback and can_infer(book.us) else "other window"
+    if (bound := money(ours.most_behind or 0)) == "0":
+        yield f"No {other} earned more."
+    else:
+        yield f"At 95%, no {other} can be more than {bound} ahead of it."
+
+
+def _other_choices(found: Findings, book: Book) -> Iterator[str]:
+    """What the table of alternatives shows to be plainer and as good, or better."""
+    infer, (_, *rows) = found.retention.infer, found.questions  # The memo opens with the cut-off.
+    plain = [row for row in rows if row.question in WINDOWS_AND_WEIGHTS and not row.infer]
+    if any(row.verdict == "no clear difference" and (infer or row.memory == EVERYTHING) for row in plain):
+        plainer = "doing without declines" if infer else "keeping everything"
+        yield f"It is a close call: {plainer} is not clearly worse."
+    if better := [row.instead for row in rows if row.verdict == "better"]:
+        yield f"You would earn clearly more if you were to {' or '.join(better)}."
+    if book.stated & {"memory", "infer"} and "today" not in [row.question for row in rows]:
+        yield "The advice is how you retrain today."
 
 
 def _who_pays(found: Findings, book: Book) -> Iterator[str]:
     differing = [
-        f"{row.ratio:.2f} times as often in {quoted(row.group)}" for row in found.groups if row.differs
+        f"{row.ratio:.2f} {'' if place else 'times as often '}in {quoted(row.group)}"
+        for place, row in enumerate(found.groups)
+        if row.differs
     ]
     if differing:
         yield f"Beside everyone else, good applicants are declined {listed(differing, _MOST_NAMED)}."
 
 
+def _stated(book: Book) -> Iterator[str]:
+    """What the analyst has said that moves every figure."""
+    us, ours = book.us, book.settings.of_service(0)
+    if us.size < book.table_size:
+        yield f"you get {100 * us.size / book.table_size:.3g}% of the table's applicants"
+    if ours.model != "logistic":
+        model = ours.model if isinstance(ours.model, str) else type(us.learner).__name__
+        yield f"your model is {quoted(model)}"
+    if us.approval_rate:
+        yield f"you approve the best {us.approval_rate * 100:g}%"
+    if us.audit:
+        yield f"you approve {us.audit * 100:g}% of declines at random"
+    if 0 in register_members(book):
+        yield "you are on a fraud register"
+    if ours.comeback:
+        yield f"{ours.comeback * 100:g}% of bad applicants come back"
+    if book.market.gaming:
+        columns = listed(quoted(str(name)) for name in ours.movable or ())
+        yield f"bad applicants fake {columns or 'every column'}"
+
+
 def _assumptions(found: Findings, book: Book) -> Iterator[str]:
     basis = found.basis
+    if stated := listed(_stated(book)):
+        yield f"All figures assume that {stated}."
     yield basis.stakes
     if basis.break_even_stakes:
         yield "Give your own with --gain and --cost."
@@ -153,6 +191,7 @@ def basis_of(book: Book) -> Basis:
         unit=book.clock.unit,
         period=words(1),
         retrain_every=words(us.schedule.every),
+        first=us.schedule.first,
         money=book.money[0],
         stakes=f"Money is in {currency}. {stakes_sentence(replace(book.market, stakes=stakes), ours)}",
         gain=stakes.typical(people).gain,

@@ -75,14 +75,12 @@ def market_for(book: Book, policy: Policy, seed: int) -> Market:
     ):
         rivals = [replace(rivals[0], size=len(rivals) * rivals[0].size)]
     services, members = [us, *rivals], {j for j in members if j <= len(rivals)}
-    # The lenders that the table's rows were meant for. Each row stands for as many more as the others get.
-    table_size = us.size if book.covers == "book" else sum(service.size for service in book.market.services)
     assert isinstance(book.market.register, Register)
     return replace(
         book.market,
         population=book.tables[seed],
         services=services,
-        choice=WholeLoans(sum(service.size for service in services) / table_size),
+        choice=WholeLoans(sum(service.size for service in services) / book.table_size),
         pools=pools if rivals else (),
         register=replace(book.market.register, members=sorted(members)) if members else None,
     )

@@ -12,13 +12,15 @@ from strategic_usage.cli.output import finish, notice, print_json, progress, say
 _USUAL = ("bad", "drop", "date", "as_of", "delay", "amount", "gain", "cost", "group", "memory", "infer")
 _NOT_OFFERED = (
     *("users", "copies", "utility", "q", "ties", "active", "turnover"),
-    *("gaming_cost", "gaming_who", "holdout", "keep_start"),
+    *("gaming_cost", "gaming_who", "holdout", "keep_start", "sees_everyone", "tolerance"),
 )
 _REWORDED = {
     "delay": "The periods until an outcome is certain. Without it one is assumed, and the memo says which.",
     "memory": "What you train on today: window:K (the last K periods), everything, discount:P or none.",
     "infer": "The weight at which you train on your declines today.",
     "first": "The period after which you first retrain; by default, once an eighth of the outcomes are in.",
+    "movable": "The columns that declined bad applicants fake; by default none.",
+    "pool": "Who shares records in the stress case: none, all, or lenders from 0 (you), as in 0+1,2+3.",
     "false_matches": "The share of good applicants whom a register matches by mistake; by default 0.005.",
 }
 
@@ -38,12 +40,12 @@ def advise(
     ] = 0.05,
     competitors: Annotated[
         int | None,
-        typer.Option(metavar="N", help="How many other lenders the stress case has; by default 4."),
+        typer.Option(metavar="N", help="Other lenders, in the stress case and --table market; by default 4."),
     ] = None,
     table: Annotated[
         str | None,
         typer.Option(
-            metavar="WHAT", help="book if the file is your own (the default), market if everyone's."
+            metavar="WHAT", help="book if the file is your own (the default), market if you get only a share."
         ),
     ] = None,
     seeds: Annotated[

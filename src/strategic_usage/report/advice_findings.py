@@ -109,10 +109,11 @@ class LaterDate:
 
 @dataclass(frozen=True)
 class Basis:
-    """What the advice rests on. Lengths of time are in words, but for `periods` and `delay`.
+    """What the advice rests on. Lengths of time are in words, but for `periods`, `first` and `delay`.
 
     Attributes:
         unit: What lengths are counted in: a unit of time, a period or an application.
+        first: The period, from 0, after which the first model is fitted, as `--first` takes it.
         money: What a sum is for, such as "a year".
         stakes: A sentence on what a loan gains and costs, and in what unit.
         wait: The delay, or None if there is none.
@@ -130,6 +131,7 @@ class Basis:
     unit: str
     period: str
     retrain_every: str
+    first: int
     money: str
     stakes: str
     gain: float

@@ -72,4 +72,4 @@ def _profit_by_window(found: Findings) -> Chart:
         ],
     )
     ring = place.mark_point(size=300, color="black", opacity=1).transform_filter("datum.advised")
-    return alt.layer(place.mark_line(clip=True).encode(colour), dots, ring, width=600, height=200)
+    return alt.layer(place.mark_line(clip=True).encode(colour), dots, ring, width=600, height=170)

@@ -23,6 +23,15 @@ def money(value: float, *, signed: bool = False, digits: int = 2) -> str:
     return f"{sign}{size / _SCALES[suffix]:g}{suffix}"
 
 
+def money_with_interval(value: float, low: float, high: float, unit: str) -> str:
+    """A level of profit, to the three digits at which policies differ.
+
+    >>> money_with_interval(154_300, 149_800, 158_800, "a year")
+    '154k a year (150k to 159k)'
+    """
+    return f"{money(value, digits=3)} {unit} ({money(low, digits=3)} to {money(high, digits=3)})"
+
+
 def terminal_tables(found: Findings) -> list[TextTable]:
     """The page's tables, with one more in place of its chart."""
     if not found.retention.recommended:
@@ -39,12 +48,12 @@ def alternatives_table(found: Findings) -> TextTable:
         stress = [] if row.stress is None else [money(row.stress, signed=True)]
         return [row.instead, f"{row.verdict}{size} ({interval})", *stress, f"{row.good_declined:.0%}"]
 
-    rows, stress = [cells(row) for row in found.questions], ["If competitors' declines come to you"]
-    headers = ["Instead, if you", f"Profit {found.basis.money}", *stress[: found.basis.competitors]]
-    note = (
-        "Changes in profit, with 95% intervals. "
-        f"The advice itself declines {found.retention.good_declined:.0%} of good applicants."
-    )
+    rows = [cells(row) for row in found.questions]
+    headers = ["Instead, if you", f"Change in profit {found.basis.money}"]
+    note = "Changes are from the advice, with 95% intervals."
+    if found.basis.competitors:
+        headers.append("Change if competitors' declines come to you")
+        note += " Among competitors they are far noisier: trust only large ones."
     for row in found.questions:
         if row.question == "least":
             note += f" Keeping the least is shown to lose under {money(found.margin_money or 0)}."
@@ -60,7 +69,7 @@ def line_name(point: Point) -> str:
     """What the line of the chart that a point lies on is called."""
     if point.scenario == "back-test":
         return "Back-test"
-    return f"Declines weigh {point.infer:g}" if point.infer else "Declines dropped"
+    return f"Declines at {point.infer:g}" if point.infer else "Declines unused"
 
 
 def length_name(point: Point) -> str:
@@ -82,7 +91,7 @@ def groups_table(found: Findings) -> list[TextTable]:
         [
             row.group,
             "yes" if row.differs else "no",
-            f"{row.ratio:.2f} ({row.ratio_low:.2f} to {row.ratio_high:.2f})",
+            f"{row.ratio:.2f} ({row.ratio_low:.2f}\N{NBSP}to\N{NBSP}{row.ratio_high:.2f})",
             percent(row.good_declined),
             f"{row.good_applicants:,}",
         ]
@@ -91,6 +100,7 @@ def groups_table(found: Findings) -> list[TextTable]:
     headers = ["Group", "Clearly differs", "Ratio to the others", "Declined", "Good applicants"]
     note = (
         "Good applicants whom the advice declines, beside the others of the same period. "
+        "To differ clearly takes more than the 95% interval shown, as it allows for the number of groups. "
         "Groups with under 10 good customers are merged."
     )
     return [TextTable("Who pays", headers, rows, pl.DataFrame(found.groups), note, labels=2)] if rows else []
@@ -100,21 +110,21 @@ def basis_table(found: Findings) -> TextTable:
     basis, skill = found.basis, found.yardstick
     wait = f"after {basis.wait}" if basis.wait else "at once"
     whom = "later applicants, period by period" if basis.dated else "new applicants"
+    first = f", starting as with --first {basis.first}" if basis.date_column else ""
+    role = "in the stress case only" if basis.table == "book" else "who share the table with you"
     facts = {
         "Applications": f"{basis.applications:,}, taken as "
         + ("your own book" if basis.table == "book" else "the whole market"),
         "History": basis.history + ("" if basis.dated else ", dealt at random"),
         "Profit measured over": basis.measured,
         "Outcomes arrive": wait + (" (assumed)" if basis.delay_assumed else ""),
-        "Retraining": f"every {basis.retrain_every.removeprefix('1 ')}",
-        "You approve": basis.approval_rate and f"the best {basis.approval_rate * 100:g}% of applicants",
-        "Bad applicants fake": listed(map(quoted, basis.movable)),
-        "Competitors": f"{basis.competitors}, in the stress case only" if basis.competitors else "none",
-        "Scorecard's AUC": f"{skill.auc:.2f} on {whom}; luck alone reaches {skill.chance:.2f}",
+        "Retraining": f"every {basis.retrain_every.removeprefix('1 ')}{first}",
+        "Competitors": f"{basis.competitors}, {role}" if basis.competitors else "none",
+        "Scorecard's AUC": f"{skill.auc:.2f} on {whom}; advice needs {skill.chance:.2f}",
         "Carried by": found.signal and listed(map(quoted, skill.columns)),
     }
     if found.profit is not None:
-        interval = f"{money(found.profit_low or 0)} to {money(found.profit_high or 0)}"
-        facts["Best back-test's profit"] = f"{money(found.profit)} {basis.money} ({interval})"
+        interval = found.profit_low or 0, found.profit_high or 0
+        facts["Best back-test's profit"] = money_with_interval(found.profit, *interval, basis.money)
     rows = [[name, str(fact)] for name, fact in facts.items() if fact]
     return TextTable("What this rests on", ["What", "Value"], rows, labels=2)

@@ -3,7 +3,7 @@
 import altair as alt
 import polars as pl
 
-from strategic_usage.report.charts import COLOURS, INK, SIZE, STYLE, Chart, unchecked
+from strategic_usage.report.charts import COLOURS, INK, STYLE, Chart, unchecked
 
 HISTORY_CAPTION = "The table by period. The AUC is of a scorecard from all earlier periods; 0.5 is chance"
 
@@ -12,7 +12,7 @@ _PANELS = {
     "bad_rate": ("Bad rate", ".0%"),
     "auc": ("AUC, out of time", ".2f"),
 }
-_HEIGHT = 56
+_WIDTH, _HEIGHT = 620, 56  # A printed page's width. On a phone, the page narrows the panels.
 _SHADES = {
     "gap": "#999999",
     "still running": COLOURS[1],
@@ -52,8 +52,8 @@ def history_chart(table: pl.DataFrame) -> Chart:
             layers.insert(
                 0, left_out.encode(x, x2="end:Q", fill=alt.Fill("left_out:N", title="Left out", scale=shades))
             )
-        panels.append(alt.layer(*layers, title=title, width=SIZE["width"], height=_HEIGHT))
-    return alt.VConcatChart(vconcat=panels, spacing=10, config=STYLE)
+        panels.append(alt.layer(*layers, title=title, width=_WIDTH, height=_HEIGHT))
+    return alt.ConcatChart(concat=panels, columns=1, spacing=10, config=STYLE)
 
 
 def _time_axis(table: pl.DataFrame) -> alt.Axis:
