@@ -88,7 +88,7 @@ def advise(
     asked = {"table": table, "span": span, "months_per_round": months_per_round, "margin": margin}
     given = vars(settings) | asked | {"stated": sorted(stated)}
     about = provenance([Market(book.population, [book.us])], given, seeds, code=book.market)
-    with claim(out, "advice", about["identity"]) as folder:
+    with claim(out, "advice", **about) as folder:
         if folder and (finished := folder.finished()):
             return finished
         skill, tables = measure_signal(book), {}

@@ -110,7 +110,7 @@ class Book:
 
     @property
     def table_size(self) -> float:
-        """The size of the lenders that the table's rows were meant for."""
+        """The size of the lenders that the table's rows were meant for. Any others get copies of them."""
         return self.us.size if self.covers == "book" else sum(own.size for own in self.market.services)
 
     @property

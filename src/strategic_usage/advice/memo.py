@@ -154,7 +154,8 @@ def _assumptions(found: Findings, book: Book) -> Iterator[str]:
         yield f"We were told that outcomes {assumed}, but the dates in {quoted(later.column)} come up to"
         yield f"{later.wait} after a bad loan was made: check --delay."
     if not basis.dated:
-        yield "The table has no dates, so this assumes no drift: old outcomes stay as useful as new ones."
+        yield "No date of application was used (--date names one), so this assumes no drift:"
+        yield "old outcomes stay as useful as new ones."
     if basis.unit == "application":
         yield "For lengths in months, and for --months-per-round, say how many it covers with --span."
         if basis.delay and not basis.delay_assumed:

@@ -63,7 +63,7 @@ def advise(
     as_json: options.Json = False,
     **flags: Any,
 ) -> None:
-    """Say how to retrain: on how many months, whether to use your declines, and what else would pay.
+    """Say how to retrain, and what each alternative would cost.
 
     The table is replayed by its date of application, which is looked for unless --date names it or is none.
     """
