@@ -370,7 +370,7 @@ def test_stopped_advice_resumes_to_the_same_answer(tmp_path, monkeypatch):
     assert su.advise(people, seeds=2, **ALONE, out=tmp_path).about["advice"] == whole.about["advice"]
     assert len(played) < len(whole.runs) and su.load(tmp_path).runs.equals(whole.runs)
     assert su.load(tmp_path).about["advice"] == whole.about["advice"]
-    with pytest.raises(su.InputError, match="margin"):
+    with pytest.raises(su.InputError, match="differ in their settings"):
         su.advise(people, seeds=2, margin=0.1, **ALONE, out=tmp_path)
 
 
