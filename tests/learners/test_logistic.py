@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from helpers import fitted, noisy, rounds, separable
 from sklearn.linear_model import LogisticRegression
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limits
 
 import strategic_usage as su
 from strategic_usage.core import parts
@@ -15,6 +15,8 @@ from strategic_usage.core.arrays import frozen
 from strategic_usage.solvers import logistic as hessian
 from strategic_usage.solvers.logistic import fit_logistic, pose
 from strategic_usage.solvers.threads import one_blas_thread, one_thread
+
+_THREADS = ThreadpoolController()
 
 
 def _solved(x, y, weights, rows=None, start=0.0):
@@ -28,8 +30,8 @@ def _as_records(weights):
 
 
 def _scikit_learn(x, y, weights, strength=1.0):
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    # On busy cores, its threads would spend most of their time waiting for each other.
+    with warnings.catch_warnings(action="ignore"), _THREADS.limit(limits=1):
         model = LogisticRegression(solver="newton-cholesky", tol=1e-16, max_iter=30)
         return model.fit(x, y, sample_weight=strength * weights)
 
