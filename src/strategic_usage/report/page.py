@@ -79,7 +79,7 @@ def caveats(about: About) -> list[str]:
         "Newcomers respond to the models, but nobody learns from them. Returning users flatter a model that "
         "was trained on them, so decide on newcomers.": "newcomers" in traits,
         "The yardstick is the same model trained on everyone but the newcomers.": "newcomers" in traits,
-        "A user gets in if any service approves or serves them, and is shut out if none does.": True,
+        "A user gets in if any service approves them, and is shut out if none does.": True,
         "The data stands for everyone who might apply. A file of approved customers lacks those who were "
         "declined.": "table" in traits,
         "Any intervals cover the simulation's own chance. They do not cover the luck of this sample, or the "

@@ -39,7 +39,7 @@ class Page:
 def plain_page(title: str, about: About, tables: Tables) -> Page:
     """A page for results that have no design of their own: their answer, and their tables as they are."""
     section = Section("The stored tables")
-    for name, frame in tables.items():
+    for name, frame in sorted(tables.items(), key=lambda item: len(item[1])):  # Findings before raw runs.
         rows = [[number(c) if isinstance(c, float) else as_text(c) for c in row] for row in frame.rows()]
         heading, *headers = (words.replace("_", " ") for words in (name.capitalize(), *frame.columns))
         section.tables.append(TextTable(heading, headers, rows, frame, labels=len(headers)))
