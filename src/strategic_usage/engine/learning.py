@@ -84,9 +84,8 @@ def train(market: Market, held: Held, last: Fit | None, context: Context) -> Fit
         return fit if last and fit is last else checks.fit(learner, fit, context.x)
     except InputError as error:
         when, cause = "at its start" if last is None else f"in round {context.round}", str(error)
-        error.args = (
-            f"Service {market.names[context.service]} failed {when}: {cause[:1].lower()}{cause[1:]}",
-        )
+        name = market.names[context.service]
+        error.args = (f"Service {name} failed {when}: {cause[:1].lower()}{cause[1:]}",)
         raise
 
 
@@ -125,28 +124,19 @@ def _training_set(service: Service, own: ServiceState, context: Context) -> Trai
         elif counts is not None:
             weights = frozen(weights * counts)
     if service.keep_start and own.start:
-        rows, start_weights = own.start
-        seen = seen.copy()
-        seen[rows] = True
+        kept = np.bincount(*own.start, len(seen))
+        seen = seen | (kept > 0)
         if weights is not None:
-            if y is not None:
-                y = y.copy()
-                y[rows] = (weights[rows] * y[rows] + start_weights * context.y[rows]) / (
-                    weights[rows] + start_weights
-                )
-            weights = weights.copy()
-            weights[rows] += start_weights
-            frozen(weights)
+            weights = frozen(weights + kept)
+            if y is not None:  # Starting rows have their true labels.
+                y = np.where(kept > 0, context.y + (y - context.y) * (1 - kept / weights.clip(FLOOR)), y)
     if y is not None:
         context = replace(context, y=frozen(y))
     if learner.keeps(own.fit, frozen(seen), context):
         return None
-    size = int(np.count_nonzero(seen))
-    return (
-        TrainingSet(Held(seen, weights, held.carry, held.per_record), size, context)
-        if size or learner.fits_nobody
-        else None
-    )
+    if not (size := int(np.count_nonzero(seen))) and not learner.fits_nobody:
+        return None
+    return TrainingSet(Held(seen, weights, held.carry, held.per_record), size, context)
 
 
 def as_records(weights: Floats, seen: Mask, counts: Floats | None = None) -> Floats:
@@ -159,13 +149,8 @@ def as_records(weights: Floats, seen: Mask, counts: Floats | None = None) -> Flo
         raise InputError("A memory's weights must be finite, and not negative.")
     if total and not 1 / _SAFE_SQUARES < squares < _SAFE_SQUARES:
         return as_records(frozen(weights / weights[seen].max()), seen, counts)
-    scaled = np.empty(len(seen))
-    _scale(
-        weights if counts is None else frozen(weights * counts),
-        total / squares if total else 0.0,
-        seen,
-        scaled,
-    )
+    factor, scaled = total / squares if total else 0.0, np.empty(len(seen))
+    _scale(weights if counts is None else frozen(weights * counts), factor, seen, scaled)
     return frozen(scaled)
 
 

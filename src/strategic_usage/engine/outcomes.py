@@ -42,13 +42,8 @@ class Outcome:
     collapsed: bool = field(default=False, compare=False, kw_only=True)
 
     def __repr__(self) -> str:
-        values = {
-            known.name: getattr(self, known.name)
-            for known in sorted(fields(self), key=lambda f: bool(f.kw_only))
-        }
-        shown = [
-            f"{name}={value}" for name, value in values.items() if value != getattr(type(self), name, None)
-        ]
+        names = [known.name for known in sorted(fields(self), key=lambda known: bool(known.kw_only))]
+        shown = [f"{n}={getattr(self, n)}" for n in names if getattr(self, n) != getattr(type(self), n, None)]
         return f"{type(self).__name__}({', '.join(shown)})"
 
     def to_dict(self) -> dict[str, Any]:
@@ -219,17 +214,13 @@ class Repeats:
 
     def __init__(self, first: State) -> None:
         self.start = self.period = 0
-        self._market, self._seed = first.market, first.seed
+        market = self._market = first.market
+        self._seed = first.seed
         # A decaying weight can wake a model dozens of rounds later, so weights prove nothing.
-        self.is_proof = not any(learner.weighted for learner in self._market.learners) and all(
-            part.settled for part in self._market.movers
-        )
-        parts: tuple[object, ...] = (
-            *self._market.learners,
-            *(s.memory for s in self._market.services),
-            self._market.choice,
-        )
-        parts += self._market.movers + self._market.setup.shared_gates
+        weighted = any(learner.weighted for learner in market.learners)
+        self.is_proof = not weighted and all(part.settled for part in market.movers)
+        memories = [service.memory for service in market.services]
+        parts = *market.learners, *memories, market.choice, *market.movers, *market.setup.shared_gates
         self._plug_ins = [part for part in parts if _is_plug_in(part)]
         self._recent: deque[Snapshot] = deque(
             maxlen=min(1 + _MOST_KEPT_CELLS // max(first.offers.final.size, 1), _MOST_KEPT)

@@ -60,7 +60,7 @@ def first_round(opening: State) -> State:
 def _meet_users(
     last: State, services: tuple[ServiceState, ...], gate_carries: tuple[Any, ...], moving: Chance
 ) -> State:
-    """The users' half of a round: they turn up, are put on file, are scored, and choose."""
+    """The users' half of a round: they turn up, are scored, are put on file, and choose."""
     market, setup, everyone, round = last.market, last.market.setup, last.everyone, last.round + 1
     archive, fits = last.archive, tuple([own.fit for own in services])
 
