@@ -116,17 +116,14 @@ class Text:
         return int(self.counts.filter(spellings).sum())
 
 
-@dataclass(frozen=True, eq=False)
 class Readings:
-    """A column of text, parsed by each of the two conventions for its kind."""
+    """A column of text, parsed by each of the two conventions for its kind. Neither reads its `strays`."""
 
-    text: Text
-    kind: Kind
-    by_convention: dict[str, pl.Series]
-
-    @classmethod
-    def of(cls, text: Text, kind: Kind) -> "Readings":
-        return cls(text, kind, _parse(text.tidy, kind))
+    def __init__(self, text: Text, kind: Kind) -> None:
+        self.text, self.kind, self.by_convention = text, kind, _parse(text.tidy, kind)
+        first, second = self.by_convention.values()
+        self.readable = first.is_not_null() | second.is_not_null()
+        self.strays = text.present & ~self.readable
 
     @cached_property
     def proven(self) -> str | None:
@@ -135,18 +132,13 @@ class Readings:
         lead = self.text.rows(by_first.is_not_null()) - self.text.rows(by_second.is_not_null())
         return first if lead > 0 else second if lead < 0 else None
 
-    @cached_property
-    def readable(self) -> pl.Series:
-        first, second = self.by_convention.values()
-        return first.is_not_null() | second.is_not_null()
-
     def fits(self) -> bool:
         """Whether the column is of this kind, give or take stray words, which are then errors."""
-        text, others = self.text, self.text.present & ~self.readable
-        values, words, word_rows = int(self.readable.sum()), int(others.sum()), text.rows(others)
+        text, strays = self.text, self.strays
+        values, words, word_rows = int(self.readable.sum()), int(strays.sum()), text.rows(strays)
         share = word_rows / max(text.rows(text.present), 1)
         scale_with_words = values <= _FEW_CODES and word_rows >= 2 * words and share >= 0.02  # 0, 1, 2, 3+
-        lettered = others & text.tidy.str.contains(r"\d")  # Ticket numbers, some with letters.
+        lettered = strays & text.tidy.str.contains(r"\d")  # Ticket numbers, some with letters.
         codes = lettered.sum() > _FEW_CODES and share >= 0.1
         if self.kind == "date" and _is_one_word_numbered(text.tidy.filter(self.readable)):
             return False
@@ -156,8 +148,8 @@ class Readings:
         """Give each spelling its number, or refuse the column. Without a convention, both must agree."""
         text, (first, second) = self.text, self.by_convention.values()
         values = self.by_convention[convention] if convention else first
-        if (stray := text.present & ~self.readable).any():
-            raise _refusal(text, stray, f"is not a {self.kind}")
+        if self.strays.any():
+            raise _refusal(text, self.strays, f"is not a {self.kind}")
         if (odd := text.present & values.is_null()).any():
             raise _refusal(text, odd, f"is not written like the column's other {self.kind}s")
         if not convention and (unclear := (first != second).fill_null(False)).any():
@@ -167,14 +159,12 @@ class Readings:
         return values
 
 
-def is_typed(column: Column) -> bool:
-    """Whether the source has already made numbers or dates of the cells."""
-    return column.cells.dtype.is_numeric() or column.cells.dtype.is_temporal()
-
-
-def typed_kind(column: Column) -> Kind:
-    """Whether typed cells are dates or numbers. Lengths of time and times of day are numbers."""
-    return "date" if column.cells.dtype in (pl.Date, pl.Datetime) else "number"
+def typed_kind(column: Column) -> Kind | None:
+    """Whether the source made dates or numbers of the cells, if either. Other times count as numbers."""
+    dtype = column.cells.dtype
+    if dtype in (pl.Date, pl.Datetime):
+        return "date"
+    return "number" if dtype.is_numeric() or dtype.is_temporal() else None
 
 
 def typed_values(column: Column) -> pl.Series:
@@ -223,7 +213,7 @@ def recognise(text: Text) -> Readings | None:
         return None  # A short scale, such as 36 months and 60 months.
     for kind in CONVENTIONS:
         may_fit = len(text.tidy) <= _SAMPLE or any(v.count() for v in _parse(sample, kind).values())
-        if may_fit and (readings := Readings.of(text, kind)).fits():
+        if may_fit and (readings := Readings(text, kind)).fits():
             return readings
     return None
 
@@ -272,13 +262,13 @@ class Format:
 
     def read(self, column: Column) -> "Measures":
         """Read a column that is known to be of this kind."""
-        if is_typed(column) and typed_kind(column) == self.kind:
+        if typed_kind(column) == self.kind:
             return self.measures(column, typed_values(column))
-        cells = column.cells.cast(pl.String).str.strip_suffix(".0") if is_typed(column) else column.cells
+        cells = column.cells.cast(pl.String).str.strip_suffix(".0") if typed_kind(column) else column.cells
         if self.kind == "date":
             cells = cells.cast(pl.String)
             cells = cells.set(cells.cast(pl.Float64, strict=False).is_in(_NO_DATE).fill_null(False), None)
-        found = Readings.of(Text(replace(column, cells=cells)), self.kind)
+        found = Readings(Text(replace(column, cells=cells)), self.kind)
         convention = found.proven or self.convention or _customary(found, None)
         return _parsed(found, replace(self, convention=convention))
 
@@ -320,7 +310,7 @@ def read_contents(
     A convention, such as the decimal mark, comes from the column itself, else the caller, else the others.
     """
     columns = {index: table.column(index) for index in indices}
-    texts = {k: Text(column) for k, column in columns.items() if k in categories or not is_typed(column)}
+    texts = {k: Text(column) for k, column in columns.items() if k in categories or not typed_kind(column)}
     readings = {k: found for k, text in texts.items() if k not in categories and (found := recognise(text))}
     usual = {"number": decimal, "date": dates}
     for kind, typed in [("number", table.decimal), ("date", None)]:
@@ -329,8 +319,7 @@ def read_contents(
 
     def read(index: int) -> Content:
         column = columns[index]
-        if index not in texts:
-            kind = typed_kind(column)
+        if index not in texts and (kind := typed_kind(column)):
             return _reconsidered(Format(kind, usual[kind]).read(column))
         if not (found := readings.get(index)) or _has_padded_codes(found.text) or _has_mixed_codes(found):
             return texts[index]
@@ -341,7 +330,7 @@ def read_contents(
 
 
 def holds_dates(column: Column) -> bool:
-    if is_typed(column):
+    if typed_kind(column):
         return typed_kind(column) == "date" or compact_dates(typed_values(column)) is not None
     found = recognise(Text(column))
     return found is not None and found.kind == "date"
@@ -382,9 +371,7 @@ def _has_padded_codes(text: Text) -> bool:
 
 def _has_mixed_codes(found: Readings) -> bool:
     """Whether words among the numbers are more codes, as K1A 0B1 is under a name like `zip`."""
-    text = found.text
-    has_words = (text.present & ~found.readable).any()
-    return found.kind == "number" and has_words and _matches(_CODE, text.column)
+    return found.kind == "number" and found.strays.any() and _matches(_CODE, found.text.column)
 
 
 def _repeat(values: pl.Series) -> bool:
@@ -412,7 +399,7 @@ def with_gaps(table: Table, indices: Iterable[int], missing: Sequence[str]) -> T
 
 
 def _is_any_of(column: Column, wanted: pl.Series) -> pl.Series:
-    if not is_typed(column):
+    if not typed_kind(column):
         text = Text(column)
         return text.where(parsing.canonical(text.tidy).is_in(wanted.implode()))
     if typed_kind(column) == "date":

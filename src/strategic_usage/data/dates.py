@@ -17,7 +17,7 @@ from strategic_usage.core.history import FEWEST_PERIODS
 from strategic_usage.core.limits import MOST_PERIODS
 from strategic_usage.core.origin import PERIODS_A_YEAR, Calendar, LastEvent, Unit
 from strategic_usage.data import parsing
-from strategic_usage.data.columns import Content, Format, Measures, Text, is_typed, typed_kind
+from strategic_usage.data.columns import Content, Format, Measures, Text, typed_kind
 from strategic_usage.data.table import Column
 
 _YEAR = PERIODS_A_YEAR["day"]
@@ -61,31 +61,22 @@ _COUNTS = {  # By the range of a column's median.
 }
 
 
-@dataclass(frozen=True, eq=False)
 class Timeline:
-    """The rows' days of application, and their periods.
+    """The rows' `days` of application, of which none is missing, and their `periods`.
 
     Attributes:
-        unit: The length of a period: a day if the table numbers its own.
+        unit: The length of a period: as asked, or else one that suits. A day if the table numbers its own.
+        guessed: Whether a unit other than the month was chosen unasked.
         first: Period 0, counted from 1970.
     """
 
-    applied: Measures
-    days: Indices
-    periods: Indices
-    unit: Unit
-    first: int
-
-    @classmethod
-    def of(cls, applied: Measures, unit: Unit | None) -> "Timeline":
-        """Sort days, of which none is missing, into periods: of this `unit`, or else of one that suits."""
-        days, where = whole_days(applied.values), f"{applied.column.source}, {applied.column.title}"
-        distinct = _tally(days)[0]
-        if is_numbered := _is_numbered(applied):
-            if unit:
-                raise InputError(f"{where}: these are the periods' own numbers, so leave --period out.")
-            unit = "day"
-        unit = unit or _suitable_unit(distinct, len(days))
+    def __init__(self, applied: Measures, asked: Unit | None) -> None:
+        self.applied, self.days = applied, whole_days(applied.values)
+        distinct, where = _tally(self.days)[0], applied.column.place
+        is_numbered = isinstance(applied.format, Counted) and applied.format.period_numbers
+        if is_numbered and asked:
+            raise InputError(f"{where}: these are the periods' own numbers, so leave --period out.")
+        unit: Unit = "day" if is_numbered else asked or _suitable_unit(distinct, len(self.days))
         if (filled := len(np.unique(_numbered(distinct, unit)))) < FEWEST_PERIODS:
             way_on = "give a shorter --period" if filled < len(distinct) else "leave --date out"
             spanned = counted(filled, ("period" if is_numbered else unit) + "{s}")
@@ -96,12 +87,10 @@ class Timeline:
         if _span(distinct, unit) > MOST_PERIODS:
             raise InputError(f"{where}: over {MOST_PERIODS:,} {unit}s, so give a longer --period.")
         numbers = _numbered(np.arange(distinct[0], distinct[-1] + 1), unit)
-        return cls(applied, days, (numbers - numbers[0])[days - distinct[0]], unit, int(numbers[0]))
-
-    @property
-    def calendar(self) -> Calendar | None:
-        first_day = _first_days(np.array(self.first), self.unit).astype("datetime64[D]").item()
-        return None if _is_numbered(self.applied) else Calendar(first_day, self.unit)
+        self.unit, self.guessed = unit, not (asked or is_numbered or unit == "month")
+        self.first, self.periods = int(numbers[0]), (numbers - numbers[0])[self.days - distinct[0]]
+        first_day = _first_days(numbers[0], unit).astype("datetime64[D]").item()
+        self.calendar = None if is_numbered else Calendar(first_day, unit)
 
     def periods_of(self, days: Indices) -> Indices:
         return _numbered(days, self.unit) - self.first
@@ -141,7 +130,7 @@ class Timeline:
         """
         distinct = _tally(self.days)[0]
         start, stop = _first_days(self.first + np.array([0, periods]), self.unit)
-        is_numbered = _is_numbered(self.applied)
+        is_numbered = self.calendar is None
         precision = "day" if is_numbered else _precision(distinct)  # A date may stand for its whole month.
         stands_for = _numbered(distinct, precision)
         lows, highs = (
@@ -208,14 +197,14 @@ def read_days(column: Column, order: str | None, decimal: str | None) -> Measure
     with suppress(InputError):
         return Format("date", order).read(column)
     raise InputError(
-        f"{column.source}, {column.title}: the day of application must be a date, such as 2023-01-31, "
+        f"{column.place}: the day of application must be a date, such as 2023-01-31, "
         "31/01/2023, 202301 or 2023, a spreadsheet's day number, Unix seconds, or a period's number."
     )
 
 
 def legible_days(column: Column, format: Format) -> pl.Series:
     """Read the days of cells that may hold anything, such as remarks. What is no date is null."""
-    if is_typed(column) and (typed_kind(column) == "date" or isinstance(format, Counted)):
+    if (kind := typed_kind(column)) == "date" or (kind and isinstance(format, Counted)):
         return format.read(column).values
     text = Text(column)
     if isinstance(format, Counted):
@@ -259,10 +248,6 @@ def ages(applied: pl.Series, dates: pl.Series) -> pl.Series:
 
 def whole_days(days: pl.Series) -> Indices:
     return days.floor().cast(pl.Int64).to_numpy()
-
-
-def _is_numbered(applied: Measures) -> bool:
-    return isinstance(applied.format, Counted) and applied.format.period_numbers
 
 
 def _is_later(days: pl.Series, *, than: pl.Series) -> bool:

@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from io import BytesIO
 from itertools import islice
@@ -28,7 +28,7 @@ _MAYBE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 def read_delimited(source: str, data: bytes, label: str, decimal: str | None) -> Table:
     """Read a text file's cells. Columns of plain numbers come typed, which is faster, and others as text."""
-    file = _Delimited.of(source, _as_utf8(source, data), label)
+    file = _Delimited(source, _as_utf8(source, data), label)
     head, line_counts = file.head()
     layout = find_layout(source, head, label)
     if layout.start == len(head) < HEAD_ROWS:
@@ -78,17 +78,10 @@ def _as_utf8(source: str, data: bytes) -> bytes:
         ) from None
 
 
-@dataclass(frozen=True, eq=False)
 class _Delimited:
     """A text file as Polars can read it: in UTF-8, with line feeds, and no spaces beside its separators."""
 
-    source: str
-    data: bytes
-    separator: str
-    quote: str | None
-
-    @classmethod
-    def of(cls, source: str, data: bytes, label: str) -> "_Delimited":
+    def __init__(self, source: str, data: bytes, label: str) -> None:
         if re.search(rb"\r[^\n]", data[:_HABIT_BYTES]):
             data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         lines = [line.decode().strip(" \r\n") for line in islice(BytesIO(data), HEAD_ROWS)]
@@ -97,7 +90,8 @@ class _Delimited:
         is_quoted = data.startswith(b'"') or (
             b'"' in data and any(start + b'"' in data for start in (separator.encode(), b"\n"))
         )
-        return cls(source, data, separator, '"' if is_quoted else None)
+        self.source, self.data, self.separator = source, data, separator
+        self.quote = '"' if is_quoted else None
 
     def head(self) -> tuple[list[list[str]], list[int]]:
         """The top rows, and the number of lines above each and above the next: a cell may span several."""
@@ -127,7 +121,7 @@ class _Delimited:
     def check_quotes(self) -> None:
         in_order = f'(?:[^"]++|(?<![^{self.separator}\n])"(?:[^"]++|"")*+"(?![^{self.separator}\r\n]))*+'
         if self.quote and (sound := re.match(in_order.encode(), self.data)) and sound[0] != self.data:
-            row = len(replace(self, data=sound[0]).widths)
+            row = 1 + sum(unquoted.count(b"\n") for unquoted in sound[0].split(b'"')[::2])
             raise InputError(f"{self.source}, row {row}: a quotation mark is out of place or never closed.")
 
 

@@ -6,7 +6,7 @@ Nothing here sees a label, and nothing depends on the order of the rows.
 import math
 import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date, timedelta
 from itertools import accumulate, count, pairwise
 from typing import Any, TypeVar
@@ -42,19 +42,14 @@ class Census:
     Weights decide the features, as if the rows were written out. Customers decide what names may show.
     """
 
-    customers: Indices | None = None
-    weights: Floats | None = None
-
-    def users(self, rows: int) -> pl.Series:
-        """How many users each row stands for. Weights that are shares are scaled to one user a row."""
-        weights = np.ones(rows) if self.weights is None else self.weights / min(1.0, self.weights.mean())
-        return pl.Series(weights)
+    customers: Indices | None
+    weights: Floats | None
 
     def by_word(self, text: Text) -> Mapping[str, float]:
         """The number of users in each category, in sorted order."""
         if self.weights is None:
             return text.sizes(text.words)
-        rows = pl.DataFrame({"word": text.spread(text.words), "users": self.users(len(self.weights))})
+        rows = pl.DataFrame({"word": text.spread(text.words), "users": _as_users(self.weights)})
         return dict(rows.group_by("word").sum().sort("word").rows())
 
     def in_order(self, values: pl.Series) -> tuple[Floats, Floats]:
@@ -62,7 +57,7 @@ class Census:
         if self.weights is None:
             return np.sort(values.to_numpy()), np.arange(len(values) + 1.0)
         order = np.argsort(values.to_numpy())
-        return values[order].to_numpy(), np.r_[0.0, self.users(len(values))[order].cum_sum()]
+        return values[order].to_numpy(), np.r_[0.0, _as_users(self.weights)[order].cum_sum()]
 
     def names(self, shown: Mapping[_Value, str], values: pl.Series) -> list[str]:
         """Name some of a column's `values`: as `shown`, or as "(rare 1)" if too few customers hold one.
@@ -83,6 +78,11 @@ class Census:
 
     def word_names(self, text: Text, words: Sequence[str]) -> list[str]:
         return self.names(dict(enumerate(word or MISSING_NAME for word in words)), text.codes(words))
+
+
+def _as_users(weights: Floats) -> pl.Series:
+    """How many users each row stands for. Weights that are shares are scaled to one user a row."""
+    return pl.Series(weights / min(1.0, weights.mean()))
 
 
 _QUANTILES = 201
@@ -165,11 +165,8 @@ class CommonCategories:
         if sum(size for size in sizes.values() if size < fewest) >= FEWEST_DESCRIBED:
             shown.append("(other)")
         rare = len(sizes) - len(words)
-        return cls(
-            tuple(f"{text.column.name}={word}" for word in shown) if len(shown) > 1 else (),
-            words,
-            counted(rare, "rare one{s} merged") if rare else "",
-        )
+        names = tuple(f"{text.column.name}={word}" for word in shown) if len(shown) > 1 else ()
+        return cls(names, words, counted(rare, "rare one{s} merged") if rare else "")
 
     def write(self, values: pl.Series, out: Floats) -> None:
         places = [*range(len(self.words)), -1][: len(self.names)]
@@ -279,21 +276,6 @@ Features = RankedNumber | CommonCategories | StandardNumber | StandardCategories
 
 
 @dataclass(frozen=True)
-class Preparation:
-    """A way to make features of numbers and of categories. `linear` says that it keeps distances."""
-
-    numbers: Callable[[Measures, Census], Features]
-    categories: Callable[[Text, Census], CommonCategories | StandardCategories]
-    linear: bool
-
-
-PREPARATIONS = {
-    "scorecard": Preparation(RankedNumber.fit, CommonCategories.fit, linear=False),
-    "standard": Preparation(StandardNumber.fit, StandardCategories.fit, linear=True),
-}
-
-
-@dataclass(frozen=True)
 class Recipe:
     """How one column becomes features. It is `written` in a format of numbers or dates, or in categories."""
 
@@ -309,24 +291,27 @@ class Recipe:
         return ages(applied, values) if self.is_age and applied is not None else values
 
 
-def fit_recipe(
-    content: Content,
-    preparation: Preparation,
-    age: Measures | None,
-    customers: Indices | None,
-    weights: Floats | None = None,
-) -> tuple[Recipe, pl.Series]:
-    """Learn a column's recipe, and give its values too. In a dated table, a date comes with its `age`."""
-    census = Census(customers, weights)
-    if isinstance(content, Text):
-        categories = preparation.categories(content, census)
-        return Recipe(categories.words, False, categories), content.codes(categories.words)
-    measures = age or content
-    return Recipe(content.format, age is not None, preparation.numbers(measures, census)), measures.values
+@dataclass(frozen=True)
+class Preparation:
+    """A way to make features of numbers and of categories. `linear` says that it keeps distances."""
+
+    numbers: Callable[[Measures, Census], Features]
+    categories: Callable[[Text, Census], CommonCategories | StandardCategories]
+    linear: bool
+
+    def fit(self, content: Content, age: Measures | None, census: Census) -> tuple[Recipe, pl.Series]:
+        """Learn a column's recipe, and give its values too. In a dated table, a date comes with its `age`."""
+        if isinstance(content, Text):
+            categories = self.categories(content, census)
+            return Recipe(categories.words, False, categories), content.codes(categories.words)
+        measures = age or content
+        return Recipe(content.format, age is not None, self.numbers(measures, census)), measures.values
 
 
-def as_age(dates: Measures, applied: Measures) -> Measures:
-    return replace(dates, format=Format("number"), values=ages(applied.values, dates.values))
+PREPARATIONS = {
+    "scorecard": Preparation(RankedNumber.fit, CommonCategories.fit, linear=False),
+    "standard": Preparation(StandardNumber.fit, StandardCategories.fit, linear=True),
+}
 
 
 _BLOCK_ROWS = 10_000

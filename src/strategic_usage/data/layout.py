@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -58,7 +57,8 @@ def find_layout(source: str, head: Sequence[Row], label: str) -> Layout:
         if index == named or (not headers and _counts_columns(row)):
             headers.append(index)
         elif index < named or (not headers and body.is_title(row)):  # No data yet.
-            if len(row) == width and not body.is_title(row) and not body.compare(row).likenesses:
+            _, _, likenesses = body.compare(row)
+            if len(row) == width and not body.is_title(row) and not likenesses:
                 headers.append(index)
         elif body.is_header(row, len(headers)):
             headers.append(index)
@@ -74,12 +74,6 @@ def find_layout(source: str, head: Sequence[Row], label: str) -> Layout:
     return Layout(headings, start, start - len(headers))
 
 
-class _Comparison(NamedTuple):
-    words: int  # Words above numbers.
-    novelties: int  # Words unlike the categories below.
-    likenesses: int  # Cells that look like data.
-
-
 class _Body:
     """What the rows of the usual width are like, column by column."""
 
@@ -91,7 +85,8 @@ class _Body:
             2 * sum(n for c, n in t.items() if _is_numeral(c)) >= t.total() > 0 for t in self.tallies
         ]
 
-    def compare(self, row: Row) -> _Comparison:
+    def compare(self, row: Row) -> tuple[int, int, int]:
+        """Count the words above numbers, the words unlike the categories below, and the cells like data."""
         words = novelties = likenesses = 0
         for cell, tally, numeric in zip(row, self.tallies, self.numeric, strict=False):
             if cell in NO_VALUE:
@@ -102,7 +97,7 @@ class _Body:
                 words += 1
             elif len(tally) < tally.total():
                 novelties += 1
-        return _Comparison(words, novelties, likenesses)
+        return words, novelties, likenesses
 
     def names(self, row: Row, label: str) -> bool:
         """Whether the row has `label` as a name, rather than as a value or in a title."""

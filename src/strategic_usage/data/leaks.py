@@ -1,6 +1,6 @@
 """What would flatter a model: copies among the rows, and columns that give the label away."""
 
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -10,6 +10,7 @@ import polars as pl
 from strategic_usage.core.arrays import Floats, Indices, Mask
 from strategic_usage.data.dates import equal_stretches
 from strategic_usage.data.selection import Parsed
+from strategic_usage.data.table import frame_of
 from strategic_usage.learners.cross_validation import auc
 
 Leak = tuple[int, ...]
@@ -58,17 +59,16 @@ class Screening:
     shuffled: Indices
 
 
-def screen(
-    rows: Parsed, columns: Mapping[int, pl.Series], trusted: Set[int], *, copies_too: bool
-) -> Screening:
-    """Look for copied rows, and for leaks that are not wholly `trusted`."""
+def screen(rows: Parsed, columns: Mapping[int, pl.Series], *, copies_too: bool) -> Screening:
+    """Look for copied rows, and for leaks that are not wholly trusted."""
+    trusted = rows.request.trusted
     every = [*columns.values(), *([rows.timeline.applied.values] if rows.timeline else [])]
     compared = [column for column in every if not _may_be_a_key(column)] or every
-    values = _side_by_side(compared)
+    values = frame_of(compared)
     hashes = values.hash_rows()
     copies = find_copies(values, hashes, rows.good) if copies_too else None
     if len(compared) < len(every):
-        hashes = _side_by_side(every).hash_rows()
+        hashes = frame_of(every).hash_rows()
     order = np.argsort(hashes.to_numpy())
     if copies is not None:
         order = order[copies[order] == order]
@@ -77,10 +77,6 @@ def screen(
     partial = find_partial_leaks(others, rows.good, order, rows.timeline.periods) if rows.timeline else {}
     partial = {k: period for k, period in partial.items() if k not in trusted}
     return Screening(copies, [leak for leak in leaks if set(leak) - trusted], partial, order)
-
-
-def _side_by_side(columns: Sequence[pl.Series]) -> pl.DataFrame:
-    return pl.DataFrame({str(k): column for k, column in enumerate(columns)})
 
 
 def _may_be_a_key(values: pl.Series) -> bool:
@@ -195,10 +191,6 @@ def _sample(
     return {k: column.gather(places).to_numpy() for k, column in columns.items()}, good[sample]
 
 
-def _leaks_alone(values: Floats, score: Floats, good: Mask) -> bool:
-    return _gives_away(score, good) or _is_filled_for_one_class(values, good)
-
-
 def _score(values: Floats | Indices, good: Mask) -> Floats:
     """Order the rows by a column: a quantity as it is, with gaps last, and categories by their labels."""
     distinct, codes = np.unique(values, return_inverse=True)
@@ -234,8 +226,10 @@ def _sorts_nearly_everyone(goods: Floats, bads: Floats) -> bool:
     return bool(0.5 + np.abs(goods / goods[-1] - bads / bads[-1]).max() / 2 >= _NEARLY_EVERYONE)
 
 
-def _is_filled_for_one_class(values: Floats | Indices, good: Mask) -> bool:
-    """Whether one class has a single value, as good loans have no recoveries, and many others do not."""
+def _leaks_alone(values: Floats, score: Floats, good: Mask) -> bool:
+    """Whether the score tells, or only one class has any other value, as only bad loans have recoveries."""
+    if _gives_away(score, good):
+        return True
     codes = np.unique(values, return_inverse=True)[1]
     filled = codes != np.bincount(codes).argmax()
     return any(

@@ -13,9 +13,7 @@ from strategic_usage.core.origin import Origin, Profile
 from strategic_usage.data.columns import Content, Text
 from strategic_usage.data.dates import Timeline
 from strategic_usage.data.features import Recipe
-from strategic_usage.data.roles import Labels
-from strategic_usage.data.selection import REPEATED, Selection
-from strategic_usage.data.table import Column, Table
+from strategic_usage.data.selection import REPEATED, Parsed, Selection
 
 _MOST_LINES = 200
 _MOST_WARNINGS = 8
@@ -72,8 +70,9 @@ def _missing_time(origin: Origin, covered: Sequence[float]) -> Iterator[str]:
             yield f"only {share:.0%} of {span}" if share else f"a gap in {span}"
 
 
-def on_rows(table: Table, label: Column, labels: Labels, good: Mask) -> Iterator[str]:
-    users, goods = len(good), int(np.count_nonzero(good))
+def on_rows(rows: Parsed) -> Iterator[str]:
+    table, labels, users, goods = rows.table, rows.labels, len(rows.good), int(np.count_nonzero(rows.good))
+    label = table.column(rows.request.roles["label"])
     header = "" if any(table.headings) else ", with no header"
     yield (
         f"{table.source}: read {users:,} rows of {table.frame.width:,} columns{header}; "
@@ -92,14 +91,12 @@ def _values(sizes: Mapping[str, int]) -> str:
     return listed([*shown, counted(rare, "rare value{s}")] if rare else shown)
 
 
-def on_columns(
-    table: Table, contents: Mapping[int, Content], chosen: Selection, roles: Mapping[str, int], prepare: str
-) -> Iterator[str]:
+def on_columns(rows: Parsed, chosen: Selection, roles: Mapping[str, int], prepare: str) -> Iterator[str]:
     width = sum(len(recipe.features.names) for recipe in chosen.recipes.values())
     made = counted(width, f"{prepare} feature{{s}}")
     yield f"Made {made} from {counted(len(chosen.recipes), 'column{s}')}."
     lines = [
-        f"{table.column(k).name}: {_taken_for(contents[k], recipe, chosen.values[k])}."
+        f"{rows.table.column(k).name}: {_taken_for(rows.contents[k], recipe, chosen.values[k])}."
         for k, recipe in chosen.recipes.items()
     ]
     yield from lines[:_MOST_LINES]
@@ -108,10 +105,10 @@ def on_columns(
     for role, meaning in _ROLES.items():
         if role in roles:
             found = f", as it is {REPEATED}" if chosen.left_out.get(roles[role]) == REPEATED else ""
-            yield f"{table.column(roles[role]).name}: {meaning}{found}."
+            yield f"{rows.table.column(roles[role]).name}: {meaning}{found}."
     left_out = sorted(own for own in chosen.left_out.items() if own[0] != roles.get("id"))
     for why in dict.fromkeys(why for _, why in left_out):
-        names = (table.column(k).name for k, reason in left_out if reason == why)
+        names = (rows.table.column(k).name for k, reason in left_out if reason == why)
         yield f"Left out {listed(names, most=_MOST_LINES)} ({why})."
 
 

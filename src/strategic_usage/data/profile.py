@@ -13,11 +13,11 @@ import polars as pl
 
 from strategic_usage.core.arrays import Floats, Indices
 from strategic_usage.core.history import GAP
-from strategic_usage.core.origin import ColumnChange, Origin, Profile, Unit
+from strategic_usage.core.origin import ColumnChange, Origin, Profile
 from strategic_usage.data.columns import Format, Measures, holds_dates
 from strategic_usage.data.dates import Timeline, equal_stretches, legible_days
 from strategic_usage.data.leaks import Screening
-from strategic_usage.data.roles import Labels, Request
+from strategic_usage.data.roles import Labels
 from strategic_usage.data.selection import Parsed, Selection
 from strategic_usage.data.table import Table
 
@@ -43,21 +43,12 @@ def without_outcome(whole: Table, labels: Labels, applied: Measures, weight: int
     ).drop_nulls()
 
 
-def with_profile(
-    origin: Origin,
-    rows: Parsed,
-    outcomeless: pl.DataFrame,
-    labels: Labels,
-    chosen: Selection,
-    found: Screening,
-    request: Request,
-    weights: Floats | None,
-    as_of: date | None,
-    period: Unit | None,
+def dated_origin(
+    rows: Parsed, chosen: Selection, found: Screening, weights: Floats | None, as_of: date | None
 ) -> Origin:
-    """Add a dated table's calendar and profile to its origin."""
-    timeline, label = rows.timeline, request.roles["label"]
-    assert timeline
+    """The origin of a dated table, with its calendar and profile."""
+    timeline, outcomeless, label = rows.timeline, rows.outcomeless, rows.request.roles["label"]
+    assert timeline and outcomeless is not None
     outcomeless = outcomeless.with_columns(period=timeline.periods_of(outcomeless["day"].to_numpy()))
     length = int(np.max(outcomeless["period"].to_numpy(), initial=timeline.periods.max())) + 1
     each = 1.0 if weights is None else weights
@@ -70,8 +61,9 @@ def with_profile(
         some = outcomeless.filter(which, pl.col("period") >= 0)
         return users(some["period"].to_numpy(), some["users"].to_numpy())
 
-    later = [*chosen.later.values(), *_unread_later_dates(rows, timeline, request)]
+    later = [*chosen.later.values(), *_unread_later_dates(rows, timeline)]
     waits = {own.column.name: timeline.wait(own, ~rows.good) for own in later}
+    events = filter(None, map(timeline.last_event, later))
     covered, season = timeline.covered(length)
     profile = Profile(
         good=users(timeline.periods, np.where(rows.good, each, 0.0)),
@@ -83,36 +75,32 @@ def with_profile(
         season=season,
         left_out=tuple(None if share else GAP for share in covered),
         label=rows.table.column(label).name,
-        pending_labels=labels.pending,
-        trusted=label in request.trusted,
+        pending_labels=rows.labels.pending,
+        trusted=label in rows.request.trusted,
         as_of=as_of,
-        last_event=max(
-            filter(None, map(timeline.last_event, later)), key=lambda event: event.day, default=None
-        ),
+        last_event=max(events, key=lambda event: event.day, default=None),
         first_number=0 if timeline.calendar else timeline.first,
-        guessed=period is None and timeline.calendar is not None and timeline.unit != "month",
+        guessed=timeline.guessed,
     )
-    origin = replace(
-        origin,
+    origin = Origin(
         calendar=timeline.calendar,
         date_column=timeline.applied.column.name,
         later_dates={name: wait for name, wait in waits.items() if wait is not None},
         profile=profile,
     )
-    changes = tuple(_changes(origin, rows, chosen, found, request))
-    return replace(origin, profile=replace(profile, changes=changes))
+    return replace(origin, profile=replace(profile, changes=tuple(_changes(origin, rows, chosen, found))))
 
 
-def _changes(
-    origin: Origin, rows: Parsed, chosen: Selection, found: Screening, request: Request
-) -> Iterator[ColumnChange]:
+def _changes(origin: Origin, rows: Parsed, chosen: Selection, found: Screening) -> Iterator[ColumnChange]:
+    request = rows.request
+
     def change(index: int, period: int, problem: str, unless: str) -> ColumnChange:
         column = rows.table.column(index)
         name = shlex.quote(column.name)
         # An amount or a stake is used even if it is dropped.
         drop = "" if index in request.roles.values() else f", or leave it out with --drop {name}"
         way_on = f"Correct it{drop}. If {unless}, give --trust {name}."
-        return ColumnChange(period, f"{column.source}, {column.title}: {problem}. {way_on}")
+        return ColumnChange(period, f"{column.place}: {problem}. {way_on}")
 
     for index, period in found.partial_leaks.items():
         problem = f"it gives the label away from about {origin.period_name(period)}, but not in every period"
@@ -129,7 +117,7 @@ def _changes(
         day, name = shlex.quote(str(column.cells[row])), shlex.quote(column.name)
         yield ColumnChange(
             rows.timeline.periods[row],
-            f"{column.source}, {column.title}: {day} has far more rows than any other day, as a placeholder "
+            f"{column.place}: {day} has far more rows than any other day, as a placeholder "
             f"would. To skip them, give --missing {day}. If they are real, give --trust {name}.",
         )
     for index, (period, factor) in _jumps(numbers, rows.timeline.periods, found.shuffled[:_SAMPLE]).items():
@@ -181,8 +169,9 @@ def _largest_jump(levels: Floats) -> tuple[int, float] | None:
     return None
 
 
-def _unread_later_dates(rows: Parsed, timeline: Timeline, request: Request) -> Iterator[Measures]:
+def _unread_later_dates(rows: Parsed, timeline: Timeline) -> Iterator[Measures]:
     """The columns of later dates that the caller left out. They still tell when the extract was made."""
+    request = rows.request
     unread = (request.dropped | request.spare) - request.candidates - {rows.date} if timeline.calendar else ()
     for column in map(rows.table.column, sorted(unread)):
         if holds_dates(replace(column, cells=column.cells.drop_nulls().head(_FIRST_ROWS))):

@@ -15,10 +15,10 @@ from strategic_usage.core.population import Population
 from strategic_usage.data import notes
 from strategic_usage.data.columns import CONVENTIONS, Measures, holds_dates, read_contents, with_gaps
 from strategic_usage.data.dates import Timeline, find_application_date, read_days, whole_days, without_strays
-from strategic_usage.data.features import PREPARATIONS, Encoder
+from strategic_usage.data.features import PREPARATIONS, Census, Encoder
 from strategic_usage.data.formats import open_table
 from strategic_usage.data.leaks import screen
-from strategic_usage.data.profile import with_profile, without_outcome
+from strategic_usage.data.profile import dated_origin, without_outcome
 from strategic_usage.data.roles import (
     SIZES,
     STAKES,
@@ -127,7 +127,7 @@ def read_population(
             named[side] = own
         else:
             check_number(f"The {side}", own, 0, above=True)
-    request = Request.of(
+    request = Request(
         whole, named, features=features, drop=drop, categories=categories, trust=trust, skip=skip
     )
     roles, gaps, searched = dict(request.roles), as_texts(missing), date == "auto"
@@ -136,7 +136,7 @@ def read_population(
     labels = read_labels(whole.column(roles["label"]), as_texts(good), as_texts(bad))
     rows = _parse(whole, labels, request, searched, dates, decimal)
     if rows.date is not None:
-        rows, outcomeless = _in_periods(rows, whole, labels, request, period)
+        rows = _in_periods(rows, whole, rows.date, period)
     if (extracted and not (rows.timeline and rows.timeline.calendar)) or (period and not rows.timeline):
         flag = "--as-of" if extracted else "a --period"
         raise InputError(f"{whole.source}: {flag} needs the day of application, so give --date.")
@@ -146,14 +146,14 @@ def read_population(
     sizes |= {role: own.to_numpy() for role, own in numbers.items()}
     weights = sizes.pop("weight", None)
 
-    chosen, customers = select(rows, request), None
-    if identified := find_customers(table, chosen, request):
+    chosen, customers = select(rows), None
+    if identified := find_customers(rows, chosen):
         roles["id"], customers = identified
-    chosen = chosen.prepared(table, preparation, customers, weights)
+    chosen = chosen.prepared(table, preparation, Census(customers, weights))
     screened = chosen.values | {roles[side]: numbers[side] for side in STAKES if side in numbers}
     jobs: list[Callable[[], Any]] = [
-        lambda: _encoder(rows, chosen, roles["label"], gaps).matrix(table.source, [*chosen.values.values()]),
-        lambda: screen(rows, screened, request.trusted, copies_too=customers is None),
+        lambda: _encoder(rows, chosen, gaps).matrix(table.source, [*chosen.values.values()]),
+        lambda: screen(rows, screened, copies_too=customers is None),
     ]
     x, found = each(lambda job: job(), jobs)  # On a large table the two take about as long.
     for side in STAKES:
@@ -162,20 +162,17 @@ def read_population(
             raise realised(side, column, f" or, if this is, --trust {shlex.quote(column.name)}")
     if found.copies is not None:  # One customer's copies must not make a value common enough to name.
         customers = found.copies
-        chosen = chosen.prepared(table, preparation, customers, weights)
+        chosen = chosen.prepared(table, preparation, Census(customers, weights))
 
-    encoder = _encoder(rows, chosen, roles["label"], gaps)
+    encoder = _encoder(rows, chosen, gaps)
     suspects = sorted({index for leak in found.leaks for index in leak} - request.trusted)
-    origin = Origin(
+    origin = replace(
+        dated_origin(rows, chosen, found, weights, extracted) if rows.timeline else Origin(),
         columns=_features_by_column(table, encoder),
         linear=preparation.linear,
         leaks=tuple(table.column(index).name for index in suspects),
         stakes=stakes,
     )
-    if rows.timeline:
-        origin = with_profile(
-            origin, rows, outcomeless, labels, chosen, found, request, weights, extracted, period
-        )
     return Population(
         x,
         rows.good,
@@ -189,8 +186,8 @@ def read_population(
         origin=origin,
         notes=[
             *notes.on_dates(rows.timeline, origin, searched=searched),
-            *notes.on_rows(table, table.column(roles["label"]), labels, rows.good),
-            *notes.on_columns(table, rows.contents, chosen, roles, prepare),
+            *notes.on_rows(rows),
+            *notes.on_columns(rows, chosen, roles, prepare),
             *notes.on_customers(customers if "id" in roles else None),
             *notes.on_copies(found.copies, rows.good),
             *notes.on_leaks([[table.column(index).name for index in leak] for leak in found.leaks]),
@@ -217,33 +214,34 @@ def _parse(
         isinstance(own := contents.get(date), Measures) and own.format.kind == "date"
     ):
         contents[date] = read_days(table.column(date), dates, decimal)
-    rows = Parsed(table, labels.is_good[~(labels.is_empty | labels.is_other)], contents, date)
+    rows = Parsed(
+        table, request, labels, labels.is_good[~(labels.is_empty | labels.is_other)], contents, date
+    )
     for role, index in sizes.items():
         unusable = unusable_rows(role, rows.contents[index], request, rows.good)
         rows = rows.without(unusable, f"row{{s}} with an unusable {role}")
     return rows
 
 
-def _in_periods(
-    rows: Parsed, whole: Table, labels: Labels, request: Request, period: Unit | None
-) -> tuple[Parsed, pl.DataFrame]:
-    """Give periods to the rows whose date is no stray, and return those without an outcome beside them."""
-    date = cast(int, rows.date)
+def _in_periods(rows: Parsed, whole: Table, date: int, period: Unit | None) -> Parsed:
+    """Give periods to the rows whose date is no stray, and keep those without an outcome beside them."""
     applied = cast(Measures, rows.contents[date])
-    outcomeless = without_outcome(whole, labels, applied, request.roles.get("weight"))
+    outcomeless = without_outcome(whole, rows.labels, applied, rows.request.roles.get("weight"))
     rows = rows.without(applied.values.is_null().to_numpy(), "row{s} with no date")
     days = whole_days(applied.values.drop_nulls())
     body = without_strays(np.r_[days, outcomeless["day"].to_numpy()])
     rows = rows.without((days < body.start) | (days >= body.stop), "row{s} dated far from the others")
     outcomeless = outcomeless.filter(pl.col("day").is_between(body[0], body[-1]))
-    return replace(rows, timeline=Timeline.of(cast(Measures, rows.contents[date]), period)), outcomeless
+    return replace(
+        rows, timeline=Timeline(cast(Measures, rows.contents[date]), period), outcomeless=outcomeless
+    )
 
 
-def _encoder(rows: Parsed, chosen: Selection, label: int, missing: tuple[str, ...]) -> Encoder:
+def _encoder(rows: Parsed, chosen: Selection, missing: tuple[str, ...]) -> Encoder:
     applied = None
     if rows.timeline and rows.date is not None and any(recipe.is_age for recipe in chosen.recipes.values()):
         applied = rows.date, rows.timeline.applied.format
-    return Encoder(rows.table.headings, label, chosen.recipes, missing, applied)
+    return Encoder(rows.table.headings, rows.request.roles["label"], chosen.recipes, missing, applied)
 
 
 def _features_by_column(table: Table, encoder: Encoder) -> Mapping[str, tuple[int, ...]]:

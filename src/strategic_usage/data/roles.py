@@ -33,7 +33,6 @@ _OUT_OF_LINE = 30  # Times the next largest.
 _LARGEST_FEW, _ENOUGH_ROWS = 0.05, 20
 
 
-@dataclass(frozen=True)
 class Request:
     """What the caller said of each column, by its index.
 
@@ -41,18 +40,8 @@ class Request:
     free text. Nothing was said of the `spare` ones, so one of them may be the day of application.
     """
 
-    roles: Mapping[str, int]
-    candidates: frozenset[int]
-    spare: frozenset[int]
-    dropped: frozenset[int]
-    categories: frozenset[int]
-    insisted: frozenset[int]
-    trusted: frozenset[int]
-    skipping: frozenset[int]
-
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         table: Table,
         roles: Mapping[str, str | int | None],
         *,
@@ -61,27 +50,28 @@ class Request:
         categories: Columns,
         trust: Columns,
         skip: Columns,
-    ) -> "Request":
+    ) -> None:
         def find(columns: Columns) -> frozenset[int]:
             return frozenset(map(table.find, [columns] if isinstance(columns, str | int) else columns))
 
-        found = {role: table.find(column) for role, column in roles.items() if column is not None}
+        self.roles = {role: table.find(column) for role, column in roles.items() if column is not None}
         named = frozenset() if features is None else find(features)
-        for role, index in found.items():
-            where = f"{table.source}, {table.column(index).title}"
+        for role, index in self.roles.items():
+            where = table.column(index).place
             if role not in _FEATURES_TOO and index in named:
                 raise InputError(f"{where}: the {role} cannot be a feature too.")
-            if role != "label" and index == found["label"]:
+            if role != "label" and index == self.roles["label"]:
                 raise InputError(f"{where}: the label cannot be the {role} too.")
-        for index in (skipping := find(skip)) - {found.get(role) for role in SIZES}:
-            where = f"{table.source}, {table.column(index).title}"
+        self.skipping = find(skip)
+        for index in self.skipping - {self.roles.get(role) for role in SIZES}:
+            where = table.column(index).place
             raise InputError(f"{where}: --skip is for the column of the amount, gain, cost or weight.")
-        taken = {index for role, index in found.items() if role not in _FEATURES_TOO}
-        dropped, codes = find(drop) - taken, find(categories)
-        free = frozenset(range(table.frame.width)) - taken - dropped
-        candidates = free if features is None else named - dropped
-        spare = free - named - codes - set(found.values())
-        return cls(found, candidates, spare, dropped, codes, named | codes, find(trust), skipping)
+        taken = {index for role, index in self.roles.items() if role not in _FEATURES_TOO}
+        self.dropped, self.categories, self.trusted = find(drop) - taken, find(categories), find(trust)
+        free = frozenset(range(table.frame.width)) - taken - self.dropped
+        self.candidates = free if features is None else named - self.dropped
+        self.insisted = named | self.categories
+        self.spare = free - self.insisted - set(self.roles.values())
 
 
 def as_texts(values: object) -> tuple[str, ...]:
@@ -118,8 +108,7 @@ def read_labels(column: Column, good: Sequence[str], bad: Sequence[str]) -> Labe
     classes = _as_label(text.tidy).set(text.tidy.is_in(parsing.MISSING), "")
     sizes = dict(sorted(text.sizes(classes).items(), key=lambda item: -item[1]))
     sizes.pop("", None)
-    names = text.names(classes)
-    where = f"{column.source}, {column.title}"
+    names, where = text.names(classes), column.place
     if not sizes:
         raise InputError(f"{where}: no row has a label.")
     commonest = list(sizes)[: _MOST_LABELS + 1]
@@ -214,7 +203,7 @@ def unusable_rows(role: str, content: Content, request: Request, good: Mask) -> 
 def realised(side: str, column: Column, otherwise: str = "") -> InputError:
     """The error for a stake that leaks. It sets each user's cut-off, even if it is no feature."""
     return InputError(
-        f"{column.source}, {column.title}: the {side} gives the label away, as a realised one does. "
+        f"{column.place}: the {side} gives the label away, as a realised one does. "
         f"Give one that is known at application{otherwise}."
     )
 

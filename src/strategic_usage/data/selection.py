@@ -1,20 +1,19 @@
 """Which of a table's columns become features, and why the others do not."""
 
 import re
-from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import cast
 
 import numpy as np
 import polars as pl
 
-from strategic_usage.core.arrays import Floats, Indices, Mask
+from strategic_usage.core.arrays import Indices, Mask
 from strategic_usage.core.english import counted, listed
 from strategic_usage.core.errors import InputError
-from strategic_usage.data.columns import Content, Measures, Text, is_constant, names_an_identifier
-from strategic_usage.data.dates import Timeline, without_placeholders
-from strategic_usage.data.features import Preparation, Recipe, as_age, fit_recipe
-from strategic_usage.data.roles import Request, read_identities
+from strategic_usage.data.columns import Content, Format, Measures, Text, is_constant, names_an_identifier
+from strategic_usage.data.dates import Timeline, ages, without_placeholders
+from strategic_usage.data.features import Census, Preparation, Recipe
+from strategic_usage.data.roles import Labels, Request, read_identities
 from strategic_usage.data.table import Column, Table
 
 MOST_CATEGORIES = 2_000
@@ -42,14 +41,18 @@ _NO_CUSTOMER = re.compile(
 class Parsed:
     """The rows that become users, with the columns that have been read as `contents`, by their index.
 
-    If the table is dated, `date` is the index of the day of application.
+    If the table is dated, `date` is the index of the day of application, and `outcomeless` has the rows
+    with a day but no outcome. `labels` are of the whole table.
     """
 
     table: Table
+    request: Request
+    labels: Labels
     good: Mask
     contents: dict[int, Content]
     date: int | None = None
     timeline: Timeline | None = None
+    outcomeless: pl.DataFrame | None = None
 
     def without(self, rows: Mask, reason: str) -> "Parsed":
         """Skip some rows, and count them under `reason`."""
@@ -88,13 +91,11 @@ class Selection:
     recipes: dict[int, Recipe] = field(default_factory=dict)
     values: dict[int, pl.Series] = field(default_factory=dict)
 
-    def prepared(
-        self, table: Table, preparation: Preparation, customers: Indices | None, weights: Floats | None
-    ) -> "Selection":
+    def prepared(self, table: Table, preparation: Preparation, census: Census) -> "Selection":
         """Fit a recipe to each usable column, and leave out those that give no feature."""
         chosen = replace(self, left_out=dict(self.left_out), recipes={}, values={})
         for index, content in self.usable.items():
-            recipe, values = fit_recipe(content, preparation, self.ages.get(index), customers, weights)
+            recipe, values = preparation.fit(content, self.ages.get(index), census)
             if recipe.features.names:
                 chosen.recipes[index], chosen.values[index] = recipe, values
             else:
@@ -106,65 +107,56 @@ class Selection:
         return chosen
 
 
-def select(rows: Parsed, request: Request) -> Selection:
+def select(rows: Parsed) -> Selection:
     """Leave out what was dropped, later dates, and the columns that no model should learn from."""
-    contents = {index: rows.contents[index] for index in sorted(request.candidates) if index != rows.date}
+    request, timeline = rows.request, rows.timeline
+    usable = {index: rows.contents[index] for index in sorted(request.candidates) if index != rows.date}
     left_out = dict.fromkeys(request.dropped, "as asked")
-    ages: dict[int, Measures] = {}
-    later: dict[int, Measures] = {}
-    timeline = rows.timeline if rows.timeline and rows.timeline.calendar else None
-    for index, content in contents.items():
-        if timeline and isinstance(content, Measures) and content.format.kind == "date":
-            dates = contents[index] = without_placeholders(content)
+    earlier, later, useless = dict[int, Measures](), dict[int, Measures](), dict[int, str]()
+    for index, content in usable.items():
+        if timeline and timeline.calendar and isinstance(content, Measures) and content.format.kind == "date":
+            dates = usable[index] = without_placeholders(content)
             if timeline.is_before(dates) and index not in request.trusted:
                 later[index], left_out[index] = dates, _LATER
-            else:
-                ages[index] = as_age(dates, timeline.applied)
-    candidates = {index: content for index, content in contents.items() if index not in later}
-    left_out |= _useless(rows, candidates | ages, {*request.insisted, *ages, *request.roles.values()})
-    return Selection({k: own for k, own in contents.items() if k not in left_out}, ages, later, left_out)
+                continue
+            days = ages(timeline.applied.values, dates.values)
+            earlier[index] = Measures(dates.column, Format("number"), days)
+        why = _why_useless(earlier.get(index, content), rows)
+        is_wanted = index in request.insisted or index in earlier or index in request.roles.values()
+        if why and (not is_wanted or why in (EMPTY, CONSTANT)):
+            useless[index] = why
+    if len(useless) + len(later) == len(usable):  # With nothing else to go on, 1, 2, 3, … is a measurement.
+        useless = {index: why for index, why in useless.items() if why != COUNTER}
+    left_out |= useless
+    return Selection({k: own for k, own in usable.items() if k not in left_out}, earlier, later, left_out)
 
 
-def find_customers(table: Table, chosen: Selection, request: Request) -> tuple[int, Indices] | None:
+def find_customers(rows: Parsed, chosen: Selection) -> tuple[int, Indices] | None:
     """The column that names the customer, with each row's number: `id`, or else an identifier that repeats.
 
     Of several, as of customers and of their loans, it is the one with the fewest values.
     """
     repeated = [index for index, why in chosen.left_out.items() if why == REPEATED]
-    named = [request.roles["id"]] if "id" in request.roles else repeated
-    found = [(index, read_identities(table.column(index))) for index in sorted(named)]
+    named = [rows.request.roles["id"]] if "id" in rows.request.roles else repeated
+    found = [(index, read_identities(rows.table.column(index))) for index in sorted(named)]
     return min(found, key=lambda own: np.count_nonzero(np.bincount(own[1])), default=None)
 
 
-def _useless(rows: Parsed, contents: Mapping[int, Content], insisted: Collection[int]) -> dict[int, str]:
-    reasons = {
-        index: why
-        for index, content in contents.items()
-        if (
-            why := _why_words_are_useless(content)
-            if isinstance(content, Text)
-            else _why_useless(content, rows)
-        )
-        if index not in insisted or why in (EMPTY, CONSTANT)
-    }
-    if len(reasons) == len(contents):  # With nothing else to go on, 1, 2, 3, … is a measurement.
-        return {index: why for index, why in reasons.items() if why != COUNTER}
-    return reasons
-
-
-def _why_useless(numbers: Measures, rows: Parsed) -> str | None:
-    """The reason to leave out a column of numbers or dates, if there is one."""
-    values = numbers.values
+def _why_useless(content: Content, rows: Parsed) -> str | None:
+    """The reason to leave out a column, if there is one."""
+    if isinstance(content, Text):
+        return _why_words_are_useless(content)
+    values = content.values
     if not values.count():
         return EMPTY
     if is_constant(values) and not values.has_nulls():
         return CONSTANT
     top = values.head(200).drop_nulls()
-    if numbers.format.kind == "date" or not (top == top.floor()).all():
+    if content.format.kind == "date" or not (top == top.floor()).all():
         return None
-    if names_an_identifier(numbers.column):
+    if names_an_identifier(content.column):
         filled = values.drop_nulls()
-        if why := _identifies(numbers.column, filled.n_unique(), len(filled)):
+        if why := _identifies(content.column, filled.n_unique(), len(filled)):
             return why if (filled == filled.floor()).all() else None
     if _counts_rows(values, sum(count for count, _ in rows.table.skipped)):
         return COUNTER

@@ -41,6 +41,11 @@ class Column:
         """The column as a sentence names it."""
         return f"column {self.name!r}" if self.heading else self.name
 
+    @property
+    def place(self) -> str:
+        """The source and the column, as an error begins."""
+        return f"{self.source}, {self.title}"
+
     def fault(self, where: pl.Series, problem: str) -> InputError:
         """The error for the first cell at which `where` holds."""
         index = int(where.arg_true()[0])
