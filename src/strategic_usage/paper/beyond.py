@@ -27,6 +27,7 @@ from strategic_usage.paper.claims import (
     course,
     ends,
     everywhere,
+    of_run,
 )
 from strategic_usage.rules.memory import Discount, SupportOnly, Window
 from strategic_usage.rules.users import BestResponse
@@ -109,12 +110,11 @@ def _outlasting(k: int, memory: Memory) -> Market:
 
 
 def _window_claims(k: int) -> list[Claim]:
-    def period(runs: Runs) -> int | None:
-        outcome = runs[f"k = {k}, {Window(k)}"].outcome
-        return outcome.period if isinstance(outcome, Cycle) and outcome.proved else None
+    def period(run: Run) -> int | None:
+        return run.outcome.period if isinstance(run.outcome, Cycle) and run.outcome.proved else None
 
     return [
-        Claim(f"k = {k}, {Window(k)}: the period of a proved cycle", k + 1, PROVED, period),
+        of_run(f"k = {k}, {Window(k)}", "the period of a proved cycle", k + 1, PROVED, period),
         ends(f"k = {k}, {Window(k + 1)}", ZeroLoss(k + 1), PROVED),
         ends(f"k = {k}, {SupportOnly()}", ZeroLoss(k + 1), PROVED),
     ]

@@ -25,6 +25,8 @@ AUTHORS = "the authors' output"
 OURS = "our reference"
 PROVED = "our proof"
 
+_EXACT = 1e-9
+
 
 @dataclass(frozen=True)
 class Claim:
@@ -34,7 +36,7 @@ class Claim:
     expected: Any
     source: str
     measure: Callable[[Runs], Any]
-    within: float = 1e-9
+    within: float = _EXACT
 
     def holds(self, obtained: Any) -> bool:
         if obtained is None or isinstance(self.expected, str | bool | Outcome):
@@ -67,42 +69,45 @@ class Experiment:
     needs_banknote: bool = False
 
 
+def of_run(
+    case: str, what: str, expected: Any, source: str, measure: Callable[[Run], Any], within: float = _EXACT
+) -> Claim:
+    """Claim what `measure` finds in one case's run."""
+    return Claim(f"{case}: {what}", expected, source, lambda runs: measure(runs[case]), within)
+
+
 def ends(case: str, expected: Outcome, source: str) -> Claim:
     """Claim a run's outcome."""
-    return Claim(f"{case}: outcome", expected, source, lambda runs: runs[case].outcome)
+    return of_run(case, "outcome", expected, source, lambda run: run.outcome)
 
 
 def lasts(case: str) -> Claim:
     """Claim that zero loss is proved, and that every later round bears it out."""
 
-    def measure(runs: Runs) -> bool:
-        run = runs[case]
+    def measure(run: Run) -> bool:
         return isinstance(run.outcome, ZeroLoss) and run.outcome.proved and not run.relapses
 
-    return Claim(f"{case}: zero loss is reached and lasts", True, PAPER, measure)
+    return of_run(case, "zero loss is reached and lasts", True, PAPER, measure)
 
 
 def settles(case: str) -> Claim:
     """Claim zero loss for users who move in turn. One such round proves nothing: some have yet to respond."""
 
-    def measure(runs: Runs) -> bool:
-        run = runs[case]
-        best = BestResponse().choose(
-            run.state.scores, None, run.state.context(run.state.roster, run.state.chance())
-        )
-        late = run.totals["zero_loss"][run.rounds // 2 :]
-        return bool(late.all() and np.allclose(run.state.usage, best.usage))
+    def measure(run: Run) -> bool:
+        last, late = run.state, run.totals["zero_loss"][run.rounds // 2 :]
+        best = BestResponse().choose(last.scores, None, last.context(last.roster, last.chance()))
+        return bool(late.all() and np.allclose(last.usage, best.usage))
 
-    return Claim(f"{case}: the second half is zero-loss, and nobody is left to move", True, PAPER, measure)
+    return of_run(case, "the second half is zero-loss, and nobody is left to move", True, PAPER, measure)
 
 
 def at(case: str, round: int, what: str, expected: Any, source: str, of: Callable[[State], Any]) -> Claim:
     """Claim a value `of` one round's state."""
 
-    def measure(runs: Runs) -> Any:
-        return of(next(islice(runs[case].states(), round, None)))
+    def measure(run: Run) -> Any:
+        return of(next(islice(run.states(), round, None)))
 
-    return Claim(f"{case}: {what} in round {round}", expected, source, measure)
+    return of_run(case, f"{what} in round {round}", expected, source, measure)
 
 
 class Course(NamedTuple):
@@ -146,9 +151,8 @@ _COURSES: WeakKeyDictionary[Run, Course] = WeakKeyDictionary()
 
 def course(run: Run) -> Course:
     if run not in _COURSES:
-        market = run.market
         scores, usage = map(np.array, zip(*((s.scores, s.usage) for s in run.states()), strict=True))
-        _COURSES[run] = Course(scores, usage, market.population.y[:, None], market)
+        _COURSES[run] = Course(scores, usage, run.market.population.y[:, None], run.market)
     return _COURSES[run]
 
 

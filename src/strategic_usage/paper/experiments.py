@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import islice
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -27,24 +28,20 @@ from strategic_usage.paper.claims import (
     ends,
     everywhere,
     lasts,
+    of_run,
     settles,
 )
 from strategic_usage.rules.memory import Discount
+from strategic_usage.run.run import Run
 
 _FIRST_USAGE = [[0.5, 0.5, 0, 1, 0], [0.5, 0.5, 1, 0, 0]]
 _SIZES = (1, 2, 5, 12)
 
+_usage, _zero_loss = attrgetter("usage.T"), attrgetter("zero_loss")
+
 
 def _coefficients(state: Any) -> list[list[float]]:
     return [[*model.weights, model.bias] for model in state.models]
-
-
-def _usage(state: State) -> Any:
-    return state.usage.T
-
-
-def _zero_loss(state: State) -> bool:
-    return state.zero_loss
 
 
 def _five_points(*memories: float) -> dict[str, Any]:
@@ -52,15 +49,12 @@ def _five_points(*memories: float) -> dict[str, Any]:
 
 
 def _converges(case: str) -> list[Claim]:
-    def fifth_user(runs: Runs) -> float:
-        return sum(state.usage[4].sum() for state in runs[case].states())
-
     return [
         ends(case, ZeroLoss(2), PAPER),
         at(case, 0, "usage", _FIRST_USAGE, PAPER, _usage),
         at(case, 1, "usage", _FIRST_USAGE[::-1], PAPER, _usage),
         at(case, 2, "usage", [[0.5, 0.5, 0, 0, 0]] * 2, PAPER, _usage),
-        Claim(f"{case}: the fifth user's total usage", 0, PAPER, fifth_user),
+        of_run(case, "the fifth user's total usage", 0, PAPER, lambda run: course(run).usage[:, 4].sum()),
     ]
 
 
@@ -82,25 +76,23 @@ def _five_points_in_turn(_: object) -> dict[str, Market]:
     }
 
 
-def _counts(case: str, count: Callable[[State], Any], rounds: int) -> Callable[[Runs], list[int]]:
-    return lambda runs: [count(state) for state in islice(runs[case].states(), rounds)]
+def _in_first(rounds: int, of: Callable[[State], Any]) -> Callable[[Run], list[Any]]:
+    return lambda run: [of(state) for state in islice(run.states(), rounds)]
 
 
 def _example_5(n: int) -> list[Claim]:
-    case = f"n = {n}"
-    joined = _counts(case, lambda state: np.count_nonzero(state.usage), n)
+    case, joined = f"n = {n}", _in_first(n, lambda state: np.count_nonzero(state.usage))
     return [
         ends(case, ZeroLoss(n), PAPER),
-        Claim(f"{case}: users in each round", list(range(1, n + 1)), PAPER, joined),
+        of_run(case, "users in each round", list(range(1, n + 1)), PAPER, joined),
     ]
 
 
 def _example_6(m: int) -> list[Claim]:
-    case = f"m = {m}"
-    moved = _counts(case, lambda state: np.isclose(state.scores, -1).sum(), m + 1)
+    case, moved = f"m = {m}", _in_first(m + 1, lambda state: np.isclose(state.scores, -1).sum())
     return [
         ends(case, ZeroLoss(m), PAPER),
-        Claim(f"{case}: services at θ = −1 in each round", list(range(m + 1)), PAPER, moved),
+        of_run(case, "services at θ = −1 in each round", list(range(m + 1)), PAPER, moved),
     ]
 
 
@@ -178,11 +170,12 @@ _SMALL = {
             "shut-out": [
                 ends("s = x", ZeroLoss(0), OURS),
                 at("s = x", 3, "usage", [[1, 0, 0]], OURS, _usage),
-                Claim(
-                    "s = x: share of good users shut out",
+                of_run(
+                    "s = x",
+                    "share of good users shut out",
                     0.5,
                     OURS,
-                    lambda runs: runs["s = x"].summary["good_shut_out"],
+                    lambda run: run.summary["good_shut_out"],
                 ),
             ]
         },
@@ -270,24 +263,21 @@ _BY_SEED: dict[int, tuple[Outcome, Outcome]] = {
 }
 
 
-def _objective(case: str) -> Callable[[Runs], list[float]]:
-    return lambda runs: [
-        -0.5 * (state.usage.sum(axis=1) ** 2).sum() for state in islice(runs[case].states(), 5)
-    ]
+_objective = _in_first(5, lambda state: -0.5 * (state.usage.sum(axis=1) ** 2).sum())
 
 
-def _oscillating(runs: Runs) -> list[int]:
+def _oscillating(run: Run) -> list[int]:
     """The services that still see bad users from round 10 on."""
-    late = runs["p = 0"].history["bad_usage"].to_numpy().reshape(-1, 5)[10:]
+    late = run.history["bad_usage"].to_numpy().reshape(-1, 5)[10:]
     return np.flatnonzero(late.any(axis=0)).tolist()
 
 
-def _first_relapse(case: str) -> Callable[[Runs], int | None]:
-    return lambda runs: min(runs[case].relapses, default=None)
+def _first_relapse(run: Run) -> int | None:
+    return min(run.relapses, default=None)
 
 
-def _zero_loss_span(runs: Runs) -> list[int]:
-    flags = np.flatnonzero(runs["SVC, p = 0.5"].totals["zero_loss"][:22]).tolist()
+def _zero_loss_span(run: Run) -> list[int]:
+    flags = np.flatnonzero(run.totals["zero_loss"][:22]).tolist()
     return [flags[0], flags[-1], len(flags)] if flags else []
 
 
@@ -295,8 +285,8 @@ def _both_sides(*cases: str) -> list[Panel]:
     return [Panel(case, "both-sides") for case in cases]
 
 
-def _bad_usage(case: str, rounds: int | slice) -> Callable[[Runs], Any]:
-    return lambda runs: runs[case].totals["bad_usage"].to_numpy()[rounds]
+def _bad_usage(rounds: int | slice) -> Callable[[Run], Any]:
+    return lambda run: run.totals["bad_usage"].to_numpy()[rounds]
 
 
 def _banknote_in_turn(people: Population) -> dict[str, Market]:
@@ -331,17 +321,13 @@ _BANKNOTE = {
         claims={
             "figure-3": [
                 ends("p = 0", Cycle(10, 2), PAPER),
-                Claim("p = 0: the services that bad users keep visiting", [2, 3], PAPER, _oscillating),
+                of_run("p = 0", "the services that bad users keep visiting", [2, 3], PAPER, _oscillating),
                 ends("p = 0.5", ZeroLoss(5), OURS),
-                Claim(f"p = 0.5: {_OBJECTIVE}", _EXACT_OBJECTIVE, OURS, _objective("p = 0.5"), _ROUNDED),
+                of_run("p = 0.5", _OBJECTIVE, _EXACT_OBJECTIVE, OURS, _objective, _ROUNDED),
             ],
             "four-timesteps": [
-                Claim(
-                    "p = 0.5: bad usage in rounds 0 to 5",
-                    _BAD_USAGE,
-                    OURS,
-                    _bad_usage("p = 0.5", slice(6)),
-                    _ROUNDED,
+                of_run(
+                    "p = 0.5", "bad usage in rounds 0 to 5", _BAD_USAGE, OURS, _bad_usage(slice(6)), _ROUNDED
                 ),
                 at("p = 0.5", 4, "zero loss", False, OURS, _zero_loss),
                 at("p = 0.5", 5, "zero loss", True, OURS, _zero_loss),
@@ -378,21 +364,14 @@ _BANKNOTE = {
         rounds=24,
         claims={
             "relapse": [
-                Claim(
-                    f"{_SVC}: the authors' {_OBJECTIVE}", _AUTHORS_OBJECTIVE, AUTHORS, _objective(_SVC), 0.02
+                of_run(_SVC, f"the authors' {_OBJECTIVE}", _AUTHORS_OBJECTIVE, AUTHORS, _objective, 0.02),
+                of_run(
+                    _SVC, "first, last and number of zero-loss rounds", [5, 20, 16], OURS, _zero_loss_span
                 ),
-                Claim(
-                    f"{_SVC}: first, last and number of zero-loss rounds", [5, 20, 16], OURS, _zero_loss_span
-                ),
-                Claim(f"{_SVC}: first relapse", 21, OURS, _first_relapse(_SVC)),
-                Claim(f"{_SVC}: bad usage in round 21", 129, OURS, _bad_usage(_SVC, 21), 1),
-                Claim(
-                    f"{_SVC}: outcome after 24 rounds",
-                    "unsettled",
-                    OURS,
-                    lambda runs: runs[_SVC].outcome.kind,
-                ),
-                Claim("SVC, p = 0.1: first relapse", 10, OURS, _first_relapse("SVC, p = 0.1")),
+                of_run(_SVC, "first relapse", 21, OURS, _first_relapse),
+                of_run(_SVC, "bad usage in round 21", 129, OURS, _bad_usage(21), 1),
+                of_run(_SVC, "outcome after 24 rounds", "unsettled", OURS, lambda run: run.outcome.kind),
+                of_run("SVC, p = 0.1", "first relapse", 10, OURS, _first_relapse),
             ]
         },
         figures={"relapse": _both_sides(_SVC, "SVC, p = 0.1")},

@@ -25,8 +25,6 @@ from strategic_usage.study.store import write_whole
 
 EXPERIMENTS = experiments.EXPERIMENTS | beyond.EXPERIMENTS
 
-_STATUSES = ("pass", "fail", "skipped")
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Reproduction:
@@ -49,7 +47,8 @@ class Reproduction:
         return sum(claim["status"] == status for claim in self.claims)
 
     def __repr__(self) -> str:
-        return "{} claims pass, {} fail and {} are skipped.".format(*map(self.count, _STATUSES))
+        passed, failed, skipped = map(self.count, ("pass", "fail", "skipped"))
+        return f"{passed} claims pass, {failed} fail and {skipped} are skipped."
 
     @cached_property
     def table(self) -> pl.DataFrame:
@@ -125,8 +124,7 @@ class Reproduction:
         """The differences from the paper, under a sentence that counts them."""
         if not (differences := self.differences):
             return []
-        places = counted(len(differences), "place{s}")
-        return [f"We differ from the paper in {places}.", *differences]
+        return [f"We differ from the paper in {counted(len(differences), 'place{s}')}.", *differences]
 
 
 def reproduce(names: Sequence[str] = (), banknote: str | PathLike[str] | None = None) -> Reproduction:

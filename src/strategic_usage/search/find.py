@@ -114,9 +114,8 @@ def find(
 def _nothing_found(markets: int, inseparable: int) -> str:
     """Say how many markets were judged. The others are counted apart, or they would pass for evidence."""
     judged = f"Markets judged: {markets - inseparable:,}. None qualifies."
-    if not inseparable:
-        return judged
-    return f"{judged} Passed over, as no hard margin could separate their users: {inseparable:,}."
+    passed_over = f"Passed over, as no hard margin could separate their users: {inseparable:,}."
+    return f"{judged} {passed_over}" if inseparable else judged
 
 
 def _check_realisable(market: Market) -> None:
@@ -131,9 +130,8 @@ def _measured(figure: str | Callable[[Run], Any], run: Run) -> float | None:
     """The figure to maximise. Only proved zero loss has a time, as in a sweep."""
     if isinstance(figure, str):
         row = run.row()
-        row["time_to_zero_loss"] = (
-            row["outcome_round"] if row["outcome"] == "zero_loss" and row["proved"] else None
-        )
+        reached = row["outcome"] == "zero_loss" and row["proved"]
+        row["time_to_zero_loss"] = row["outcome_round"] if reached else None
         check_choice("figure", figure, row)
     value = as_number("The figure to maximise", row[figure] if isinstance(figure, str) else figure(run))
     if value is not None and math.isinf(value):
@@ -183,9 +181,8 @@ def _arguments(part: Any, after: int = 0) -> list[str]:
     made = {own.name: own.default_factory() for own in known if callable(own.default_factory)}
     for place, own in enumerate(list(inspect.signature(type(part)).parameters.values())[after:]):
         code = _code(getattr(part, own.name)) if hasattr(part, own.name) else "..."
-        if own.kind not in (own.VAR_POSITIONAL, own.VAR_KEYWORD) and code != _code(
-            made.get(own.name, own.default)
-        ):
+        default = _code(made.get(own.name, own.default))
+        if own.kind not in (own.VAR_POSITIONAL, own.VAR_KEYWORD) and code != default:
             by_position = place == len(arguments) and own.kind != own.KEYWORD_ONLY
             arguments.append(code if by_position else f"{own.name}={code}")
     return arguments

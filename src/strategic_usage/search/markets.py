@@ -6,7 +6,7 @@ favours zeros and repeats, which seldom make a market that does anything.
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from functools import cache
 from random import Random
@@ -176,9 +176,13 @@ class _Reached(Exception):
 
 def best(space: Space, score: Score, *, enough: float, tries: int, seed: int) -> Draft | None:
     """The market with the highest score, or the first whose score is `enough`, shrunk."""
-    with _no_files():
-        highest, leader = _climb(space, score, enough, tries, Random(seed))
-        return _shrunk(space, score, highest, leader) if leader else None
+    with TemporaryDirectory(prefix="hypothesis-") as folder:
+        set_hypothesis_home_dir(folder)  # Its cache stays out of the working folder.
+        try:
+            highest, leader = _climb(space, score, enough, tries, Random(seed))
+            return _shrunk(space, score, highest, leader) if leader else None
+        finally:
+            set_hypothesis_home_dir(None)
 
 
 def _climb(space: Space, score: Score, enough: float, tries: int, random: Random) -> tuple[float, bytes]:
@@ -243,14 +247,3 @@ def _varied(original: bytes, random: Random) -> bytes:
     for place in random.choices(range(len(varied)), k=_BYTES_CHANGED):
         varied[place] = random.getrandbits(8)
     return bytes(varied)
-
-
-@contextmanager
-def _no_files() -> Iterator[None]:
-    """Keep Hypothesis's cache out of the working folder."""
-    with TemporaryDirectory(prefix="hypothesis-") as folder:
-        set_hypothesis_home_dir(folder)
-        try:
-            yield
-        finally:
-            set_hypothesis_home_dir(None)

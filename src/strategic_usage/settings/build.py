@@ -100,7 +100,9 @@ def longest_delay(cells: Sequence[Settings]) -> int:
 def check_period(population: Population, cells: Sequence[Settings]) -> None:
     """Refuse a setting that counts periods if the reader chose their length, and it is not a month."""
     profile, calendar = population.origin.profile, population.origin.calendar
-    for own in _each_service(cells) if profile and profile.guessed and calendar else ():
+    if not (profile and profile.guessed and calendar):
+        return
+    for own in _each_service(cells):
         counts_periods = {
             "delay": own.delay,
             "memory": isinstance(spelling.memory(own.memory), Window),
@@ -109,7 +111,7 @@ def check_period(population: Population, cells: Sequence[Settings]) -> None:
             "register_expiry": own.register_expiry,
             "rounds": own.rounds,
         }
-        if calendar and (names := [name for name, counts in counts_periods.items() if counts]):
+        if names := [name for name, counts in counts_periods.items() if counts]:
             raise InputError(
                 f"The dates suit a period of a {calendar.unit}, so {listed(names)} would count "
                 f"{calendar.unit}s. Say which you mean: give --period {calendar.unit}, or --period month."
@@ -214,17 +216,14 @@ def _market(population: Population, given: Settings, used: set[str]) -> Market:
     services = _services(population, given, stakes, used, sized=spelling.heeds_sizes(rule))
     can_learn_from_others = count > 1 and not all(service.sees_everyone for service in services)
     usual_holdout = 0.0 if replay or all(service.learner.exact for service in services) else _HOLDOUT
+    usual_arrivals = Replay() if replay else None
     some_stay_away = not replay and settings.active != 1
     return Market(
         population,
         services,
         spelling.users(rule, settings, services),
         pools=spelling.pools(settings.pool, count) if can_learn_from_others else (),
-        arrivals=Arrivals(settings.active, settings.turnover)
-        if some_stay_away
-        else Replay()
-        if replay
-        else None,
+        arrivals=Arrivals(settings.active, settings.turnover) if some_stay_away else usual_arrivals,
         comeback=spelling.comeback(settings, population),
         gaming=spelling.gaming(settings, population),
         register=spelling.register(settings),
@@ -301,10 +300,9 @@ def _refuse_unused(settings: Settings, stated: Collection[str], used: set[str], 
         asked |= {f"override.{j}.{name}": name for name in own}
     for key, name in asked.items():
         if key not in used and name not in ("override", "name"):
-            overridden = key == name and all(name in settings.overrides(j) for j in range(settings.services))
-            why = (
-                "every service overrides it" if overridden else f"it needs {_FIELDS[name].metadata['needs']}"
-            )
+            why = f"it needs {_FIELDS[name].metadata['needs']}"
+            if key == name and all(name in settings.overrides(j) for j in range(settings.services)):
+                why = "every service overrides it"
             raise InputError(f"The setting {key} has no effect {where}: {why}.")
 
 

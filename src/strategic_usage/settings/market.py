@@ -27,21 +27,16 @@ _LARGEST_WHOLE_NUMBER = 2**63 - 1
 
 
 def _setting(
-    heading: str,
-    default: Any,
-    metavar: str,
-    help: str,
-    *,
-    needs: str = "",
-    repeats: Literal["columns", "values"] | None = None,
+    heading: str, default: Any, metavar: str, help: str, *, needs: str = "", repeats: bool = False
 ) -> Any:
     """Declare a field that is also a flag, which `--help` lists under `heading`.
 
     Args:
         needs: What a market must have for it to matter. This only words a refusal, and decides nothing.
-        repeats: Its flag may be repeated. Commas separate "columns" too, but "values" may hold one.
+        repeats: Its flag may be repeated. So may any that takes COLUMNS, which commas separate too.
     """
-    metadata = {"heading": heading, "metavar": metavar, "help": help, "needs": needs, "repeats": repeats}
+    several = "columns" if metavar == "COLUMNS" else "values" if repeats else None
+    metadata = {"heading": heading, "metavar": metavar, "help": help, "needs": needs, "repeats": several}
     return field(default=default, metadata=metadata)
 
 
@@ -96,22 +91,18 @@ class Reading(Validated):
     """The arguments of `read_population`. Whoever knows the model may choose `prepare` where it is None."""
 
     label: ColumnName | None = _table(None, "COLUMN", "The label's column: a name, or a position from 1.")
-    good: Any = _table(None, "VALUE", "The label of a good user. Repeat it for several.", repeats="values")
+    good: Any = _table(None, "VALUE", "The label of a good user. Repeat it for several.", repeats=True)
     bad: Any = _table(
-        None, "VALUE", "The label of a bad user. Rows with any other label are skipped.", repeats="values"
+        None, "VALUE", "The label of a bad user. Rows with any other label are skipped.", repeats=True
     )
-    drop: tuple[ColumnName, ...] = _table((), "COLUMNS", "Columns to leave out.", repeats="columns")
-    features: tuple[ColumnName, ...] | None = _table(
-        None, "COLUMNS", "The only columns to use.", repeats="columns"
-    )
+    drop: tuple[ColumnName, ...] = _table((), "COLUMNS", "Columns to leave out.")
+    features: tuple[ColumnName, ...] | None = _table(None, "COLUMNS", "The only columns to use.")
     categories: tuple[ColumnName, ...] = _table(
-        (), "COLUMNS", "Columns that hold categories, not quantities.", repeats="columns"
+        (), "COLUMNS", "Columns that hold categories, not quantities."
     )
-    missing: Any = _table(
-        (), "VALUE", "A cell that stands for a gap, such as -9 or Exempt.", repeats="values"
-    )
+    missing: Any = _table((), "VALUE", "A cell that stands for a gap, such as -9 or Exempt.", repeats=True)
     trust: tuple[ColumnName, ...] = _table(
-        (), "COLUMNS", "Columns that look like leaks or mistakes, and are not.", repeats="columns"
+        (), "COLUMNS", "Columns that look like leaks or mistakes, and are not."
     )
     group: ColumnName | None = _table(None, "COLUMN", "Split the results by this column.")
     id: ColumnName | None = _table(None, "COLUMN", "Rows with the same value here are one customer.")
@@ -137,10 +128,7 @@ class Reading(Validated):
     )
     amount: ColumnName | None = _stakes(None, "COLUMN", "Scale each user's gain or cost by this column.")
     skip: tuple[ColumnName, ...] = _stakes(
-        (),
-        "COLUMNS",
-        "Skip the rows whose amount, gain, cost or weight in these is unusable.",
-        repeats="columns",
+        (), "COLUMNS", "Skip the rows whose amount, gain, cost or weight in these is unusable."
     )
     gain: Stake = None  # The flags are those of `Settings`.
     cost: Stake = None
@@ -231,14 +219,14 @@ class Settings(Validated):
         needs="users = whole-loans, and an override that sets one of several services apart",
     )
     override: dict[int, dict[str, Any]] | None = _market(
-        None, "J.KEY=VALUE", "Set one service apart, as in 0.memory=everything.", repeats="values"
+        None, "J.KEY=VALUE", "Set one service apart, as in 0.memory=everything.", repeats=True
     )
     pool: str | tuple[str, ...] | tuple[tuple[int, ...], ...] = _market(
         "none",
         "POOLS",
         "Who shares records: none, all, or services from 0, as in 0+1,2+3.",
         needs="two or more services, one of which does not see everyone",
-        repeats="values",
+        repeats=True,
     )
     register: str | tuple[int, ...] = _market(
         "none", "MEMBERS", "Who shares a list of bad identities: none, all, or services, as in 0+1."
@@ -290,7 +278,6 @@ class Settings(Validated):
         "COLUMNS",
         "The columns that can be changed or copied; all by default.",
         needs="gaming_cost or mimicry",
-        repeats="columns",
     )
     comeback: float | None = _fighting(
         None, "CHANCE", "The chance that a bad applicant applies again in the next period.", needs="a replay"

@@ -301,8 +301,8 @@ def is_installed(module: str | None) -> bool:
     if module is None or module == "__main__" or module not in sys.modules:
         return False
     if file := getattr(sys.modules[module], "__file__", None):
-        return module.partition(".")[0] == "strategic_usage" or _is_installed_file(file)
-    return module.partition(".")[0] in sys.stdlib_module_names
+        return _package(module) == "strategic_usage" or _is_installed_file(file)
+    return _package(module) in sys.stdlib_module_names
 
 
 @cache

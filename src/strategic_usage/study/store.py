@@ -66,7 +66,7 @@ def load(folder: Location) -> Results:
     if "tables" not in manifest:
         release = ", with release 0.1.0," if manifest["format"] == 1 else ""
         raise InputError(f"The results in {path} are unfinished; the same command{release} will resume them.")
-    results = Results(manifest["kind"], manifest["about"], _read_tables(path, manifest))
+    results = _read_results(path, manifest)
     with _nothing_missing(path):
         if missing := [key for key in _ALWAYS_ABOUT if key not in results.about]:
             raise KeyError(missing[0])
@@ -191,7 +191,7 @@ class Folder:
         manifest = _read_manifest(self.path)
         if "tables" in manifest:
             with suppress(InputError):
-                return Results(manifest["kind"], manifest["about"], _read_tables(self.path, manifest))
+                return _read_results(self.path, manifest)
         return None
 
     def finish(self, results: Results, *, keep_parts: bool = False) -> None:
@@ -293,12 +293,13 @@ def _read_table(path: Path, expected: str | None) -> pl.DataFrame:
     raise InputError(f"The stored table {path} is missing or damaged ({cause}).")
 
 
-def _read_tables(folder: Path, manifest: Mapping[str, Any]) -> dict[str, pl.DataFrame]:
+def _read_results(folder: Path, manifest: Mapping[str, Any]) -> Results:
     names = manifest["tables"]
     checksums = dict.fromkeys(names) if manifest["format"] == 1 else manifest.get("sha256", {})
     if manifest["format"] > 1 and manifest.get(_OWN_CHECKSUM) != _checksum_of_manifest(manifest):
         raise InputError(f"{folder / MANIFEST} is damaged or was edited (its checksum does not match).")
-    return {name: _read_table(folder / f"{name}.parquet", checksums.get(name, "none")) for name in names}
+    tables = {name: _read_table(folder / f"{name}.parquet", checksums.get(name, "none")) for name in names}
+    return Results(manifest["kind"], manifest["about"], tables)
 
 
 def _from_format_1(results: Results) -> Results:

@@ -16,10 +16,7 @@ from strategic_usage.study.grid import Grid, seed_list
 from strategic_usage.study.sweep import check_ranking, checked_traces
 
 _GENERATORS: dict[str, Callable[..., Population]] = {
-    "marketplace": marketplace,
-    "separable": separable,
-    "noisy": noisy,
-    "drifting": drifting,
+    make.__name__: make for make in (marketplace, separable, noisy, drifting)
 }
 _AT_THE_TOP = ("seeds", "rank_by", "trace")
 _LISTS = ("pool", "register", "movable")  # One value of each of these settings can be a list.
@@ -47,15 +44,15 @@ def read_study(path: Path) -> Study:
         check_choice("key", key, (*_AT_THE_TOP, "data", "market", "vary"))
         if key not in _AT_THE_TOP and not isinstance(value, dict):
             raise InputError(f"In {path.name}, {key} must be a table, headed [{key}].")
-    data, vary = content.get("data", {}), _dotted(content.get("vary", {}))
+    data, market, vary = content.get("data", {}), content.get("market", {}), _dotted(content.get("vary", {}))
     for key in data:
         check_choice("key of [data]", key, ["path", "periods", *_GENERATORS, *asdict(Reading())])
-    for key, value in content.get("market", {}).items():
+    for key, value in market.items():
         if key in _AT_THE_TOP:
             raise InputError(f"In {path.name}, {key} goes at the top, above [data].")
         if isinstance(value, list) and key not in _LISTS:
             raise InputError(f"In {path.name}, {key} has a list of values, which goes under [vary].")
-    if twice := sorted(_dotted(content.get("market", {})).keys() & vary.keys()):
+    if twice := sorted(_dotted(market).keys() & vary.keys()):
         raise InputError(
             f"In {path.name}, {twice[0]} has no effect under [market], since [vary] sets it too."
         )
@@ -67,7 +64,7 @@ def read_study(path: Path) -> Study:
             f"The [data] of {path.name} needs either a path, or only a generator with its number of users "
             "and any periods, as in marketplace = 400."
         )
-    reading, settings = Reading().changed(data), Settings().changed(content.get("market", {}))
+    reading, settings = Reading().changed(data), Settings().changed(market)
     seeds, rank_by = seed_list(content.get("seeds", 30)), content.get("rank_by")
     check_ranking(rank_by, metrics=())
     trace = checked_traces(content.get("trace"))
@@ -79,7 +76,7 @@ def read_study(path: Path) -> Study:
     else:
         population = with_preparation(reading, cells).read(path.parent / table)
     # Only the file shows that a setting was spelled out with its default value.
-    markets = build_markets(population, cells, stated=[*content.get("market", {}), *vary])
+    markets = build_markets(population, cells, stated=[*market, *vary])
     return Study(markets[0].population, settings, vary, seeds, rank_by, trace)
 
 
@@ -87,7 +84,6 @@ def _dotted(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """Flatten nested tables into dotted keys, as TOML nests `override.0.memory`."""
     flat: dict[str, Any] = {}
     for key, value in table.items():
-        flat |= (
-            _dotted(value, f"{prefix}{key}.") if value and isinstance(value, dict) else {prefix + key: value}
-        )
+        is_table = value and isinstance(value, dict)
+        flat |= _dotted(value, f"{prefix}{key}.") if is_table else {prefix + key: value}
     return flat
