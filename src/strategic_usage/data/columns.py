@@ -101,9 +101,8 @@ class Text:
 
     def sizes(self, words: pl.Series) -> dict[str, int]:
         """The number of rows for each of the spellings' `words`, in sorted order."""
-        return dict(
-            pl.DataFrame({"word": words, "rows": self.counts}).group_by("word").sum().sort("word").rows()
-        )
+        tally = pl.DataFrame({"word": words, "rows": self.counts})
+        return dict(tally.group_by("word").sum().sort("word").rows())
 
     def names(self, words: pl.Series) -> dict[str, str]:
         """The commonest spelling of each of the spellings' `words`."""
@@ -321,8 +320,10 @@ def read_contents(
         column = columns[index]
         if index not in texts and (kind := typed_kind(column)):
             return _reconsidered(Format(kind, usual[kind]).read(column))
-        if not (found := readings.get(index)) or _has_padded_codes(found.text) or _has_mixed_codes(found):
+        if not (found := readings.get(index)) or _has_padded_codes(found.text):
             return texts[index]
+        if found.kind == "number" and found.strays.any() and _matches(_CODE, column):
+            return texts[index]  # The words are more codes, as K1A 0B1 is under a name like `zip`.
         convention = found.proven or usual[found.kind] or _customary(found, table.separator)
         return _reconsidered(_parsed(found, Format(found.kind, convention)))
 
@@ -367,11 +368,6 @@ def _has_padded_codes(text: Text) -> bool:
         and spellings.str.len_chars().n_unique() == 1
         and _repeat(text.column.cells.drop_nulls())
     )
-
-
-def _has_mixed_codes(found: Readings) -> bool:
-    """Whether words among the numbers are more codes, as K1A 0B1 is under a name like `zip`."""
-    return found.kind == "number" and found.strays.any() and _matches(_CODE, found.text.column)
 
 
 def _repeat(values: pl.Series) -> bool:

@@ -87,7 +87,7 @@ class Timeline:
         if _span(distinct, unit) > MOST_PERIODS:
             raise InputError(f"{where}: over {MOST_PERIODS:,} {unit}s, so give a longer --period.")
         numbers = _numbered(np.arange(distinct[0], distinct[-1] + 1), unit)
-        self.unit, self.guessed = unit, not (asked or is_numbered or unit == "month")
+        self.unit, self.guessed = unit, asked is None and not is_numbered and unit != "month"
         self.first, self.periods = int(numbers[0]), (numbers - numbers[0])[self.days - distinct[0]]
         first_day = _first_days(numbers[0], unit).astype("datetime64[D]").item()
         self.calendar = None if is_numbered else Calendar(first_day, unit)
@@ -133,10 +133,8 @@ class Timeline:
         is_numbered = self.calendar is None
         precision = "day" if is_numbered else _precision(distinct)  # A date may stand for its whole month.
         stands_for = _numbered(distinct, precision)
-        lows, highs = (
-            np.r_[start, _first_days(stands_for + 1, precision)],
-            np.r_[_first_days(stands_for, precision), stop],
-        )
+        lows = np.r_[start, _first_days(stands_for + 1, precision)]
+        highs = np.r_[_first_days(stands_for, precision), stop]
         whole: Unit = "day" if is_numbered else "week" if np.ptp(distinct) < _SHORT_HISTORY else "month"
         is_long = _numbered(highs, whole) - _numbered(lows - 1, whole) > 1
         is_long[[0, -1]] = (highs - lows)[[0, -1]] > _LONG_WEEKEND

@@ -127,7 +127,9 @@ class RankedNumber:
         flagged = knots[sorted(common[: len(knots) - 1 - curves])].tolist()
         flags_gaps = users - filled >= FEWEST_DESCRIBED
 
-        shown = census.names({value: _shown(value, measures) for value in flagged}, measures.values)
+        is_date = measures.format.kind == "date"
+        spelled = {v: str(date(1970, 1, 1) + timedelta(v)) if is_date else f"{v:.12g}" for v in flagged}
+        shown = census.names(spelled, measures.values)
         names = [name, f"{name} is far from the middle"][:curves] + [f"{name}={value}" for value in shown]
         if flags_gaps:
             names.append(f"{name} is missing")
@@ -197,10 +199,6 @@ def _set_apart(knots: Floats, is_common: Mask) -> list[int]:
         if abs(values[k + 1] - values[k]) > 2 * usual:
             return [place for place in common if place <= k]
     return []
-
-
-def _shown(value: float, measures: Measures) -> str:
-    return str(date(1970, 1, 1) + timedelta(value)) if measures.format.kind == "date" else f"{value:.12g}"
 
 
 @dataclass(frozen=True)

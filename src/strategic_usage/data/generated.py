@@ -1,7 +1,5 @@
 """Populations that need no file."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from strategic_usage.core.arrays import Floats, Indices, Mask
@@ -28,9 +26,7 @@ def marketplace(users: int = 400, seed: int = 0, *, periods: int | None = None) 
     radius = np.where(good, np.sqrt(rng.uniform(0, 1, users)), rng.uniform(1.1, 2.1, users))
     x = np.column_stack([radius * np.cos(angle), radius * np.sin(angle)])
     names = ("price against the usual", "delivery time against the usual")
-    return _population(
-        x, good, seed, _dealt(users, periods, rng), classes=("sellers", "scammers"), names=names
-    )
+    return _population(x, good, seed, _dealt(users, periods, rng), ("sellers", "scammers"), names)
 
 
 def separable(
@@ -125,9 +121,8 @@ def _population(
     good: Mask,
     seed: int,
     periods: Indices | None,
-    *,
     classes: tuple[str, str] = ("good", "bad"),
-    names: Sequence[str] | None = None,
+    names: tuple[str, ...] | None = None,
 ) -> Population:
     counts = f"{good.sum():,} {classes[0]} and {(~good).sum():,} {classes[1]}"
     note = f"Generated {len(x):,} users with seed {seed}: {counts}."

@@ -308,10 +308,9 @@ def _is_leak(parts: Floats, good: Mask, auc_of_fewer: float) -> bool:
     if auc_of_fewer < _STRONG_AUC:
         return True
     cancel = score.std() < parts.std(axis=1).max()
-    needs_each = auc_of_fewer < _EXCELLENT_AUC
-    return (cancel and needs_each) or (
-        len(parts) == 2 and _sorts_nearly_everyone(*_up_to_each_threshold(score, good))
-    )
+    if cancel and auc_of_fewer < _EXCELLENT_AUC:
+        return True
+    return len(parts) == 2 and _sorts_nearly_everyone(*_up_to_each_threshold(score, good))
 
 
 def _fitted_parts(blocks: Sequence[Floats], good: Mask, refits: int) -> Floats:

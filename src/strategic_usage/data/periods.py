@@ -74,22 +74,17 @@ def period_table(population: Population, delay: int = 0) -> pl.DataFrame:
             "auc": np.r_[aucs, np.full(len(firsts) - len(aucs), np.nan)],
         }
     spans = [range(first, first + length) for first, length in zip(firsts.tolist(), lengths, strict=True)]
-    return pl.DataFrame(
-        {
-            "period": firsts,
-            "periods": lengths,
-            "name": [origin.span_name(span) for span in spans],
-            "date": pl.Series(
-                [origin.calendar and origin.calendar.start(s[0]) for s in spans], dtype=pl.Date
-            ),
-            **{name: np.where(is_hidden, np.nan, values) for name, values in figures.items()},
-            "left_out": pl.Series(
-                [next((left_out[t] for t in span if left_out[t] != GAP), GAP) for span in spans],
-                dtype=pl.String,
-            ),
-        },
-        nan_to_null=True,
-    )
+    dates = [origin.calendar and origin.calendar.start(span[0]) for span in spans]
+    reasons = [next((left_out[t] for t in span if left_out[t] != GAP), GAP) for span in spans]
+    columns = {
+        "period": firsts,
+        "periods": lengths,
+        "name": [origin.span_name(span) for span in spans],
+        "date": pl.Series(dates, dtype=pl.Date),
+        **{name: np.where(is_hidden, np.nan, values) for name, values in figures.items()},
+        "left_out": pl.Series(reasons, dtype=pl.String),
+    }
+    return pl.DataFrame(columns, nan_to_null=True)
 
 
 def _trials(population: Population, delay: int, since: int, window: int | None) -> list[Trial]:

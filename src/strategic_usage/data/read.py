@@ -210,13 +210,11 @@ def _parse(
     )
     if find_date:
         date = find_application_date({k: contents[k] for k in sorted(request.spare & needed)})
-    if date is not None and not (
-        isinstance(own := contents.get(date), Measures) and own.format.kind == "date"
-    ):
+    own = None if date is None else contents.get(date)
+    if date is not None and not (isinstance(own, Measures) and own.format.kind == "date"):
         contents[date] = read_days(table.column(date), dates, decimal)
-    rows = Parsed(
-        table, request, labels, labels.is_good[~(labels.is_empty | labels.is_other)], contents, date
-    )
+    good = labels.is_good[~(labels.is_empty | labels.is_other)]
+    rows = Parsed(table, request, labels, good, contents, date)
     for role, index in sizes.items():
         unusable = unusable_rows(role, rows.contents[index], request, rows.good)
         rows = rows.without(unusable, f"row{{s}} with an unusable {role}")
@@ -232,9 +230,8 @@ def _in_periods(rows: Parsed, whole: Table, date: int, period: Unit | None) -> P
     body = without_strays(np.r_[days, outcomeless["day"].to_numpy()])
     rows = rows.without((days < body.start) | (days >= body.stop), "row{s} dated far from the others")
     outcomeless = outcomeless.filter(pl.col("day").is_between(body[0], body[-1]))
-    return replace(
-        rows, timeline=Timeline(cast(Measures, rows.contents[date]), period), outcomeless=outcomeless
-    )
+    timeline = Timeline(cast(Measures, rows.contents[date]), period)
+    return replace(rows, timeline=timeline, outcomeless=outcomeless)
 
 
 def _encoder(rows: Parsed, chosen: Selection, missing: tuple[str, ...]) -> Encoder:

@@ -168,9 +168,8 @@ def _identifies(column: Column, distinct: int, rows: int) -> str | None:
     name = column.name.lower()
     has_few_rows_each = rows < _ENOUGH_ROWS * distinct
     if distinct > _ENOUGH_ROWS and (has_few_rows_each or _CUSTOMER.fullmatch(name)):
-        return (
-            REPEATED if distinct < _MOSTLY_DISTINCT * rows and not _NO_CUSTOMER.search(name) else IDENTIFIER
-        )
+        repeats = distinct < _MOSTLY_DISTINCT * rows
+        return REPEATED if repeats and not _NO_CUSTOMER.search(name) else IDENTIFIER
     return IDENTIFIER if 2 * distinct > rows > 2 else None
 
 
@@ -182,9 +181,8 @@ def _is_serial(values: pl.Series, days: Indices) -> bool:
     by_number = days[::step][is_filled][numbers[is_filled].argsort()]
     if len(by_number) < _ENOUGH_ROWS or not np.ptp(by_number):
         return False
-    return bool(
-        np.corrcoef(by_number, np.sort(by_number))[0, 1] > _IN_STEP and 2 * values.n_unique() > values.count()
-    )
+    correlation = np.corrcoef(by_number, np.sort(by_number))[0, 1]
+    return bool(correlation > _IN_STEP and 2 * values.n_unique() > values.count())
 
 
 def _counts_rows(values: pl.Series, skipped_rows: int) -> bool:

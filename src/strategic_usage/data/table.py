@@ -155,9 +155,8 @@ def from_objects(cells: Sequence[Any]) -> pl.Series:
     if kinds != {bool} and all(issubclass(kind, Real | Decimal) for kind in kinds):
         return from_objects([None if cell is None else float(cell) for cell in cells])
     if all(issubclass(kind, timedelta | time) for kind in kinds):
-        return pl.Series(
-            [None if cell is None else _duration(cell) for cell in cells], dtype=pl.Duration("us")
-        )
+        durations = [None if cell is None else _duration(cell) for cell in cells]
+        return pl.Series(durations, dtype=pl.Duration("us"))
     return pl.Series([_spelled(cell) for cell in cells], dtype=pl.String)
 
 
