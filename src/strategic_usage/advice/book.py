@@ -25,6 +25,7 @@ from strategic_usage.core.parts import random_stream
 from strategic_usage.core.population import Population
 from strategic_usage.engine.market import Market, Service
 from strategic_usage.learners.cross_validation import shuffled
+from strategic_usage.rules.gates import Register
 from strategic_usage.rules.users import MOST_COPIES
 from strategic_usage.settings.build import build_markets, check_period, first_retraining, longest_delay
 from strategic_usage.settings.market import Settings
@@ -66,7 +67,6 @@ class Clock:
 
     def windows(self, periods: int, delay: int) -> list[int]:
         """The windows to try in a history: round lengths of time or, failing those, shares of the table."""
-
         longest = 2 / 3 * (periods - delay)  # A longer one is much like keeping everything.
 
         def fitting(lengths: Sequence[float]) -> list[int]:
@@ -103,6 +103,16 @@ class Book:
     @property
     def us(self) -> Service:
         return self.market.services[0]
+
+    @property
+    def register(self) -> Register:
+        assert isinstance(self.market.register, Register)
+        return self.market.register
+
+    @property
+    def register_members(self) -> set[int]:
+        """The services that the analyst has put on a register."""
+        return set() if self.settings.register == "none" else set(self.register.members or ())
 
     @property
     def dated(self) -> bool:

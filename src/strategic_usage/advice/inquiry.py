@@ -9,15 +9,7 @@ import numpy as np
 
 from strategic_usage.advice.book import Book
 from strategic_usage.advice.evidence import log_ratio
-from strategic_usage.advice.replays import (
-    AUDITED,
-    EVERYTHING,
-    Policy,
-    Replays,
-    can_infer,
-    measured_rounds,
-    register_members,
-)
+from strategic_usage.advice.replays import AUDITED, EVERYTHING, Policy, Replays, can_infer, measured_rounds
 from strategic_usage.core.errors import InputError
 from strategic_usage.data.periods import out_of_time_skill
 from strategic_usage.learners.cross_validation import Skill, cross_validate
@@ -156,7 +148,7 @@ def alternatives(
     if book.feedback.any() or us.size < book.table_size:
         whose = "your declines" if book.covers == "book" else "all the market's applicants"
         yield "outcomes", f"learn how {whose} turned out", Policy(advice.memory, 0.0, "see all")
-    if book.bad_applicants_return and 0 not in register_members(book):
+    if book.bad_applicants_return and 0 not in book.register_members:
         yield "register", "join a fraud register", advice._replace(change="register")
 
 

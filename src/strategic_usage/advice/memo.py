@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from strategic_usage.advice.book import Book
 from strategic_usage.advice.inquiry import FEWEST_DECLINED, WINDOWS_AND_WEIGHTS
-from strategic_usage.advice.replays import EVERYTHING, Policy, can_infer, register_members
+from strategic_usage.advice.replays import EVERYTHING, Policy, can_infer
 from strategic_usage.core.english import listed, quoted
 from strategic_usage.report.advice_findings import Basis, Findings, LaterDate
 from strategic_usage.report.advice_tables import money, money_with_interval
@@ -133,7 +133,7 @@ def _stated(book: Book) -> Iterator[str]:
         yield f"you approve the best {us.approval_rate * 100:g}%"
     if us.audit:
         yield f"you approve {us.audit * 100:g}% of declines at random"
-    if 0 in register_members(book):
+    if 0 in book.register_members:
         yield "you are on a fraud register"
     if ours.comeback:
         yield f"{ours.comeback * 100:g}% of bad applicants come back"

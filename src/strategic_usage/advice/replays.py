@@ -14,7 +14,6 @@ from strategic_usage.core.arrays import Floats
 from strategic_usage.engine.market import Market, Schedule, Service
 from strategic_usage.engine.round import play, step
 from strategic_usage.engine.state import State
-from strategic_usage.rules.gates import Register
 from strategic_usage.rules.users import WholeLoans
 from strategic_usage.settings import spelling
 from strategic_usage.study.store import Folder
@@ -50,46 +49,32 @@ def can_infer(service: Service) -> bool:
     return service.learner.probabilistic and service.learner.soft_labels and not service.sees_everyone
 
 
-def register_members(book: Book) -> set[int]:
-    """The services that the analyst has put on a register."""
-    register = book.market.register
-    assert isinstance(register, Register)
-    return set() if book.settings.register == "none" else set(register.members or ())
-
-
 def market_for(book: Book, policy: Policy, seed: int) -> Market:
     """The market in which we follow a policy: alone, or beside competitors."""
     everyone = range(len(book.market.services))
-    us, pools, members = _us(book, policy), book.market.pools, register_members(book)
+    us, pools, members = _us(book, policy), book.market.pools, book.register_members
     rivals = [_rival(book, j, policy.rivals) for j in everyone[1:]] if policy.rivals else []
     if policy.change == "register":
         members = {0, *(members or everyone)}
     # Equal rivals who learn from the same rows have the same model, and are played as one lender.
     equal = all(replace(rival, name=rivals[0].name) == rivals[0] for rival in rivals[1:])
-    if (
-        rivals
-        and equal
-        and book.covers == "book"
-        and not pools
-        and len({j in members for j in everyone[1:]}) == 1
-    ):
+    same_register = len({j in members for j in everyone[1:]}) == 1
+    if rivals and equal and same_register and book.covers == "book" and not pools:
         rivals = [replace(rivals[0], size=len(rivals) * rivals[0].size)]
     services, members = [us, *rivals], {j for j in members if j <= len(rivals)}
-    assert isinstance(book.market.register, Register)
     return replace(
         book.market,
         population=book.tables[seed],
         services=services,
         choice=WholeLoans(sum(service.size for service in services) / book.table_size),
         pools=pools if rivals else (),
-        register=replace(book.market.register, members=sorted(members)) if members else None,
+        register=replace(book.register, members=sorted(members)) if members else None,
     )
 
 
 def _us(book: Book, policy: Policy) -> Service:
-    us = book.us
-    us = replace(us, memory=us.memory if policy.memory == "today" else spelling.memory(policy.memory))
-    us = replace(us, infer=policy.infer)
+    memory = book.us.memory if policy.memory == "today" else spelling.memory(policy.memory)
+    us = replace(book.us, memory=memory, infer=policy.infer)
     match policy.change:
         case "see all":
             return replace(us, sees_everyone=True, audit=0.0)

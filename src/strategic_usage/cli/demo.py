@@ -74,14 +74,11 @@ def demo(out: Out = None) -> None:
 def first_act(people: "su.Population") -> dict[str, "su.Run"]:
     """Play the same marketplace without memory and with it."""
     learner = su.HardMargin(su.RBF(_GAMMA))
-    return {
-        name: su.simulate(
-            su.Market(people, [su.Service(learner, su.Discount(p))] * _PLATFORMS),
-            _FIRST_ACT_ROUNDS,
-            stop_early=False,
-        )
-        for name, p in _DISCOUNTS.items()
-    }
+    runs = {}
+    for name, p in _DISCOUNTS.items():
+        market = su.Market(people, [su.Service(learner, su.Discount(p))] * _PLATFORMS)
+        runs[name] = su.simulate(market, _FIRST_ACT_ROUNDS, stop_early=False)
+    return runs
 
 
 def second_act(feature_names: Sequence[str]) -> "su.Run":

@@ -3,7 +3,7 @@
 import csv
 import inspect
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import Field, fields
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,7 +15,6 @@ from strategic_usage.settings.market import Reading, Settings
 
 _SETTINGS = {setting.name: setting for setting in (*fields(Reading), *fields(Settings))}
 _REQUIRED = ("label", "good")
-
 
 Command = Callable[..., None]
 USUAL, RUNNING = "Usual options", "Running"
@@ -49,9 +48,7 @@ def takes_settings(
 
     def decorate(command: Command) -> Command:
         own = [p for p in inspect.signature(command).parameters.values() if p.kind is not p.VAR_KEYWORD]
-        options = [
-            _option(_SETTINGS[name], name in usual, name in refused, reworded.get(name)) for name in _SETTINGS
-        ]
+        options = [_option(name, name in usual, name in refused, reworded.get(name)) for name in _SETTINGS]
         command.__signature__ = inspect.Signature([*own, *options])  # type: ignore[attr-defined]
         command.__annotations__ |= {option.name: option.annotation for option in options}
         return command
@@ -64,7 +61,9 @@ def stated(flags: dict[str, Any]) -> dict[str, Any]:
     given = {name: value for name, value in flags.items() if value not in (None, False, [])}
     for name, value in given.items():
         if _SETTINGS[name].metadata.get("repeats") == "columns":
-            given[name] = [column for listed in value for column in _columns(listed)]
+            # Each is a list with commas, in which a name that holds one goes in double quotes.
+            rows = (next(csv.reader([listed], skipinitialspace=True), []) for listed in value)
+            given[name] = [column for row in rows for column in row]
     return given
 
 
@@ -83,28 +82,22 @@ def parse(flags: dict[str, Any]) -> tuple[Reading, Settings]:
     return Reading(**reading), Settings().changed(given)
 
 
-def _columns(listed: str) -> list[str]:
-    """Split a list of columns at its commas; a name that holds one goes in double quotes."""
-    return next(csv.reader([listed], skipinitialspace=True), [])
-
-
-def _option(setting: Field[Any], usual: bool, hidden: bool, reworded: str | None) -> inspect.Parameter:
+def _option(name: str, usual: bool, hidden: bool, reworded: str | None) -> inspect.Parameter:
+    setting, required = _SETTINGS[name], name in _REQUIRED
     repeats, help = setting.metadata.get("repeats"), setting.metadata["help"]
     kind = bool if setting.default is False else list[str] | None if repeats else str | None
     if kind is not bool and setting.default not in (None, ()):
         help += f"  [default: {setting.default}]"
     option = typer.Option(
-        f"--{setting.name.replace('_', '-')}",
+        f"--{name.replace('_', '-')}",
         metavar=setting.metadata["metavar"] or None,
         help=reworded or help,
         hidden=hidden,
-        rich_help_panel=USUAL if usual or setting.name in _REQUIRED else setting.metadata.get("heading"),
+        rich_help_panel=USUAL if usual or required else setting.metadata.get("heading"),
     )
-    default = inspect.Parameter.empty if setting.name in _REQUIRED else False if kind is bool else None
+    default = inspect.Parameter.empty if required else False if kind is bool else None
     annotation = Annotated[kind, option]  # type: ignore[valid-type]
-    return inspect.Parameter(
-        setting.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
-    )
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
 
 File = Annotated[Path, typer.Argument(metavar="FILE", help="A table: CSV or other text, Excel or Parquet.")]

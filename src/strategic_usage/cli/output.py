@@ -139,7 +139,7 @@ def store(results: "su.Results", out: Path | None) -> None:
     """Save results with their page, if there is a folder for them."""
     if out:
         su.save(results, out)
-    finish(out)
+        finish(out)
 
 
 def finish(out: Path | None) -> None:
@@ -175,9 +175,8 @@ def draw(path: Path, write: Callable[[Path], object]) -> None:
 def _console() -> "Console":
     from rich.console import Console
 
-    return Console(
-        markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else _PIPED_TABLE_WIDTH
-    )
+    width = None if sys.stdout.isatty() else _PIPED_TABLE_WIDTH
+    return Console(markup=False, emoji=False, highlight=False, width=width)
 
 
 def _clean(text: str) -> str:

@@ -99,15 +99,12 @@ def _skill(played: "su.Run", models: list["Model"]) -> "Skill | None":
 
     people = played.market.population
     if played.market.periods:
-        new = first_visits(people)
-        trials = [
-            Trial(models[t], np.flatnonzero(new & (people.periods == t))) for t in played.summary.rounds
-        ]
+        new, late = first_visits(people), played.summary.rounds
+        trials = [Trial(models[t], np.flatnonzero(new & (people.periods == t))) for t in late]
     elif played.market.holdout and (informed := played.informed):
         customers = np.arange(len(people)) if people.identities is None else people.identities
-        trials = [
-            Trial(informed.models[0], np.flatnonzero(~np.isin(customers, customers[informed.returning])))
-        ]
+        new = ~np.isin(customers, customers[informed.returning])
+        trials = [Trial(informed.models[0], np.flatnonzero(new))]
     else:
         return None
     enough = describable(people, np.concatenate([trial.rows for trial in trials]))

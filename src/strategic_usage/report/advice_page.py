@@ -36,14 +36,14 @@ def advice_page(about: About, tables: Tables) -> Page:
 def _profit_by_window(found: Findings) -> Chart:
     """A line for each weight of declines and one for the back-test, with a ring around the advice."""
     advice = found.retention
+    advised = "alone", advice.recommended, advice.infer
     points = [
         {
             "line": advice_tables.line_name(point),
             "length": advice_tables.length_name(point),
             "profit": point.profit,
             "shown": advice_tables.money(point.profit, digits=3),
-            "advised": (point.scenario, point.memory, point.infer)
-            == ("alone", advice.recommended, advice.infer),
+            "advised": (point.scenario, point.memory, point.infer) == advised,
         }
         for point in advice.curves
     ]
@@ -52,24 +52,13 @@ def _profit_by_window(found: Findings) -> Chart:
     # Ruinous policies run off the bottom, so that they do not flatten the close calls. Nor is noise blown up.
     domain = [min(max(min(profits), 0), 0.9 * advice.profit), max(profits)]
     title = f"{found.basis.unit.capitalize()}s of outcomes"
-    place = alt.Chart({"values": points}).encode(
-        alt.X("length:N", title=title, scale=alt.Scale(domain=lengths), axis=alt.Axis(labelAngle=0)),
-        alt.Y(
-            "profit:Q",
-            title=None,
-            scale=alt.Scale(domain=domain, zero=False, padding=12),
-            axis=alt.Axis(tickCount=5, labelExpr=_MONEY),
-        ),
-    )
-    colour = alt.Color("line:N", title=None, scale=alt.Scale(domain=lines, range=[_GREY, *COLOURS]))
-    dots = place.mark_point(clip=True, filled=True, size=45, opacity=1).encode(
-        colour,
-        alt.Shape("line:N", title=None, scale=alt.Scale(domain=lines)),
-        tooltip=[
-            alt.Tooltip("line:N", title="Line"),
-            alt.Tooltip("length:N", title=title),
-            alt.Tooltip("shown:N", title=f"Profit {found.basis.money}"),
-        ],
-    )
+    x = alt.X("length:N", title=title).scale(domain=lengths).axis(labelAngle=0)
+    y = alt.Y("profit:Q", title=None).scale(domain=domain, zero=False, padding=12)
+    place = alt.Chart({"values": points}).encode(x, y.axis(tickCount=5, labelExpr=_MONEY))
+    colour = alt.Color("line:N", title=None).scale(domain=lines, range=[_GREY, *COLOURS])
+    shape = alt.Shape("line:N", title=None).scale(domain=lines)
+    titles = {"line:N": "Line", "length:N": title, "shown:N": f"Profit {found.basis.money}"}
+    tooltip = [alt.Tooltip(field, title=words) for field, words in titles.items()]
+    dots = place.mark_point(clip=True, filled=True, size=45, opacity=1).encode(colour, shape, tooltip=tooltip)
     ring = place.mark_point(size=300, color="black", opacity=1).transform_filter("datum.advised")
     return alt.layer(place.mark_line(clip=True).encode(colour), dots, ring, width=600, height=170)

@@ -76,11 +76,8 @@ def join(
         panel.width, panel.height = width, width if square else height or panel.height
     axes: Any = "shared" if same_axes else "independent"
     scales = {"x": axes, "y": axes, "size": "independent", "shape": "shared"}
-    if not one_fill:
-        scales["fill"] = "independent"
-    return alt.ConcatChart(
-        concat=list(panels), columns=columns, spacing=22, resolve={"scale": scales}, config=STYLE
-    )
+    resolve = {"scale": scales if one_fill else scales | {"fill": "independent"}}
+    return alt.ConcatChart(concat=list(panels), columns=columns, spacing=22, resolve=resolve, config=STYLE)
 
 
 def titled(panel: Chart, title: str | alt.Title) -> Chart:

@@ -28,19 +28,16 @@ def history_chart(table: pl.DataFrame) -> Chart:
     table = table.with_columns(
         pl.col("applications") / pl.col("periods"), end=pl.col("period") + pl.col("periods")
     ).drop("date")
-    scale = alt.Scale(domain=[0, table["end"][-1]], nice=False)
+    x = alt.X("period:Q", scale=alt.Scale(domain=[0, table["end"][-1]], nice=False), axis=_time_axis(table))
     reasons = table["left_out"].drop_nulls().unique(maintain_order=True).to_list()
     shades = alt.Scale(domain=reasons, range=[_SHADES[why] for why in reasons])
+    period = alt.Tooltip("name:N", title="Period")
     panels = []
     for figure, (title, format) in _PANELS.items():
         if not table[figure].count():
             continue
-        x = alt.X("period:Q", scale=scale, axis=_time_axis(table))
         y = alt.Y(f"{figure}:Q", title=None, axis=alt.Axis(format=format, tickCount=2, minExtent=32))
-        tooltip = [
-            alt.Tooltip("name:N", title="Period"),
-            alt.Tooltip(f"{figure}:Q", title=title, format=".3~r"),
-        ]
+        tooltip = [period, alt.Tooltip(f"{figure}:Q", title=title, format=".3~r")]
         # Each value is drawn across its periods, so a line never bridges a gap.
         steps = alt.Chart(table.drop_nulls(figure)).mark_rule(color=COLOURS[0], strokeWidth=2.5)
         layers = [steps.encode(x, y.scale(zero=figure != "auc"), x2="end:Q", tooltip=tooltip)]
@@ -49,9 +46,8 @@ def history_chart(table: pl.DataFrame) -> Chart:
             layers.append(chance.encode(y))
         if reasons:
             left_out = alt.Chart(table.drop_nulls("left_out")).mark_rect(opacity=0.3)
-            layers.insert(
-                0, left_out.encode(x, x2="end:Q", fill=alt.Fill("left_out:N", title="Left out", scale=shades))
-            )
+            fill = alt.Fill("left_out:N", title="Left out", scale=shades)
+            layers.insert(0, left_out.encode(x, fill, x2="end:Q"))
         panels.append(alt.layer(*layers, title=title, width=_WIDTH, height=_HEIGHT))
     return alt.ConcatChart(concat=panels, columns=1, spacing=10, config=STYLE)
 
@@ -62,6 +58,5 @@ def _time_axis(table: pl.DataFrame) -> alt.Axis:
     step = (len(table) - 1) // (_LETTERS_ON_THE_AXIS // len(names[-1])) + 1
     values = table["period"][::step].to_list()
     labels = dict(zip(map(str, values), names[::step], strict=True))
-    return alt.Axis(
-        title=None, grid=False, values=values, labelExpr=f"({labels})[datum.value]", labelFlush=True
-    )
+    label = f"({labels})[datum.value]"
+    return alt.Axis(title=None, grid=False, values=values, labelExpr=label, labelFlush=True)

@@ -23,20 +23,13 @@ _PAGES = {
     "sweep": sweep_page,
     "advice": advice_page,
 }
-
-
 _FORMAT_1_TRAITS = ("newcomers", "table")  # It stored none, and had no market in which users change.
 
 
 def render(kind: str, about: About, tables: Tables) -> str:
     """The HTML of stored results."""
     page = _PAGES[kind](about, tables)
-    values = {
-        "title": page.title,
-        "about": about,
-        "sections": page.sections,
-        "assumptions": caveats(about),
-    }
+    values = {"title": page.title, "about": about, "sections": page.sections, "assumptions": caveats(about)}
     bundle = _bundle() if any(section.charts for section in page.sections) else ""
     return _environment().get_template(page.template).render(values | page.values, bundle=bundle)
 
@@ -44,7 +37,7 @@ def render(kind: str, about: About, tables: Tables) -> str:
 def caveats(about: About) -> list[str]:
     """What the model assumes and leaves out, as far as it is true of the markets on the page."""
     traits = set(about.get("traits", _FORMAT_1_TRAITS))
-    replay = "replay" in traits
+    replay, seeds = "replay" in traits, len(about["seeds"])
     sentences = {
         "In each round users choose among the services, which retrain on those they remember.": not replay,
         "The history is replayed period by period. Each user applies in their own period, and is scored "
@@ -83,10 +76,8 @@ def caveats(about: About) -> list[str]:
         "The data stands for everyone who might apply. A file of approved customers lacks those who were "
         "declined.": "table" in traits,
         "Any intervals cover the simulation's own chance. They do not cover the luck of this sample, or the "
-        "model being wrong.": len(about["seeds"]) > 1,
-        "This is one seed. Another can start the services differently, and end differently.": (
-            len(about["seeds"]) == 1
-        ),
+        "model being wrong.": seeds > 1,
+        "This is one seed. Another can start the services differently, and end differently.": seeds == 1,
         "Competition on price, legal duties to keep or delete records, and the cost of audits and "
         "storage are not modelled.": True,
     }

@@ -73,7 +73,6 @@ def _figure(layout: Sequence[About], cases: dict[str, RunCharts], tables: Tables
             panels.append(titled(own[0], title))
         else:
             panels += [titled(panel, f"{title}: {panel.title.lower()}") for panel in own]
-    kinds = {place["kind"] for place in layout}
     columns = 3 if len(panels) % 3 == 0 else min(len(panels), 2)
     height = _TALL if len(panels) <= columns < 3 else _SHORT if len(panels) <= 3 * columns else _LOWEST
-    return join(panels, columns, height=height, same_axes=len(kinds) == 1)
+    return join(panels, columns, height=height, same_axes=len({place["kind"] for place in layout}) == 1)

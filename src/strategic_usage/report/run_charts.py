@@ -121,12 +121,7 @@ class RunCharts:
             case "users":
                 services = zip(names, self.frame("user_usage").partition_by("service"), strict=True)
                 return [titled(_usage_by_user(frame), f"Service {name}") for name, frame in services]
-        if round is not None and round not in range(self.last_drawn + 1):
-            raise InputError(f"Boundaries are drawn for rounds 0 to {self.last_drawn}, not {round!r}.")
-        moves = self.frame("moves") if kind == "moves" else None
-        return [
-            _plane(self.frame("bins"), self.frame("boundaries"), names, self.facts["features"], round, moves)
-        ]
+        return [_plane(self, round, with_moves=kind == "moves")]
 
     def panel(self, kind: str, round: int | None = None) -> Chart:
         """The panel of a kind that has only one."""
@@ -261,9 +256,8 @@ def _thinned(history: pl.DataFrame, figures: Sequence[str], lines: int) -> pl.Da
 
 def _named(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
     """Put each service's `name` beside its number."""
-    return frame.with_columns(
-        name=pl.col("service").replace_strict(dict(enumerate(names)), return_dtype=pl.String)
-    )
+    name = pl.col("service").replace_strict(dict(enumerate(names)), return_dtype=pl.String)
+    return frame.with_columns(name=name)
 
 
 def _colour(names: Sequence[str]) -> alt.Color:
@@ -303,10 +297,10 @@ def _outcome_marks(history: pl.DataFrame, outcome: About) -> list[alt.Chart]:
     label = "collapse" if outcome.get("collapsed") else outcome["kind"].replace("_", " ")
     if "period" in outcome:
         label += f" of period {outcome['period']}"
-    at = alt.Chart({"values": [{"round": outcome.get("round")}]})
     marks = []
     if "round" in outcome:
         label += f" from round {outcome['round']}" + ("" if outcome["proved"] else ", not proved")
+        at = alt.Chart({"values": [{"round": outcome["round"]}]})
         marks.append(at.mark_rule(strokeDash=[4, 3], color=INK).encode(_ROUND))
     marks.append(_caption(label))
 
@@ -319,15 +313,11 @@ def _outcome_marks(history: pl.DataFrame, outcome: About) -> list[alt.Chart]:
     return marks
 
 
-def _plane(
-    users: pl.DataFrame,
-    lines: pl.DataFrame,
-    names: Sequence[str],
-    features: Sequence[str],
-    round: int | None,
-    moves: pl.DataFrame | None = None,
-) -> Chart:
+def _plane(run: RunCharts, round: int | None, *, with_moves: bool) -> Chart:
     """Users, and where each service's score crosses 0, with triangles on the side that it approves."""
+    if round is not None and round not in range(run.last_drawn + 1):
+        raise InputError(f"Boundaries are drawn for rounds 0 to {run.last_drawn}, not {round!r}.")
+    users, features, names = run.frame("bins"), run.facts["features"], run.facts["names"][: len(COLOURS)]
     domains = _around(users["x"]), _around(users["y"])
     x, y = (
         channel.scale(domain=domain, zero=False, nice=False).axis(grid=False, tickCount=5).title(title)
@@ -341,24 +331,18 @@ def _plane(
         return chart.transform_filter(f"datum.round == {_SLIDER}")
 
     layers = [_dots(users).encode(x, y)]
-    if moves is not None:
-        moved = in_round(moves)
-        layers += [
-            moved.mark_rule(color=COLOURS[5], opacity=0.6, clip=True).encode(x2="to_x:Q", y2="to_y:Q"),
-            moved.mark_circle(color=COLOURS[5], size=22, opacity=1, clip=True).encode(
-                alt.X("to_x:Q", title=features[0]), alt.Y("to_y:Q", title=features[1])
-            ),
-        ]
-    names = names[: len(COLOURS)]
-    lines, colour = _named(lines, names), _colour(names)
+    if with_moves:
+        moved = in_round(run.frame("moves"))
+        paths = moved.mark_rule(color=COLOURS[5], opacity=0.6, clip=True).encode(x2="to_x:Q", y2="to_y:Q")
+        ends = alt.X("to_x:Q", title=features[0]), alt.Y("to_y:Q", title=features[1])
+        layers += [paths, moved.mark_circle(color=COLOURS[5], size=22, opacity=1, clip=True).encode(*ends)]
+    lines, colour = _named(run.frame("boundaries"), names), _colour(names)
     dashes = alt.StrokeDash("name:N", title="Service", scale=alt.Scale(domain=list(names), range=_DASHES))
     drawn = in_round(lines).transform_flatten(["x", "y"]).transform_window(step="row_number()")
-    pointers = in_round(_pointers(lines, *domains))
+    pointers = in_round(_pointers(lines, *domains)).encode(colour, alt.Angle("angle:Q", scale=None))
     layers += [
         drawn.mark_line(strokeWidth=2, clip=True).encode(colour, dashes, detail="piece:N", order="step:Q"),
-        pointers.mark_point(shape=_POINTER, size=90, strokeWidth=1.5, opacity=1, clip=True).encode(
-            colour, alt.Angle("angle:Q", scale=None)
-        ),
+        pointers.mark_point(shape=_POINTER, size=90, strokeWidth=1.5, opacity=1, clip=True),
     ]
     if len(lineless := _without_a_line(lines)):
         note = in_round(lineless).mark_text(align="left", baseline="top", lineBreak="\n", color=COLOURS[5])

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from datetime import date
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,8 @@ from strategic_usage.report.text_table import TextTable, figure, number, percent
 
 _USERS, _LOANS = pl.col("good_users") + pl.col("bad_users"), pl.col("good_usage") + pl.col("bad_usage")
 # A share of nobody is null, and counts as none.
-_ADMITTED = pl.col("good_users") * (1 - pl.col("good_shut_out").fill_null(0)) + pl.col("bad_users") * pl.col(
-    "bad_in"
-).fill_null(0)
+_GOOD_IN, _BAD_IN = 1 - pl.col("good_shut_out").fill_null(0), pl.col("bad_in").fill_null(0)
+_ADMITTED = pl.col("good_users") * _GOOD_IN + pl.col("bad_users") * _BAD_IN
 APPROVED = (_ADMITTED / _USERS).fill_nan(None)
 """The share of a round's users whom a service approves."""
 
@@ -82,11 +82,9 @@ def standing_out(history: pl.DataFrame, facts: About, most: int) -> list[list[in
 
 def first_decline(history: pl.DataFrame) -> int:
     """The first round in which any service may have declined anyone; or else one past the last."""
-    withheld = _USERS.is_null()
-    declines = history.filter((pl.col("good_shut_out") > 0) | (pl.col("bad_in") < 1 - 1e-9) | withheld)[
-        "round"
-    ]
-    return declines[0] if len(declines) else history["round"][-1] + 1
+    declining, withheld = (pl.col("good_shut_out") > 0) | (pl.col("bad_in") < 1 - 1e-9), _USERS.is_null()
+    rounds = history.filter(declining | withheld)["round"]
+    return rounds[0] if len(rounds) else history["round"][-1] + 1
 
 
 def market_table(
@@ -100,17 +98,13 @@ def market_table(
     data = summary.filter(pl.col("scope").is_in(["market", "yardstick"])).drop("name")
     spread = {(scope, name): values for scope, name, *values in data.rows()}
     scopes, cohorts = data["scope"].unique(maintain_order=True), _cohorts(data)
-    columns = [(scope, prefix) for prefix in cohorts for scope in scopes]
+    columns = [(scope, who) for who in cohorts for scope in scopes]
 
     def cell(scope: str, name: str) -> str:
         return with_range(name, *spread[scope, name]) if (scope, name) in spread else ""
 
-    headers = [
-        cohorts[prefix].capitalize() if scope == "market" else "Yardstick" for scope, prefix in columns
-    ]
-    rows = [
-        [FIGURES[name].words, *(cell(scope, prefix + name) for scope, prefix in columns)] for name in figures
-    ]
+    headers = [cohorts[who].capitalize() if scope == "market" else "Yardstick" for scope, who in columns]
+    rows = [[FIGURES[name].words, *(cell(scope, who + name) for scope, who in columns)] for name in figures]
     when = f"round {last}" if first == last else f"rounds {first} to {last}"
     note = f"Over {when}."
     if any("(" in text for row in rows for text in row):
@@ -124,9 +118,7 @@ def history_table(periods: pl.DataFrame) -> TextTable:
     """The table itself by period, from `period_table`. A long history is added up in blocks."""
     block = pl.int_range(pl.len()) // math.ceil(len(periods) / _MOST_DATES)
     applications, judged = pl.col("applications"), pl.col("applications") * (1 - pl.col("no_outcome"))
-    blocks = periods.group_by(
-        block.alias("block"), pl.col("left_out").rle_id().alias("part"), maintain_order=True
-    ).agg(
+    blocks = periods.group_by(block=block, part=pl.col("left_out").rle_id(), maintain_order=True).agg(
         pl.first("name").str.replace(" to .*", ""),
         pl.first("left_out"),
         pl.when(applications.count() > 0).then(applications.sum()),
@@ -134,16 +126,10 @@ def history_table(periods: pl.DataFrame) -> TextTable:
         bad_rate=(pl.col("bad_rate") * judged).sum() / judged.sum(),
         auc=pl.mean("auc"),
     )
-    rows = [
-        [
-            f"{name} ({why})" if why else name,
-            number(count),
-            percent(unknown),
-            percent(bad),
-            "–" if auc is None else f"{auc:.2f}",
-        ]
-        for _, _, name, why, count, unknown, bad, auc in blocks.fill_nan(None).rows()
-    ]
+    rows = []
+    for _, _, name, why, count, unknown, bad, auc in blocks.fill_nan(None).rows():
+        figures = number(count), percent(unknown), percent(bad), "–" if auc is None else f"{auc:.2f}"
+        rows.append([f"{name} ({why})" if why else name, *figures])
     headers = ["From", "Applications", "No outcome", "Bad rate", "AUC"]
     note = (
         "Each line runs up to the next. In brackets is why it was left out. The AUC is no service's: it is "
@@ -166,25 +152,17 @@ def _books(services: pl.DataFrame, facts: About) -> TextTable:
         profit=pl.col("profit") * periods,
         records="records",
     )
-    headers = [
-        "Service",
-        "Approves",
-        "Good declined",
-        "Loans",
-        "Bad loans",
-        "Bad rate",
-        "Profit",
-        "Records held",
-    ]
-    spellings: list[Any] = [str, percent, percent, number, number, percent, number, number]
-    rows = [[spell(value) for spell, value in zip(spellings, row, strict=True)] for row in data.rows()]
+    headers = ["Approves", "Good declined", "Loans", "Bad loans", "Bad rate", "Profit", "Records held"]
+    spellings = percent, percent, number, number, percent, number, number
+    rows = [[name, *map(call, spellings, values)] for name, *values in data.rows()]
     note = f"Over the last {counted(late, 'period{s}')}. Records are those held in an average one."
-    return TextTable("Each service's book", headers, rows, data, note + _copies_note(facts))
+    return TextTable("Each service's book", ["Service", *headers], rows, data, note + _copies_note(facts))
 
 
 def _by_name(kind: str, headings: Mapping[str, str], scope: pl.DataFrame) -> TextTable:
     """A row for each service or group, and each cohort. A single cohort needs no column."""
-    cohorts, labels = _cohorts(scope), [kind, "users"][: len(_cohorts(scope))]
+    cohorts = _cohorts(scope)
+    labels = [kind, "users"][: len(cohorts)]
     means = [
         {kind: own["name"], "users": who} | {name: own.get(prefix + name) for name in headings}
         for own in scope.pivot("figure", index="name", values="mean").iter_rows(named=True)
@@ -195,9 +173,8 @@ def _by_name(kind: str, headings: Mapping[str, str], scope: pl.DataFrame) -> Tex
     ]
     data = pl.DataFrame(means, infer_schema_length=None).select(*labels, *headings)
     note = _WITHHELD if kind == "group" and scope["mean"].null_count() else ""
-    return TextTable(
-        f"By {kind}", [*map(str.capitalize, labels), *headings.values()], rows, data, note, len(labels)
-    )
+    headers = [*map(str.capitalize, labels), *headings.values()]
+    return TextTable(f"By {kind}", headers, rows, data, note, len(labels))
 
 
 def _usage(history: pl.DataFrame, facts: About) -> TextTable:
@@ -258,11 +235,8 @@ def _side_by_side(
 
 def _cohorts(summary: pl.DataFrame) -> dict[str, str]:
     """The prefix of each cohort's figures, and its name."""
-    return (
-        {NEWCOMER: "newcomers", "": "returning"}
-        if NEWCOMER + "bad_in" in summary["figure"]
-        else {"": "users"}
-    )
+    held_out = NEWCOMER + "bad_in" in summary["figure"]
+    return {NEWCOMER: "newcomers", "": "returning"} if held_out else {"": "users"}
 
 
 def _copies_note(facts: About) -> str:

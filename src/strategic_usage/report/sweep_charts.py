@@ -88,7 +88,7 @@ def _dots(cells: pl.DataFrame, varied: Sequence[str], figure: Figure) -> Chart:
     names = _names(cells, varied, stacked=True)
     frame = _estimates(cells, figure).with_columns(x=pl.Series(names), best=cells["_best"] & (len(cells) > 1))
     style, lines = _format(frame, figure), max(name.count("\n") + 1 for name in names)
-    offset = alt.ExprRef(rf"{-_LINE_HEIGHT / 2} * (length(split(datum.label, '\n')) - 1)")
+    offset = alt.ExprRef(f"{-_LINE_HEIGHT / 2} * (length({_IN_LINES}) - 1)")
     labels = alt.Axis(labelExpr=_IN_LINES, labelLineHeight=_LINE_HEIGHT, labelOffset=offset, grid=True)
     best = alt.when("datum.best")
     base = alt.Chart(frame).encode(
@@ -96,13 +96,12 @@ def _dots(cells: pl.DataFrame, varied: Sequence[str], figure: Figure) -> Chart:
         color=best.then(alt.value(COLOURS[1])).otherwise(alt.value(COLOURS[0])),
         tooltip=_tooltip("Cell", figure, style),
     )
-    layers = [
-        base.mark_point(filled=True, opacity=1).encode(
-            alt.X("value:Q", title=None, axis=alt.Axis(format=_tick_format(figure), tickCount=3)),
-            shape=best.then(alt.value("diamond")).otherwise(alt.value("circle")),
-            size=best.then(alt.value(170)).otherwise(alt.value(60)),
-        )
-    ]
+    dots = base.mark_point(filled=True, opacity=1).encode(
+        alt.X("value:Q", title=None, axis=alt.Axis(format=_tick_format(figure), tickCount=3)),
+        shape=best.then(alt.value("diamond")).otherwise(alt.value("circle")),
+        size=best.then(alt.value(170)).otherwise(alt.value(60)),
+    )
+    layers = [dots]
     if frame["low"].count():
         layers.append(base.mark_rule(strokeWidth=2).encode(alt.X("low:Q", title=None), x2="high:Q"))
     return alt.layer(*layers, width=SIZE["width"], height=(_LINE_HEIGHT * lines + 9) * len(frame) + 10)
@@ -225,10 +224,8 @@ def _heat_map(cells: pl.DataFrame, x: str, y: str, others: Sequence[str], figure
     width = _WIDTH - 4 * int(np.clip(max(map(len, up)) - 8, 0, 14))  # A letter is about four points wide.
     factor, sign = (100, "%") if figure.unit == "share" else (1, "")
     written = [f"{value:,g}{sign}" for value in (frame["value"].drop_nulls() * factor).round_sig_figs(3)]
-    if (
-        _DIGIT_WIDTH * max(map(len, written), default=0) <= width / len(across)
-        and len(up) <= _MOST_WRITTEN_UP
-    ):
+    widest = _DIGIT_WIDTH * max(map(len, written), default=0)
+    if widest <= width / len(across) and len(up) <= _MOST_WRITTEN_UP:
         dark = alt.datum.value > low + _DARK_FROM * (high - low)
         ink = alt.when(dark).then(alt.value("white")).otherwise(alt.value("black"))
         layers.append(known.mark_text(fontSize=8).encode(alt.Text("value:Q", format=style), color=ink))

@@ -1,6 +1,6 @@
 """A sweep's cells compared, in sentences and in tables, for the terminal, the page and a notebook."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -169,7 +169,8 @@ def _trouble(runs: pl.DataFrame) -> list[str]:
 def sweep_tables(about: About, tables: Tables) -> list[TextTable]:
     """Tabulate how the runs end, their figures and metrics, and the differences from the best cell."""
     cells, cohort = best_first(about, tables["cells"]), about["cohort"]
-    found = list(_endings(about, cells))
+    unsettled = (cells["share_unsettled"] == 1).all()  # As in every replay.
+    found = [] if unsettled else [_endings(about, cells)]
     if "bad_in" not in cells.columns:  # Every run failed.
         return found
     note = "Means over seeds, with 95% intervals."
@@ -208,9 +209,7 @@ def short_table(about: About, cells: pl.DataFrame, most: int) -> TextTable:
     return _table(title, about, best_first(about, cells).head(most), names, note)
 
 
-def _endings(about: About, cells: pl.DataFrame) -> Iterator[TextTable]:
-    if (cells["share_unsettled"] == 1).all():  # As in every replay.
-        return
+def _endings(about: About, cells: pl.DataFrame) -> TextTable:
     present = [own.name for own in _SHARES if own.name in cells.columns]
     names = [name for name in present if cells[name].sum() or name == "share_proved"]
     note = "Shares of the runs, with 95% intervals."
@@ -219,7 +218,7 @@ def _endings(about: About, cells: pl.DataFrame) -> Iterator[TextTable]:
     if cells["share_zero_loss"].sum():
         names.append(TIME.name)
         note += " Rounds are the median, in which a run without proved zero loss counts as the latest."
-    yield _table("How the runs end", about, cells, names, note)
+    return _table("How the runs end", about, cells, names, note)
 
 
 def _table(title: str, about: About, ranked: pl.DataFrame, names: Sequence[str], note: str) -> TextTable:

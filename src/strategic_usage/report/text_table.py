@@ -98,10 +98,6 @@ def with_range(name: str, mean: float | None, low: float | None, high: float | N
 
 def as_text(value: Any) -> str:
     """A stored value for a reader: text as it is, and anything else as JSON."""
-    return (
-        "–"
-        if value is None
-        else value
-        if isinstance(value, str)
-        else json.dumps(value, ensure_ascii=False, default=str)
-    )
+    if value is None:
+        return "–"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)

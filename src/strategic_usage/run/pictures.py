@@ -38,12 +38,8 @@ def publishable(
     """The frames that may be stored, by name. Only a public population is shown user by user."""
     flat = people.x.shape[1] == 2
     if people.origin.public:
-        wanted = {
-            "user_usage": len(people) <= _MOST_USERS_BY_NAME,
-            "bins": flat,
-            "boundaries": flat,
-            "moves": flat and moving,
-        }
+        few = len(people) <= _MOST_USERS_BY_NAME
+        wanted = {"user_usage": few, "bins": flat, "boundaries": flat, "moves": flat and moving}
         return {name: frame(name, people, states()) for name in wanted if wanted[name]}
     if flat and (ends := privacy.inner_range(customers := privacy.each_customer_once(people))):
         box = _rounded(*ends)

@@ -41,9 +41,8 @@ def _small_and_cover(people: Population, groups: Groups, rows: Indices) -> tuple
     Without it, the whole less the other groups would describe them. It is the one that will be missed least.
     """
     codes, count = groups.codes[rows], len(groups.names)
-    if people.identities is None:
-        members = rows
-    else:
+    members = rows
+    if people.identities is not None:
         members, codes = np.divmod(np.unique(people.identities[rows] * count + codes), count)
     sizes = np.bincount(codes, minlength=count)
     small = (sizes > 0) & (sizes < FEWEST_DESCRIBED)
@@ -105,12 +104,9 @@ def describable_periods(tallies: Tallies, people: Population) -> Mask:
 def _first_periods(tallies: Tallies, people: Population) -> Indices:
     """Where each stretch of periods with enough customers begins, as far as the run has played."""
     sizes = tallies.sums["rows"][:, 0, 0]
+    played = [t for t in stretches(people).tolist() if t < len(sizes)]
     # A period without applicants describes nobody, unless a few come back in it.
-    firsts = [
-        t
-        for t in stretches(people).tolist()
-        if t < len(sizes) and (len(people.applicants[t]) or not sizes[t])
-    ]
+    firsts = [t for t in played if len(people.applicants[t]) or not sizes[t]]
     while len(firsts) > 1 and not describable(people, rows_in(people, range(firsts[-1], len(sizes)))):
         firsts.pop()
     return np.array([0, *firsts[1:]])
@@ -118,9 +114,8 @@ def _first_periods(tallies: Tallies, people: Population) -> Indices:
 
 def rows_in(people: Population, periods: Iterable[int]) -> Indices:
     """The rows that apply in these periods."""
-    return np.concatenate(
-        [np.empty(0, np.int64), *(rows for t in periods for rows in people.applicants[t : t + 1])]
-    )
+    applicants = [rows for t in periods for rows in people.applicants[t : t + 1]]
+    return np.concatenate([np.empty(0, np.int64), *applicants])
 
 
 def each_customer_once(people: Population) -> Population:

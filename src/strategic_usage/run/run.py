@@ -106,19 +106,15 @@ class Run:
         """Who gets in, who is shut out and what is earned, late in the run."""
         entries, places = self._all_rounds
         late = self._late_rounds()
-        scopes = {
-            scope: self._spreads(scope, tallies, places[late.start :])
-            for scope, tallies in tallies_by_scope(entries, self.market).items()
-        }
+        in_late = places[late.start :]
+        by_scope = tallies_by_scope(entries, self.market)
+        scopes = {scope: self._spreads(scope, tallies, in_late) for scope, tallies in by_scope.items()}
         if self.informed:
-            scopes = {
-                "market": scopes["market"],
-                "yardstick": Spreads.of(yardstick_tallies(self.informed)),
-            } | scopes
-        zero_loss, unconverged, skipped = np.array(
-            [(e.zero_loss, e.unconverged, e.skipped) for e in entries]
-        )[places].T
-        times_in_late = np.bincount(places[late.start :], minlength=len(entries))
+            yardstick = Spreads.of(yardstick_tallies(self.informed))
+            scopes = {"market": scopes["market"], "yardstick": yardstick} | scopes
+        counts = np.array([(entry.zero_loss, entry.unconverged, entry.skipped) for entry in entries])
+        zero_loss, unconverged, skipped = counts[places].T
+        times_in_late = np.bincount(in_late, minlength=len(entries))
         return Summary(
             outcome=self.outcome,
             rounds=late,
@@ -280,12 +276,8 @@ def to_store(run: Run, *, drawn: bool) -> tuple[dict[str, Any], dict[str, "pl.Da
 
 
 def _frames(run: Run) -> dict[str, "pl.DataFrame"]:
-    return {
-        "history": run.history,
-        "totals": run.totals,
-        "summary": run.summary.table,
-        "flows": run.summary.flows,
-    }
+    summary = run.summary
+    return {"history": run.history, "totals": run.totals, "summary": summary.table, "flows": summary.flows}
 
 
 def _facts(run: Run) -> dict[str, Any]:

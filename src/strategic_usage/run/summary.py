@@ -92,13 +92,9 @@ class Summary:
 
         parts = []
         for scope, (names, figures, values) in self._scopes.items():
-            keys = {
-                "scope": scope,
-                "name": [n for n in names for _ in figures],
-                "figure": figures * len(names),
-            }
+            keys = {"name": [name for name in names for _ in figures], "figure": figures * len(names)}
             spread = dict(zip(("mean", "low", "high"), values.reshape(3, -1), strict=True))
-            parts.append(pl.DataFrame(keys | spread, nan_to_null=True))
+            parts.append(pl.DataFrame({"scope": scope} | keys | spread, nan_to_null=True))
         return pl.concat(parts)
 
     def sentences(self) -> list[str]:
@@ -162,12 +158,9 @@ def _who_gets_in(figures: Means, prefix: str) -> str:
     if figures[f"{prefix}good_users"] is None:  # Withheld from a published run.
         return f"there are under {FEWEST_DESCRIBED} users, which is too few to describe"
     bad, good = figures[f"{prefix}bad_in"], figures[f"{prefix}good_shut_out"]
-    return " and ".join(
-        [
-            "there are no bad users" if bad is None else f"{bad:.1%} of bad users get in somewhere",
-            "there are no good users" if good is None else f"{good:.1%} of good users are shut out",
-        ]
-    )
+    get_in = "there are no bad users" if bad is None else f"{bad:.1%} of bad users get in somewhere"
+    shut_out = "there are no good users" if good is None else f"{good:.1%} of good users are shut out"
+    return f"{get_in} and {shut_out}"
 
 
 def _fighting_back(market: Market, figures: Means) -> Iterator[str]:
@@ -216,9 +209,7 @@ class Spreads(NamedTuple):
         """
         together = tallies
         if covered:
-            sums = {
-                name: values.sum(axis=0, keepdims=True) / covered for name, values in tallies.sums.items()
-            }
+            sums = {name: own.sum(axis=0, keepdims=True) / covered for name, own in tallies.sums.items()}
             together = replace(tallies.map(lambda values: values.mean(axis=0, keepdims=True)), sums=sums)
         figures = together.figures(averaged)
         values = np.array(list(figures.values()), np.float64).T
@@ -226,11 +217,8 @@ class Spreads(NamedTuple):
         mean = share(values.sum(axis=1, where=known), known.sum(axis=1))
         if covered or ranged is not None:
             values = np.array(list(tallies.figures(ranged).values()), np.float64).T
-        return cls(
-            tallies.names,
-            list(figures),
-            np.array([mean, np.fmin.reduce(values, 1), np.fmax.reduce(values, 1)]),
-        )
+        low, high = np.fmin.reduce(values, 1), np.fmax.reduce(values, 1)
+        return cls(tallies.names, list(figures), np.array([mean, low, high]))
 
     def means(self) -> list[Means]:
         rows = self.values[0].tolist()
