@@ -101,7 +101,7 @@ def test_inference_and_stakes_by_user_are_named_only_where_they_hold(tmp_path):
 def test_a_plain_page_shows_every_stored_table(format):
     old = su.load(FORMAT_1.parent / format / "advice")
     (frames,) = plain_page("Advice", old.about, old.tables).sections
-    assert [len(table.rows) for table in frames.tables] == [len(frame) for frame in old.tables.values()]
+    assert [len(table.rows) for table in frames.tables] == sorted(map(len, old.tables.values()))
 
 
 def test_a_csv_has_numbers_as_numbers_and_no_formula():

@@ -8,7 +8,6 @@ import numpy as np
 from strategic_usage.core.arrays import Floats, Indices, Mask, frozen
 from strategic_usage.core.errors import InputError
 from strategic_usage.core.population import Population
-from strategic_usage.solvers.gathering import packed
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -49,7 +48,7 @@ class Roster:
         person = frozen(np.arange(len(population))) if rows is None else rows
         return cls(
             person=person,
-            x=population.x if whole else packed(population.x, person),
+            x=population.x if whole else frozen(population.x.take(person, axis=0)),
             y=population.y if whole else frozen(population.y[person]),
             identity=person if identities is None else frozen(identities[person]),
             active=frozen(person >= 0),

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from strategic_usage.core.arrays import Floats, Indices
+from strategic_usage.core.arrays import Floats, Indices, frozen
 from strategic_usage.core.errors import InputError, check_type
 from strategic_usage.core.parts import (
     Context,
@@ -21,7 +21,6 @@ from strategic_usage.core.parts import (
 )
 from strategic_usage.core.population import Population
 from strategic_usage.learners.models import LinearModel
-from strategic_usage.solvers.gathering import packed
 
 _PIECES = 32  # Straight pieces that stand for usage below full utility, unless q = 2 makes it one.
 _ROUNDING = 1e-10
@@ -215,7 +214,7 @@ def _best_shift(model: Model, rows: Indices, context: Context) -> float:
         return 0.0
     assert context.service is not None
     models = [fit.model for fit in context.fits]
-    models[context.service], x = model, packed(context.x, rows)
+    models[context.service], x = model, frozen(context.x[rows])
     scores = np.array([checked_scores(each.decision_function(x), len(x)) for each in models]).T
     person, population = context.person[rows], context.population
     scores += np.outer(

@@ -49,13 +49,6 @@ def fetch_ahead(x: NDArray[Any], rows: Indices, i: int) -> None:
         _prefetch_row(x, rows[np.uint64(min(i + _AHEAD, len(rows) - 1))])
 
 
-def packed(x: Floats, rows: Indices) -> Floats:
-    """A read-only `x[rows]`."""
-    copy = x.take(rows, axis=0)
-    copy.setflags(write=False)
-    return copy
-
-
 def linear_scores(x: Floats, weights: Floats, bias: float, rows: Indices | None = None) -> Floats:
     """x @ weights + bias, for all rows or some.
 
