@@ -67,10 +67,11 @@ def test_running_loans_are_told_from_applicants_without_a_label(seed):
 
 
 def test_loans_that_run_even_in_the_oldest_periods_are_no_level_to_go_by():
-    loans, draws = extracts(1)["base"], pl.Series(np.random.default_rng(0).random(6000))
+    loans, draws = extracts(1)["base"], np.random.default_rng(0).random(6000)
 
     def still_running(share):
-        return loans.with_columns(status=pl.when(draws < share).then(pl.lit("Current")).otherwise("status"))
+        running = pl.Series(draws < share)
+        return loans.with_columns(status=pl.when(running).then(pl.lit("Current")).otherwise("status"))
 
     with pytest.raises(su.InputError, match=r"still running from 2021-01 on.*certain sooner"):
         history(still_running(np.linspace(0.3, 1, 6000)))
