@@ -1,6 +1,7 @@
 """A summary does not depend on when a run stops, nor a score on the scale of a memory's weights."""
 
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -141,3 +142,19 @@ def test_only_the_proportions_of_weights_matter(seed):
     if seed == 7:
         unscaled = su.Estimator(classifier, scaled=False)
         assert abs(scores(1, learner=unscaled) - scores(9, learner=unscaled)).max() > 0.01
+
+
+@pytest.mark.parametrize(
+    "changes", [{}, {"holdout": 0.3}, {"arrivals": su.Arrivals(0.5)}, {"pools": [[0, 1]]}], ids=str
+)
+def test_a_choice_that_stands_gives_the_figures_of_choosing_again(changes):
+    class Unknown(su.BestResponse):
+        """The engine assumes nothing of a subclass."""
+
+    services = [su.Service(su.Logistic(), su.Window(2), schedule=su.Schedule(5, j)) for j in (0, 1)]
+    market = su.Market(noisy(0, group=np.arange(400) % 2), services, **changes)
+    ours, again = (su.simulate(replace(market, choice=rule), 12) for rule in (su.BestResponse(), Unknown()))
+    assert ours.history.equals(again.history) and ours.flows.equals(again.flows)
+    *_, before, last = islice(su.play(market), 5)
+    assert last.choice is before.choice
+    assert not np.array_equal(su.step(replace(market, choice=su.BestResponse(3)), last).usage, last.usage)

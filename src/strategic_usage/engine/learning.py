@@ -33,7 +33,7 @@ def observe(state: State, chance: Chance) -> list[Floats]:
     """For each service, the usage that it sees of each of the roster's users."""
     market, active, usage = state.market, state.roster.active, state.choice.usage.T
     if np.count_nonzero(active) < len(active):
-        usage = frozen(usage * active)
+        usage = frozen(usage * active.astype(np.float64))
     observed = list(usage)
     if market.pools:
         pooled = {peers: frozen(reduce(add, (usage[j] for j in peers))) for peers in set(market.peers)}

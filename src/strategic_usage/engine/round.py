@@ -8,7 +8,7 @@ import numpy as np
 
 from strategic_usage.core.arrays import NO_ROWS, Indices, frozen
 from strategic_usage.core.errors import InputError
-from strategic_usage.core.parts import Chance, Choice, Context, Held
+from strategic_usage.core.parts import Chance, Choice, Context, Fit, Held
 from strategic_usage.core.roster import Past, Roster
 from strategic_usage.engine import checks
 from strategic_usage.engine.archive import Archive
@@ -16,6 +16,7 @@ from strategic_usage.engine.learning import learn, observe
 from strategic_usage.engine.market import Market, Service
 from strategic_usage.engine.opening import open_market
 from strategic_usage.engine.state import NEW_PART, NOBODY, ServiceState, SoftLabels, State, held_rows
+from strategic_usage.rules.users import BestResponse
 
 
 def play(market: Market, seed: int = 0) -> Iterator[State]:
@@ -40,7 +41,7 @@ def step(market: Market, state: State) -> State:
     >>> su.step(market, next(su.play(market)))
     State(round=1, users=400, services=3)
     """
-    if market is not state.market:
+    if not (same_market := market is state.market):
         state = _hand_over(market, state)
     chance = state.chance()
     observed = observe(state, chance)
@@ -49,7 +50,7 @@ def step(market: Market, state: State) -> State:
         gate.update(carry, state.roster, observed, state.context(state.roster, chance))
         for gate, carry in zip(market.setup.gates, state.gate_carries, strict=True)
     ]
-    return _meet_users(state, services, tuple(gate_carries), chance)
+    return _meet_users(state, services, tuple(gate_carries), chance, same_market)
 
 
 def first_round(opening: State) -> State:
@@ -58,7 +59,11 @@ def first_round(opening: State) -> State:
 
 
 def _meet_users(
-    last: State, services: tuple[ServiceState, ...], gate_carries: tuple[Any, ...], moving: Chance
+    last: State,
+    services: tuple[ServiceState, ...],
+    gate_carries: tuple[Any, ...],
+    moving: Chance,
+    same_market: bool = False,
 ) -> State:
     """The users' half of a round: they turn up, are scored, are put on file, and choose."""
     market, setup, everyone, round = last.market, last.market.setup, last.everyone, last.round + 1
@@ -78,6 +83,12 @@ def _meet_users(
         roster = replace(roster, active=frozen(roster.active & roster.pick(everyone.active)))
 
     same_users = roster.same_users_as(last.roster)
+    random = last.random or (round > 0 and moving.used)
+    if same_market and same_users and _choice_stands(last, roster, fits):
+        state = replace(last, round=round, services=services, fits=fits, roster=roster, random=random)
+        known = {name: vars(last)[name] for name in ("losses", "zero_loss") if name in vars(last)}
+        vars(state).update(known, mover_carries=tuple(mover_carries))
+        return state
     choosing = Chance(last.seed, round)
     facing = context(roster, choosing)
     offers = facing.offers(roster)
@@ -99,7 +110,7 @@ def _meet_users(
             choice=choice,
             mover_carries=tuple(mover_carries),
             gate_carries=gate_carries,
-            random=choosing.used or last.random or (round > 0 and moving.used),
+            random=random or choosing.used,
         )
 
     if not len(roster.y):
@@ -108,6 +119,18 @@ def _meet_users(
     earlier = last.choice if same_users and last.choice.carry is not NEW_PART else None
     choice = market.choice.choose(offers.final, earlier, facing)
     return state_after(checks.choice(market.choice, choice, offers.final.shape))
+
+
+def _choice_stands(last: State, roster: Roster, fits: tuple[Fit, ...]) -> bool:
+    """Whether the paper's users meet the very scores of the last round, and so choose as they did."""
+    rule = last.market.choice
+    return (
+        roster.x is last.roster.x is last.archive.x
+        and type(rule) is BestResponse
+        and rule.ties == "even"
+        and not last.gate_carries
+        and all(new.known_scores is old.scores for new, old in zip(fits, last.fits, strict=True))
+    )
 
 
 def _file(

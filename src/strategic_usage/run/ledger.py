@@ -13,7 +13,7 @@ import numpy as np
 from strategic_usage.core.arrays import NO_ROWS, Floats, Indices, Mask, frozen
 from strategic_usage.core.errors import InputError
 from strategic_usage.core.figures import FIGURES, NEWCOMER
-from strategic_usage.core.parts import FLOOR
+from strategic_usage.core.parts import FLOOR, Choice
 from strategic_usage.engine.market import Market
 from strategic_usage.engine.outcomes import Repeats
 from strategic_usage.engine.round import step
@@ -52,13 +52,20 @@ class Ledger:
     def __init__(self, last: State | None = None) -> None:
         self.entries: list[Entry] = []
         # Of the last round, only what the next entry needs: a whole state would keep much more alive.
-        self._usage = np.empty((0, 0))
+        self._choice, self._stood = Choice(np.empty((0, 0))), False
         self._active: Mask | None = None
         self._unconverged = self._skipped = 0
         if last:
             self._move_on(last)
 
     def record(self, state: State) -> None:
+        stands = state.choice is self._choice and state.roster.active is self._active
+        # Flows look one round back, so the totals repeat once the same choice has stood twice.
+        repeats = stands and self._stood and not state.market.movers
+        totals, self._stood = self.entries[-1][:4] if repeats else self._totals(state), stands
+        self.entries.append(Entry(*totals, state.records, state.zero_loss, *self._move_on(state)))
+
+    def _totals(self, state: State) -> tuple[Floats, Floats, Named, Floats]:
         roster, people = state.roster, state.market.population
         cohorts = [roster.active]
         if state.market.holdout:
@@ -79,9 +86,9 @@ class Ledger:
             _count(roster.y, weights, members, inside, codes, by_group[c])
         flows = np.zeros((len(usage) + 1,) * 2)
         if self._active is not None and roster.whole:  # Nobody is followed through a replay.
-            _add_flows(self._usage, usage, (roster.y < 0) & self._active & roster.active, weights, flows)
-        totals = by_service, by_group, _further_tallies(state, inside, cohorts), flows
-        self.entries.append(Entry(*totals, state.records, state.zero_loss, *self._move_on(state)))
+            followed = (roster.y < 0) & self._active & roster.active
+            _add_flows(self._choice.usage.T, usage, followed, weights, flows)
+        return by_service, by_group, _further_tallies(state, inside, cohorts), flows
 
     def _move_on(self, state: State) -> tuple[int, int]:
         """Make this the last round, and count its unconverged and skipped fits."""
@@ -91,7 +98,7 @@ class Ledger:
             skipped += own.skipped
         self._unconverged += unconverged
         self._skipped += skipped
-        self._usage, self._active = state.choice.usage.T, state.roster.active if state.roster.whole else None
+        self._choice, self._active = state.choice, state.roster.active if state.roster.whole else None
         return unconverged, skipped
 
 
