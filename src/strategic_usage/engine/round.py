@@ -86,7 +86,7 @@ def _meet_users(
     random = last.random or (round > 0 and moving.used)
     if same_market and same_users and _choice_stands(last, roster, fits):
         state = replace(last, round=round, services=services, fits=fits, roster=roster, random=random)
-        known = {name: vars(last)[name] for name in ("losses", "zero_loss") if name in vars(last)}
+        known = {name: value for name, value in vars(last).items() if name in ("losses", "zero_loss")}
         vars(state).update(known, mover_carries=tuple(mover_carries))
         return state
     choosing = Chance(last.seed, round)
