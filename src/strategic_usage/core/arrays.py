@@ -26,6 +26,7 @@ def frozen(array: _Array) -> _Array:
 
 
 NO_ROWS = frozen(np.empty(0, np.int64))
+ONE_EACH = frozen(np.empty(0))  # For compiled code, in place of amounts or weights that are all 1.
 
 
 def as_floats(name: str, values: Any) -> Floats:

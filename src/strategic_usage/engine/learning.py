@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from strategic_usage.core.arrays import Floats, Mask, frozen
+from strategic_usage.core.arrays import ONE_EACH, Floats, Mask, frozen
 from strategic_usage.core.errors import InputError
 from strategic_usage.core.parts import FLOOR, Chance, Context, Fit, Held
 from strategic_usage.engine import checks
@@ -18,7 +18,6 @@ from strategic_usage.engine.state import Observation, ServiceState, State
 from strategic_usage.solvers.jit import jit
 
 _SAFE_SQUARES = 1e200  # Beyond this, or its inverse, squaring loses digits.
-_ONE_EACH = frozen(np.empty(0))  # In place of sampling weights, for compiled code.
 
 
 class TrainingSet(NamedTuple):
@@ -144,7 +143,7 @@ def as_records(weights: Floats, seen: Mask, counts: Floats | None = None) -> Flo
 
     A row that stands for n users counts as n rows: it gets n·A·Σ(n·A) / Σ(n·A²), for a weight A.
     """
-    total, squares, negatives = _moments(weights, seen, _ONE_EACH if counts is None else counts)
+    total, squares, negatives = _moments(weights, seen, ONE_EACH if counts is None else counts)
     if negatives or not math.isfinite(total):
         raise InputError("A memory's weights must be finite, and not negative.")
     if total and not 1 / _SAFE_SQUARES < squares < _SAFE_SQUARES:

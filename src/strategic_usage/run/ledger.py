@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from strategic_usage.core.arrays import NO_ROWS, Floats, Indices, Mask, frozen
+from strategic_usage.core.arrays import NO_ROWS, ONE_EACH, Floats, Indices, Mask, frozen
 from strategic_usage.core.errors import InputError
 from strategic_usage.core.figures import FIGURES, NEWCOMER
 from strategic_usage.core.parts import FLOOR, Choice
@@ -29,7 +29,6 @@ BY_GROUP = ("good_users", "bad_users", "good_shut_out", "bad_in", "rows")
 Named = dict[str, Floats]
 
 _PREFIXES = ("", NEWCOMER)
-_ONES = frozen(np.empty(0))  # In place of amounts or weights, for compiled code.
 _BLOCK = 2048
 
 
@@ -70,8 +69,8 @@ class Ledger:
         cohorts = [roster.active]
         if state.market.holdout:
             cohorts.append(frozen(~roster.pick(state.returning)))
-        amount = _ONES if people.at_stake is None else roster.pick(people.at_stake)
-        weights = _ONES if people.weights is None else roster.pick(people.weights)
+        amount = ONE_EACH if people.at_stake is None else roster.pick(people.at_stake)
+        weights = ONE_EACH if people.weights is None else roster.pick(people.weights)
         codes = roster.pick(people.groups.codes) if people.groups else NO_ROWS
         approved, usage = state.approved.T, state.choice.usage.T
         inside = np.logical_or.reduce(approved)
