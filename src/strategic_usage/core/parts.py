@@ -28,6 +28,7 @@ _Item = TypeVar("_Item")
 _Answer = TypeVar("_Answer")
 
 _CELLS_WORTH_THREADS = 50_000  # With fewer, handing work to a thread takes longer than doing it.
+_READS_A_FIT = 10  # A fit reads its rows about this often, and scoring once.
 
 FLOOR = 1e-300
 """The least positive usage or weight, so that nobody is lost to underflow."""
@@ -524,9 +525,8 @@ class Context:
             return Offers(*[frozen(np.empty((len(self.fits), 0))).T] * 3)
         if raw is None:
             fits = list(dict.fromkeys(self.fits))  # Services with the same records share a fit.
-            scored = dict(
-                zip(fits, setup.side_by_side(lambda fit: fit.scores_of(x), fits, x.size), strict=True)
-            )
+            scores = setup.side_by_side(lambda fit: fit.scores_of(x), fits, x.size // _READS_A_FIT)
+            scored = dict(zip(fits, scores, strict=True))
             raw = frozen(np.array([scored[fit] for fit in self.fits])).T
         own = final = raw
         if setup.gates:

@@ -25,7 +25,8 @@ class Guesses(NamedTuple):
     chance: Floats
 
 
-class Observation(NamedTuple):
+@dataclass(eq=False)
+class Observation:
     """What one service saw of one round's users.
 
     Attributes:
@@ -38,7 +39,7 @@ class Observation(NamedTuple):
     usage: Floats
     guesses: Guesses | None = None
 
-    @property
+    @cached_property
     def records(self) -> Indices:
         """The rows of the archive that were seen."""
         return self.rows_of((self.usage > 0).nonzero()[0])
@@ -195,10 +196,7 @@ class State:
                 stored = stored.copy()
                 stored[own.start[0]] = True
             if weights is None:
-                count = np.count_nonzero(stored)
-                for seen in waiting:
-                    count += np.count_nonzero(seen.usage)
-                counts.append(int(count))
+                counts.append(int(np.count_nonzero(stored)) + sum([len(seen.records) for seen in waiting]))
             else:
                 rows = np.concatenate([stored.nonzero()[0], *(seen.records for seen in waiting)])
                 counts.append(float(weights[self.archive.person[rows]].sum()))

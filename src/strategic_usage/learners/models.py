@@ -11,7 +11,7 @@ from strategic_usage.core.errors import InputError, check_count, check_number
 from strategic_usage.core.parts import Fit, Held
 from strategic_usage.solvers import kernels
 from strategic_usage.solvers.gathering import linear_scores
-from strategic_usage.solvers.jit import jit
+from strategic_usage.solvers.jit import jit, span
 from strategic_usage.solvers.kernels import Formula, expansion
 
 FeatureMap = Callable[[Floats], Floats]
@@ -107,7 +107,7 @@ class LinearModel:
     __repr__ = brief
 
     def __init__(self, weights: Any, bias: float = 0.0, feature_map: FeatureMap | None = None) -> None:
-        numbers = as_floats("A model's weights and bias", np.append(weights, bias))
+        numbers = as_floats("A model's weights and bias", np.concatenate((weights, bias), axis=None))
         if not np.isfinite(numbers).all():
             raise InputError("A model's weights and bias must be finite.")
         vars(self).update(weights=numbers[:-1], bias=float(numbers[-1]), feature_map=feature_map)
@@ -176,11 +176,12 @@ def rows_that_count(held: Held, y: Floats, ridge: float) -> Indices:
 @jit
 def _not_faded(rows: Indices, weights: Floats, y: Floats, ridge: float) -> Indices:
     good, bad, count = 0.0, 0.0, 0
-    for row in rows:
+    for i in span(0, len(rows)):
+        row = np.uint64(rows[i])
         good, bad = good + weights[row] * (1 + y[row]), bad + weights[row] * (1 - y[row])
     least = _ROUNDING * min(good, bad, ridge)
-    for row in rows:
-        rows[count] = row
+    for i in span(0, len(rows)):
+        rows[np.uint64(count)] = row = np.uint64(rows[i])
         count += weights[row] > least
     return rows[: count if good and bad else 0]
 

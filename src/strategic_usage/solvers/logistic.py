@@ -6,7 +6,7 @@ has both costs.
 The exact gradient alone decides the answer. The Hessian only sets the pace, and so may be cheap. It comes
 from a sample of the rows, drawn by curvature as in Xu, Yang, Roosta-Khorasani, Ré and Mahoney (2016),
 "Sub-sampled Newton methods with non-uniform sampling", but at even spacing, so that nothing is random.
-It is reused for as long as the steps shrink quickly, and corrected on the way by L-BFGS
+It is reused until a new one would save more than it costs, and corrected on the way by L-BFGS
 (Nocedal and Wright, Numerical Optimization, 2nd edition, algorithm 7.4).
 """
 
@@ -28,12 +28,12 @@ from strategic_usage.solvers.threads import check_interrupt, in_parts, one_blas_
 _NO_MOVE = 1e-12  # A step this small is not worth a new model.
 _ROUNDING = 1e-6  # A full Newton step this small that does not shrink is rounding error.
 _SHORT = 0.1  # Over a step this short, the objective is nearly quadratic.
-_FAR = 2.0  # This far from where the Hessian was taken, a new one is likely to be much better.
+_FAR = 0.3  # This far from where the Hessian was taken, a new one is likely to be much better.
 _LONGEST = 1e3  # Where every row is saturated, the Hessian knows no bound.
 
-_SLOW = 0.6  # Steps that shrink by no more than this factor call for a new Hessian.
-_QUICK = 0.25  # The same, after going far.
+_FRESH, _SLOWEST = 0.05, 0.9  # The share of the error that a step leaves: with a new Hessian, and at worst.
 _CAUTION = 4.0  # Flat directions converge more slowly than the steps so far suggest.
+_STEADY = 3  # After fewer steps, their shrinking says nothing of those directions.
 _FASTEST = 0.025  # No step is trusted to leave less of the error than this.
 _BLOCKED = 0.01  # A step cut to under this share has run into rows that the Hessian left out.
 _OVERSHOOT = 0.5  # A short step still descends if the slope at its end is this share of that at its start.
@@ -42,8 +42,8 @@ _FEATURES_PER_PASS = 16  # A Hessian costs about one pass over the rows for each
 _MOST_STALLS = 10  # Exact Hessians that gain nothing. With a huge C, rounding bars the way.
 _MOST_HESSIANS = 1000  # A class with weights of 1e-300 puts b at 690, and Newton walks there.
 
-_SAMPLE_PER_FEATURE = 160
-_LEAST_SAMPLE = 0.25  # As a share of the rows. It costs about one pass over them, and saves more.
+_SAMPLE_PER_FEATURE = 20
+_LEAST_SAMPLE = 0.2  # As a share of the rows. It costs about one pass over them, and saves more.
 _FRACTION_BITS = 32  # Rows' chances add up in fixed point, which is exact and quick.
 _LEAST_CURVATURE = 1e-305
 _SPARSE = 0.1  # Below this density, skipping zeros beats BLAS.
@@ -55,7 +55,7 @@ _TYPICAL_ROWS = 15
 _STREAMS = 8  # Rows read at once, from as many parts of the table: memory delivers them faster so.
 _BLOCK = 16  # Rows that are scored, and then added to the gradient while they are still in the cache.
 _GRAM_CELLS = 2**16  # Of scaled rows at a time, which then stay in the cache.
-_PART_CELLS, _MOST_PARTS = 2**18, 16  # A pass is cut into parts, for threads to share.
+_PART_CELLS, _MOST_PARTS = 2**19, 16  # A pass is cut into parts, for threads to share.
 
 
 class Problem(NamedTuple):
@@ -114,7 +114,7 @@ def pose(x: Floats, y: Floats, rows: Indices, weights: Floats, strength: float) 
 def _deal(y: Floats, rows: Indices, weights: Floats, strength: float) -> tuple[Indices, Floats, Floats]:
     """Take a row from each stream in turn, and fill the last block with rows that cost nothing."""
     size = len(rows) + -len(rows) % _BLOCK
-    dealt, good, bad, length = np.empty(size, np.int64), np.empty(size), np.empty(size), size // _STREAMS
+    dealt, good, bad, length = np.empty(size, np.uint64), np.empty(size), np.empty(size), size // _STREAMS
     for i in range(length):
         for stream in range(_STREAMS):
             place, source = np.uint64(i * _STREAMS + stream), stream * length + i
@@ -155,23 +155,22 @@ def fit_logistic(
 def _descend(
     problem: Problem, hessian: _Hessian, accuracy: float, point: _Point
 ) -> tuple[_Point, float, float]:
-    """Take steps with one Hessian while they shrink quickly.
+    """Take steps with one Hessian, for as long as they shrink quickly enough.
 
     Returns where they end, an estimate of the error there, and the sum of their sizes.
     """
-    size, rate, travelled, patience = math.inf, 0.0, 0.0, 2 + len(point.theta) // _FEATURES_PER_PASS
-    steps, changes = np.zeros((2, 10 + 2 * patience, len(point.theta)))
+    size, rate, travelled, price = math.inf, 0.0, 0.0, 2 + len(point.theta) // _FEATURES_PER_PASS
+    steps, changes = np.zeros((2, 10 + 2 * price, len(point.theta)))
     for t, step in enumerate(steps):
         check_interrupt()
         last, last_rate = size, rate
         size, downhill = _next_step(*hessian, point.gradient, steps, changes, t)
         rate = size / last
         # After steps that shrank steadily, this one leaves a known fraction of itself.
-        left = _CAUTION * size * (min(max(rate, last_rate, _FASTEST), 1.0) if t else 1.0)
+        left = _CAUTION * size * (min(max(rate, last_rate, _FASTEST), 1.0) if t >= _STEADY else 1.0)
         if left < accuracy:
             return point if size < _NO_MOVE else point._replace(theta=point.theta + step), left, travelled
-        out_of_date = travelled > _FAR and rate > _QUICK and t >= patience / 2
-        if out_of_date or (rate > _SLOW and t > patience):
+        if t and _steps_left(left / accuracy, rate) - _steps_left(left / accuracy, _FRESH) > price:
             break
         if size > _LONGEST:
             step *= _LONGEST / size
@@ -190,6 +189,11 @@ def _descend(
         if share < _BLOCKED or not step.dot(change) > 0:
             break
     return point, _CAUTION * size, travelled
+
+
+def _steps_left(excess: float, rate: float) -> float:
+    """How many steps it takes to divide the error by `excess`, if each leaves the share `rate` of it."""
+    return math.log(excess, 1 / min(rate, _SLOWEST))
 
 
 @jit
@@ -330,7 +334,9 @@ def _gradient(
 
 @jit_inner
 def _eight(v: NDArray[Any], i: int) -> tuple[Any, ...]:
-    return v[i], v[i + 1], v[i + 2], v[i + 3], v[i + 4], v[i + 5], v[i + 6], v[i + 7]
+    at = np.uint64  # Unsigned, to spare the test for a negative index.
+    first = v[at(i)], v[at(i + 1)], v[at(i + 2)], v[at(i + 3)]
+    return *first, v[at(i + 4)], v[at(i + 5)], v[at(i + 6)], v[at(i + 7)]
 
 
 def _hessian(problem: Problem, scores: Floats, exact: bool) -> _Hessian:
@@ -365,12 +371,15 @@ def _sample(
     for i in span(0, len(scores)):
         scales[i] = curvature(good[i] + bad[i], scores[i])
         total += scales[i]
-    picked, count, passed = np.empty(len(scores), np.int64), 0, 0
+    chances = np.empty(len(scores))
     for i in span(0, len(scores)):
         share = scales[i] / total
-        chance = min(sample * max(share * len(scores), 0.5), 1.0)
-        picked[count], scales[count] = rows[i], share / chance
-        passed += int(chance * 2**_FRACTION_BITS)
+        chances[i] = min(sample * max(share * len(scores), 0.5), 1.0)
+        scales[i] = share / chances[i]
+    picked, count, passed = np.empty_like(rows), 0, 0
+    for i in span(0, len(scores)):
+        picked[np.uint64(count)], scales[np.uint64(count)] = rows[i], scales[i]
+        passed += int(chances[i] * 2**_FRACTION_BITS)
         count = passed >> _FRACTION_BITS  # It rises by one at most, and only then is this row kept.
     for i in span(0, count):
         scales[i] = np.sqrt(scales[i])
