@@ -11,7 +11,7 @@ from strategic_usage.core.errors import InputError, check_count, check_number
 from strategic_usage.core.parts import Fit, Held
 from strategic_usage.solvers import kernels
 from strategic_usage.solvers.gathering import linear_scores
-from strategic_usage.solvers.jit import jit, span
+from strategic_usage.solvers.jit import jit
 from strategic_usage.solvers.kernels import Formula, expansion
 
 FeatureMap = Callable[[Floats], Floats]
@@ -176,12 +176,11 @@ def rows_that_count(held: Held, y: Floats, ridge: float) -> Indices:
 @jit
 def _not_faded(rows: Indices, weights: Floats, y: Floats, ridge: float) -> Indices:
     good, bad, count = 0.0, 0.0, 0
-    for i in span(0, len(rows)):
-        row = np.uint64(rows[i])
+    for row in rows:
         good, bad = good + weights[row] * (1 + y[row]), bad + weights[row] * (1 - y[row])
     least = _ROUNDING * min(good, bad, ridge)
-    for i in span(0, len(rows)):
-        rows[np.uint64(count)] = row = np.uint64(rows[i])
+    for row in rows:
+        rows[count] = row
         count += weights[row] > least
     return rows[: count if good and bad else 0]
 

@@ -18,7 +18,6 @@ from strategic_usage.engine.market import Market
 from strategic_usage.engine.outcomes import Repeats
 from strategic_usage.engine.round import step
 from strategic_usage.engine.state import State
-from strategic_usage.solvers.cholesky import dot
 from strategic_usage.solvers.jit import jit, jit_inner, span
 
 BY_SERVICE = ("good_usage", "bad_usage", "good_amount", "bad_amount", "loss", "good_shut_out", "bad_in")
@@ -30,7 +29,7 @@ BY_GROUP = ("good_users", "bad_users", "good_shut_out", "bad_in", "rows")
 Named = dict[str, Floats]
 
 _PREFIXES = ("", NEWCOMER)
-_BLOCK, _MOVERS = 2048, 256
+_BLOCK = 2048
 
 
 class Entry(NamedTuple):
@@ -324,34 +323,20 @@ def _as_good_and_bad(y: Floats, weights: Floats, members: Mask, i: int) -> tuple
 @jit
 def _add_flows(before: Floats, after: Floats, followed: Mask, weights: Floats, flows: Floats) -> None:
     """Add up how these users moved between services, each split by their shares of usage in both rounds."""
-    movers, none = followed.nonzero()[0], len(after)
-    was, now = np.empty((none + 1, _MOVERS)), np.empty((none + 1, _MOVERS))
-    for start in range(0, len(movers), _MOVERS):
-        users = movers[start : start + _MOVERS]
-        _share_out(before, users, was)
-        _share_out(after, users, now)
-        for i in span(0, len(users)):
-            weight = weights[users[i]] if len(weights) else 1.0
-            now[none, i] *= 1 - was[none, i]  # Whoever used nothing in either round has not moved.
-            for j in range(none + 1 if len(weights) else 0):
-                now[j, i] *= weight
+    none = len(after)
+    targets = np.empty(none + 1)
+    for i in followed.nonzero()[0]:
+        was = now = 0.0
+        for j in span(0, none):
+            was += before[j, i]
+            now += after[j, i]
+        if was + now == 0:
+            continue
+        weight = weights[i] if len(weights) else 1.0
+        for k in span(0, none):
+            targets[k] = after[k, i] / max(now, FLOOR)
+        targets[none] = now == 0
         for j in range(none + 1):
-            for k in range(none + 1):
-                flows[j, k] += dot(was[j], now[k], len(users))
-
-
-@jit_inner
-def _share_out(usage: Floats, users: Indices, shares: Floats) -> None:
-    """Each user's shares of their usage, with a last row that is 1 for those who have none."""
-    total = shares[-1]
-    for i in span(0, len(users)):
-        total[i] = 0.0
-    for j in range(len(usage)):
-        for i in span(0, len(users)):
-            shares[j, i] = used = usage[j, np.uint64(users[i])]
-            total[i] += used
-    for j in range(len(usage)):
-        for i in span(0, len(users)):
-            shares[j, i] /= max(total[i], FLOOR)
-    for i in span(0, len(users)):
-        total[i] = total[i] == 0
+            share = np.float64(was == 0) if j == none else before[j, i] / max(was, FLOOR)
+            for k in span(0, none + 1 if share else 0):
+                flows[j, k] += weight * share * targets[k]
