@@ -42,6 +42,12 @@ _FEATURES_PER_PASS = 16  # A Hessian costs about one pass over the rows for each
 _MOST_STALLS = 10  # Exact Hessians that gain nothing. With a huge C, rounding bars the way.
 _MOST_HESSIANS = 1000  # A class with weights of 1e-300 puts b at 690, and Newton walks there.
 
+_LARGE_CELLS = 2**20
+_GLANCE = 61  # One row in so many tells whether few are heavy. A prime, so that all streams are met.
+_LIGHT = 0.25  # A light row costs under this share of the mean.
+_FEW_HEAVY = 0.5  # As a share of the rows.
+_ROUGH = 0.2  # The accuracy of a fit to the heavy rows.
+
 _SAMPLE_PER_FEATURE = 20
 _LEAST_SAMPLE = 0.2  # As a share of the rows. It costs about one pass over them, and saves more.
 _FRACTION_BITS = 32  # Rows' chances add up in fixed point, which is exact and quick.
@@ -132,6 +138,10 @@ def fit_logistic(
     `accuracy` bounds the error in w, and in a typical score. If the start is optimal to the last digits,
     its very `weights` come back.
     """
+    if heavy := _heavy_part(problem):
+        rough = fit_logistic(heavy, weights, bias, _ROUGH)
+        if math.dist(rough[0], weights) > _FAR:  # Otherwise the start is as good, and may be the very answer.
+            weights, bias, _ = rough
     start = np.empty(len(weights) + 1)
     start[:-1], start[-1] = weights, bias + (problem.origin * weights).sum()
     point = _evaluate(problem, start)
@@ -150,6 +160,23 @@ def fit_logistic(
         return weights, bias, converged
     weights = point.theta[:-1]
     return weights, float(point.theta[-1] - (problem.origin * weights).sum()), converged
+
+
+def _heavy_part(problem: Problem) -> Problem | None:
+    """The rows that bear most of a large problem's cost, if they are few, as they are under a discount.
+
+    Their optimum is near the whole problem's, and the long way there is cheaper on them alone.
+    """
+    x, rows, good, bad, origin, density = problem
+    if len(rows) * len(origin) < _LARGE_CELLS:
+        return None
+    some = good[::_GLANCE] + bad[::_GLANCE]
+    if np.mean(some > (least := _LIGHT * some.mean())) > _FEW_HEAVY:
+        return None
+    picked = np.flatnonzero(good + bad > least)
+    picked = picked[len(picked) % _BLOCK :]
+    part = Problem(x, rows[picked], good[picked], bad[picked], origin, density)
+    return part if len(picked) < len(rows) and part.good.any() and part.bad.any() else None
 
 
 def _descend(
