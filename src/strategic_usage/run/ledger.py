@@ -14,6 +14,7 @@ from strategic_usage.core.arrays import NO_ROWS, ONE_EACH, Floats, Indices, Mask
 from strategic_usage.core.errors import InputError
 from strategic_usage.core.figures import FIGURES, NEWCOMER
 from strategic_usage.core.parts import FLOOR, Choice
+from strategic_usage.engine.archive import Archive
 from strategic_usage.engine.market import Market
 from strategic_usage.engine.outcomes import Repeats
 from strategic_usage.engine.round import step
@@ -248,7 +249,7 @@ def _has_changed(state: State) -> Mask:
         return np.zeros(len(roster), bool)
     if state.archive.permanent:  # Then true features are on file under the user's own row.
         return state.rows != roster.person
-    return (roster.x != roster.pick(state.everyone.x)).any(axis=1)
+    return Archive.of(state.everyone).find(roster, None) < 0
 
 
 def _is_disguised(state: State, changed: Mask) -> Mask:

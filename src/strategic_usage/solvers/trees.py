@@ -93,7 +93,8 @@ def _binned(x: Floats, rows: Indices, weights: Floats) -> tuple[_Bins, _Table]:
     most = int(np.clip(weights.sum() / _RECORDS_A_BIN + _CLEARLY, _FEWEST_BINS, _MOST_BINS))
 
     def cut(part: slice) -> list[tuple[Floats, int]]:
-        columns = x[rows, part].T.copy()
+        columns = np.empty((len(places[part]), len(rows)))
+        _read_columns(x, rows, part.start, columns)
         return [
             _cut(*column, weights, most)
             for column in zip(columns, np.sort(columns), places[part], strict=True)
@@ -104,6 +105,14 @@ def _binned(x: Floats, rows: Indices, weights: Floats) -> tuple[_Bins, _Table]:
     first = np.cumsum([0, *map(len, edges)])
     bins = _Bins(np.concatenate(edges), first, first[:-1] + middle)
     return bins, _Table(places, *_uncommon(places, bins))
+
+
+@jit
+def _read_columns(x: Floats, rows: Indices, first: int, columns: Floats) -> None:
+    for i in span(0, len(rows)):
+        row = np.uint64(rows[i])
+        for k in span(0, len(columns)):
+            columns[k, i] = x[row, np.uint64(first) + k]
 
 
 @jit
