@@ -95,11 +95,11 @@ class Archive:
             columns = self._writable.pop()
         except IndexError:
             return self._copied(size)
-        return columns if len(columns[1]) >= size else self._copied(size)
+        return columns if len(columns[1]) >= size else self._copied(size, self.reserve)
 
-    def _copied(self, size: int) -> _Columns:
+    def _copied(self, size: int, reserve: int = 0) -> _Columns:
         """A copy of the columns with room to grow into, which takes no memory until it is written to."""
-        room = max(2 * size, self.reserve)
+        room = max(2 * size, reserve)
         columns = np.zeros((room, self.x.shape[1])), np.zeros(room), np.zeros(room, np.int64)
         for column, values in zip(columns, (self.x, self.y, self.person), strict=True):
             column[: len(self)] = values
