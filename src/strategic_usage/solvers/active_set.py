@@ -242,13 +242,6 @@ def solve(
     room, size = len(active.beta), len(rows.ids)
     known = np.empty((0 if geometry.formula[0] == LINEAR else room, size))
     search = _Search(np.empty(size), np.empty(_BATCH + room, np.int64), known, np.full(room, -1))
-    return _iterate(geometry, active, count, rows, search)
-
-
-@jit_inner
-def _iterate(
-    geometry: Geometry, active: ActiveSet, count: int, rows: Constraints, search: _Search
-) -> tuple[int, int, float, float]:
     arrived, bias = False, 0.0
     while not arrived:  # A warm start may hold rows with negative multipliers.
         arrived, bias = advance(geometry, active, count)

@@ -23,6 +23,9 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 _IN_ORDER = {"contract"}
 _ANY_ORDER = {"contract", "reassoc", "nsz"}  # Sums may be reordered, so that they vectorise.
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+# Unless helpers are inlined, fresh and cached code may call copies of them that round differently.
+# Without Numba's runtime, they count no references to their arrays, which is much of a small fit's time.
+_HELPER = _OPTIONS | {"forceinline": True, "_nrt": False}
 ZERO = cast(int, np.int64(0))
 """To pass to a helper. For a literal 0, Numba would compile the helper once more."""
 
@@ -40,16 +43,13 @@ def jit(function: _Function) -> _Function:
 
 
 def jit_inner(function: _Function) -> _Function:
-    """Compile a helper that only compiled code calls.
-
-    It is always inlined. Otherwise fresh and cached code may call copies of it that round differently.
-    """
-    return register_jitable(fastmath=_ANY_ORDER, forceinline=True, **_OPTIONS)(function)
+    """Compile a helper that only compiled code calls. It cannot make an array, or return one."""
+    return register_jitable(fastmath=_ANY_ORDER, **_HELPER)(function)
 
 
 def jit_in_order(function: _Function) -> _Function:
     """Compile a helper as `jit_inner` does, but keep its arithmetic in the order written."""
-    return register_jitable(fastmath=_IN_ORDER, forceinline=True, **_OPTIONS)(function)
+    return register_jitable(fastmath=_IN_ORDER, **_HELPER)(function)
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]

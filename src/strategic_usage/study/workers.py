@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import lru_cache
 from io import BytesIO
 from itertools import islice
 from pickle import PicklingError
@@ -18,7 +19,7 @@ import cloudpickle
 import joblib
 import polars as pl
 import psutil
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from strategic_usage.core.errors import InputError, check_count
 from strategic_usage.run.simulate import UnconvergedWarning
@@ -126,12 +127,18 @@ def _play_batch(cells: Cells, batch: Batch) -> _Played:
         _AS_A_WORKER,
         one_thread(),
         one_blas_thread(),
-        threadpool_limits(1, "openmp"),
+        _thread_pools(len(sys.modules)).limit(limits=1, user_api="openmp"),
         joblib.parallel_config(backend="sequential"),
     ):
         started = time.perf_counter()
         rows = [{"cell": cell, "seed": seed} | cells[cell](seed) for cell, seed in batch]
         return _Played(rows, time.perf_counter() - started)
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(modules: int) -> ThreadpoolController:
+    """The loaded libraries' pools. Finding them is slow, so it is repeated only after an import."""
+    return ThreadpoolController()
 
 
 class _WorkerSettings:
