@@ -32,8 +32,15 @@ def pytest_xdist_auto_num_workers(config):
 
 def pytest_configure(config):
     gc.set_threshold(100_000)  # By default, collecting among so many modules takes a tenth of the time.
+    # Tests start many processes, and each would otherwise compile the package's Python anew.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    sys.dont_write_bytecode = False
     if hasattr(config, "workerinput"):
         _compile_in_turn(Path(config.option.basetemp).parent)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 def _compile_in_turn(folder):

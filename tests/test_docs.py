@@ -22,10 +22,15 @@ PAGES = [
 DIRECTIONS = (ROOT / "docs/directions.md").read_text("utf-8")
 
 
+def _with_few_seeds(path):
+    """More seeds would only play the same code again."""
+    return re.sub(r"\b(seeds ?= ?)\d+", r"\g<1>2", path.read_text("utf-8"))
+
+
 def _run(page, command):
     shutil.copytree(ROOT / "examples", "examples")
     names = {"__name__": "__main__"}
-    for language, title, text in BLOCK.findall(page.read_text("utf-8")):
+    for language, title, text in BLOCK.findall(_with_few_seeds(page)):
         if title:
             Path(title).write_text(text, "utf-8")
         elif language == "python":
@@ -106,9 +111,7 @@ def test_the_example_is_short_and_runs(example, tmp_path, monkeypatch, capsys):
 @pytest.mark.parametrize("study", sorted(ROOT.glob("examples/*.toml")), ids=lambda path: path.name)
 def test_the_study_runs(study, command):
     shutil.copytree(study.parent, "examples")
-    Path("examples", study.name).write_text(
-        re.sub(r"seeds = \d+", "seeds = 2", study.read_text("utf-8")), "utf-8"
-    )
+    Path("examples", study.name).write_text(_with_few_seeds(study), "utf-8")
     assert command("sweep", Path("examples", study.name), "--jobs", 1).status == 0
 
 

@@ -22,8 +22,16 @@ SEEDS = pytest.mark.parametrize("seed", [1, 2])
 AS_OF = {"as_of": "2023-12-31"}
 
 
+_READ = {}
+
+
 def read(name, seed=1, **options):
-    return su.read_population(extracts(seed)[name] if isinstance(name, str) else name, **READING | options)
+    """A table, or one of the extracts, which many tests share."""
+    if not isinstance(name, str):
+        return su.read_population(name, **READING | options)
+    if (key := repr((name, seed, options))) not in _READ:
+        _READ[key] = read(extracts(seed)[name], **options)
+    return _READ[key]
 
 
 def history(name, seed=1, delay=3, **options):

@@ -63,9 +63,3 @@ def test_trying_a_choice_changes_nothing_and_foresees_the_next_round():
         [s.scores for s in rounds(replace(plain, choice=Peeking()), 6)], expected[:6]
     )
     np.testing.assert_array_equal(foreseen, expected[1:])
-
-
-def test_a_planner_works_in_a_sweep():
-    vary = {"memory": [su.Everything()], "plans": [False, True]}
-    results = su.sweep(EXAMPLE["make_market"], vary=vary, seeds=2, rounds=4, jobs=2)
-    assert results.runs["bad_usage"].to_list() == [0, 0, 0.5, 0.5]  # The plan lasts rounds 0 to 2.

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numba
 import numpy as np
@@ -29,23 +30,33 @@ with on_compiling(lambda: print("compiling")):
 """
 
 
-def test_cached_code_is_used_until_a_helper_or_a_constant_in_another_file_changes(tmp_path):
+def test_cached_code_is_used_until_a_helper_or_a_constant_in_another_file_changes(tmp_path, capsys):
     copy = tmp_path / "strategic_usage" / "solvers"
     shutil.copytree(Path(solvers.__file__).parent, copy, ignore=shutil.ignore_patterns("__pycache__"))
     (copy.parent / "__init__.py").touch()
     (tmp_path / "program.py").write_text(_PROGRAM)
 
     def run(power):
+        """Import the program and the copy afresh, as another process would."""
         (tmp_path / "constants.py").write_text(f"POWER = {power}")
-        *said, value = subprocess.check_output([sys.executable, "-B", tmp_path / "program.py"]).split()
+        with pytest.MonkeyPatch.context() as patch, mock.patch.dict(sys.modules):
+            patch.syspath_prepend(tmp_path)
+            patch.setattr(sys, "dont_write_bytecode", True)
+            for name in [name for name in sys.modules if name.startswith("strategic_usage")]:
+                del sys.modules[name]
+            importlib.import_module("program")
+        *said, value = capsys.readouterr().out.split()
         return said, pytest.approx(float(value))
 
-    assert run(1.0) == ([b"compiling"], math.exp(-1))
+    numba.njit(
+        lambda: 0
+    )()  # Numba imports the rest of itself now, and not into the modules that are dropped.
+    assert run(1.0) == (["compiling"], math.exp(-1))
     assert run(1.0) == ([], math.exp(-1))
-    assert run(2.0) == ([b"compiling"], math.exp(-2))
+    assert run(2.0) == (["compiling"], math.exp(-2))
     helper = copy / "kernels.py"
     helper.write_bytes(helper.read_bytes().replace(b"_UNDERFLOW = 1021.0", b"_UNDERFLOW = 1.0"))
-    assert run(2.0) == ([b"compiling"], 0)
+    assert run(2.0) == (["compiling"], 0)
 
 
 def _doubling(folder):

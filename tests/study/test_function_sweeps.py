@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -149,6 +150,13 @@ def test_what_workers_stored_resumes_here_though_their_plug_ins_are_copies(tmp_p
 def test_two_workers_give_the_same_tables(alone, monkeypatch):
     monkeypatch.setattr("joblib.cpu_count", lambda: 2)
     _assert_same(su.sweep(make_market, **OPTIONS, jobs=2), alone)
+
+
+def test_a_planner_works_in_a_sweep():
+    example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "planning_users.py"))
+    vary = {"memory": [su.Everything()], "plans": [False, True]}
+    results = su.sweep(example["make_market"], vary=vary, seeds=2, rounds=4, jobs=2)
+    assert results.runs["bad_usage"].to_list() == [0, 0, 0.5, 0.5]  # The plan lasts rounds 0 to 2.
 
 
 def test_dask_gives_the_same_tables(alone, cluster):

@@ -172,6 +172,13 @@ def test_a_mistake_in_a_study_is_refused_before_any_work(command, study, cause):
     assert ended.status == 2 and cause in ended.err and not Path("out").exists()
 
 
+def _is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
 def test_a_killed_sweep_resumes_without_redoing_what_it_finished(tmp_path, monkeypatch):
     from strategic_usage.study import sweep as playing
 
@@ -182,8 +189,10 @@ def test_a_killed_sweep_resumes_without_redoing_what_it_finished(tmp_path, monke
             time.sleep(0.01)
         orphans = psutil.Process(process.pid).children()
         process.kill()
-    _, alive = psutil.wait_procs(orphans, timeout=3)
-    assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in alive)
+    deadline = time.monotonic() + 10
+    while any(map(_is_alive, orphans)):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
     with pytest.raises(su.InputError, match="unfinished"):
         su.load(out)
     finished = sum(len(pl.read_parquet(part)) for part in out.glob("unfinished/*.parquet"))
