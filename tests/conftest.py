@@ -39,6 +39,11 @@ def pytest_configure(config):
         _compile_in_turn(Path(config.option.basetemp).parent)
 
 
+def pytest_collection_modifyitems(items):
+    """The reader's tests need little compiled code, so they run while another worker compiles."""
+    items.sort(key=lambda item: item.path.parent.name != "data")
+
+
 def pytest_collection_finish():
     gc.freeze()
 

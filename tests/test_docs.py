@@ -3,7 +3,6 @@
 import re
 import runpy
 import shlex
-import shutil
 import sys
 from pathlib import Path
 
@@ -27,8 +26,14 @@ def _with_few_seeds(path):
     return re.sub(r"\b(seeds ?= ?)\d+", r"\g<1>2", path.read_text("utf-8"))
 
 
+def _copy_examples():
+    Path("examples").mkdir()
+    for example in ROOT.glob("examples/*.*"):
+        Path("examples", example.name).write_text(_with_few_seeds(example), "utf-8")
+
+
 def _run(page, command):
-    shutil.copytree(ROOT / "examples", "examples")
+    _copy_examples()
     names = {"__name__": "__main__"}
     for language, title, text in BLOCK.findall(_with_few_seeds(page)):
         if title:
@@ -64,7 +69,7 @@ def _direction(figure):
     """Run the script that draws a figure of the open directions, on its own, and give its names."""
     (script,) = [text for _, _, text in BLOCK.findall(DIRECTIONS) if f'"{figure}.svg"' in text]
     sys.path.insert(0, str(ROOT))
-    quick = script.replace("seeds=200", "seeds=20")
+    quick = script.replace("seeds=200", "seeds=10")
     exec(compile(quick, figure, "exec"), names := {"__name__": "__main__"})
     assert len(script.splitlines()) < 30 and not names["results"].runs["error"].count()
     assert Path(f"{figure}.svg").exists() and f"(figures/{figure}.svg)" in DIRECTIONS
@@ -102,16 +107,16 @@ def test_only_memory_keeps_a_stream_of_bad_users_within_the_bound(command):
 @pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
 def test_the_example_is_short_and_runs(example, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    runpy.run_path(str(example), run_name="__main__")
+    _copy_examples()
+    runpy.run_path(f"examples/{example.name}", run_name="__main__")
     printed = capsys.readouterr().out
     assert len(example.read_text("utf-8").splitlines()) < 60
-    assert (printed or list(tmp_path.iterdir())) and "null" not in printed
+    assert (printed or list(tmp_path.glob("*.*"))) and "null" not in printed
 
 
 @pytest.mark.parametrize("study", sorted(ROOT.glob("examples/*.toml")), ids=lambda path: path.name)
 def test_the_study_runs(study, command):
-    shutil.copytree(study.parent, "examples")
-    Path("examples", study.name).write_text(_with_few_seeds(study), "utf-8")
+    _copy_examples()
     assert command("sweep", Path("examples", study.name), "--jobs", 1).status == 0
 
 

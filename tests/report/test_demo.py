@@ -32,11 +32,17 @@ def test_the_second_acts_picture_shows_why_all_scammers_get_in_once():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a limit on the address space")
-def test_under_a_limit_on_the_address_space_only_the_picture_is_lost(tmp_path):
+@pytest.mark.usefixtures("without_pictures")
+def test_a_later_demo_compiles_nothing_and_a_limit_on_the_address_space_costs_only_the_picture(
+    command, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    here = command("demo").out
     limited = 'ulimit -c 0 -v 64000000 && exec "$0" -m strategic_usage demo --out out'
     ended = subprocess.run(
-        ["bash", "-c", limited, sys.executable], cwd=tmp_path, capture_output=True, text=True
+        ["bash", "-c", limited, sys.executable], cwd=tmp_path, capture_output=True, encoding="utf-8"
     )
-    assert ended.returncode == 0 and "Second act" in ended.stdout
+    assert ended.returncode == 0 and ended.stdout == here and "Compiling" not in ended.stderr
     assert "vegaEmbed" in (tmp_path / "out/report.html").read_text("utf-8")
     assert "Could not draw" in ended.stderr and "ulimit -v" in ended.stderr

@@ -22,6 +22,7 @@ import strategic_usage as su
 PEOPLE = noisy(0, 200, group=np.arange(200) % 2)
 SMALL = su.Settings(services=2, rounds=4)
 VARY = {"model": ["logistic", RandomForestClassifier(3)], "memory": ["none", su.Window(2)]}
+OURS = VARY | {"model": ["logistic", su.BoostedTrees(3)]}  # Spares each worker a second of imports.
 
 
 def _assert_same(one, other):
@@ -35,14 +36,15 @@ def alone():
     return su.sweep(PEOPLE, SMALL, vary=VARY, seeds=5, jobs=1)
 
 
-@pytest.mark.parametrize("jobs", [2, 4])
-def test_the_number_of_workers_changes_nothing(alone, jobs, monkeypatch):
+@pytest.mark.parametrize(("jobs", "vary"), [(2, VARY), (4, OURS)], ids=["2", "4"])
+def test_the_number_of_workers_changes_nothing(jobs, vary, monkeypatch):
     monkeypatch.setattr("joblib.cpu_count", lambda: 4)
-    _assert_same(su.sweep(PEOPLE, SMALL, vary=VARY, seeds=5, jobs=jobs), alone)
+    _assert_same(*(su.sweep(PEOPLE, SMALL, vary=vary, seeds=5, jobs=count) for count in (jobs, 1)))
 
 
-def test_a_cluster_changes_nothing_even_if_a_worker_is_killed(alone, cluster, tmp_path, monkeypatch):
-    _assert_same(su.sweep(PEOPLE, SMALL, vary=VARY, seeds=5, dask=cluster.scheduler.address), alone)
+def test_a_cluster_changes_nothing_even_if_a_worker_is_killed(cluster, tmp_path, monkeypatch):
+    alone = su.sweep(PEOPLE, SMALL, vary=OURS, seeds=5, jobs=1)
+    _assert_same(su.sweep(PEOPLE, SMALL, vary=OURS, seeds=5, dask=cluster.scheduler.address), alone)
 
     (tmp_path / "only_here.py").write_text(
         "import its_helper, strategic_usage as su\nmake = lambda: Mine(2)\n"
@@ -59,7 +61,7 @@ def test_a_cluster_changes_nothing_even_if_a_worker_is_killed(alone, cluster, tm
         while victims:
             os.kill(victims.pop(), 9)
 
-    _assert_same(su.sweep(PEOPLE, SMALL, vary=VARY, seeds=5, dask=cluster, progress=kill), alone)
+    _assert_same(su.sweep(PEOPLE, SMALL, vary=OURS, seeds=5, dask=cluster, progress=kill), alone)
     assert not victims
 
 
