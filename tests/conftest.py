@@ -1,3 +1,5 @@
+"""What all tests share. Slow imports are inside functions, as the workers start only once this is loaded."""
+
 import gc
 import os
 import socket
@@ -7,13 +9,8 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import joblib
-import numpy as np
-import polars as pl
 import pytest
 from filelock import FileLock
-from helpers import noisy
-from numba.core.compiler_lock import global_compiler_lock
-from numba.core.dispatcher import Dispatcher
 
 from strategic_usage.cli.app import main
 
@@ -50,6 +47,9 @@ def pytest_collection_finish():
 
 def _compile_in_turn(folder):
     """A worker that needs a function which another is compiling waits, and loads it from Numba's cache."""
+    from numba.core.compiler_lock import global_compiler_lock
+    from numba.core.dispatcher import Dispatcher
+
     compile = Dispatcher.compile
 
     def in_turn(self, signature):
@@ -140,6 +140,10 @@ def without_pictures(monkeypatch):
 @pytest.fixture(scope="session")
 def loans(tmp_path_factory):
     """An analyst's table, with group names that a page or a spreadsheet could mistake for code."""
+    import numpy as np
+    import polars as pl
+    from helpers import noisy
+
     people, rng = noisy(0, 600, 2, signal=2.5), np.random.default_rng(1)
     path = tmp_path_factory.mktemp("data") / "loans.csv"
     columns = {

@@ -36,15 +36,19 @@ def alone():
     return su.sweep(PEOPLE, SMALL, vary=VARY, seeds=5, jobs=1)
 
 
-@pytest.mark.parametrize(("jobs", "vary"), [(2, VARY), (4, OURS)], ids=["2", "4"])
-def test_the_number_of_workers_changes_nothing(jobs, vary, monkeypatch):
+@pytest.fixture(scope="module")
+def ours_alone():
+    return su.sweep(PEOPLE, SMALL, vary=OURS, seeds=5, jobs=1)
+
+
+def test_the_number_of_workers_changes_nothing(alone, ours_alone, monkeypatch):
     monkeypatch.setattr("joblib.cpu_count", lambda: 4)
-    _assert_same(*(su.sweep(PEOPLE, SMALL, vary=vary, seeds=5, jobs=count) for count in (jobs, 1)))
+    _assert_same(su.sweep(PEOPLE, SMALL, vary=VARY, seeds=5, jobs=2), alone)
+    _assert_same(su.sweep(PEOPLE, SMALL, vary=OURS, seeds=5, jobs=4), ours_alone)
 
 
-def test_a_cluster_changes_nothing_even_if_a_worker_is_killed(cluster, tmp_path, monkeypatch):
-    alone = su.sweep(PEOPLE, SMALL, vary=OURS, seeds=5, jobs=1)
-    _assert_same(su.sweep(PEOPLE, SMALL, vary=OURS, seeds=5, dask=cluster.scheduler.address), alone)
+def test_a_cluster_changes_nothing_even_if_a_worker_is_killed(ours_alone, cluster, tmp_path, monkeypatch):
+    _assert_same(su.sweep(PEOPLE, SMALL, vary=OURS, seeds=5, dask=cluster.scheduler.address), ours_alone)
 
     (tmp_path / "only_here.py").write_text(
         "import its_helper, strategic_usage as su\nmake = lambda: Mine(2)\n"
@@ -61,7 +65,7 @@ def test_a_cluster_changes_nothing_even_if_a_worker_is_killed(cluster, tmp_path,
         while victims:
             os.kill(victims.pop(), 9)
 
-    _assert_same(su.sweep(PEOPLE, SMALL, vary=OURS, seeds=5, dask=cluster, progress=kill), alone)
+    _assert_same(su.sweep(PEOPLE, SMALL, vary=OURS, seeds=5, dask=cluster, progress=kill), ours_alone)
     assert not victims
 
 
