@@ -190,6 +190,59 @@ def test_refits_converge_though_rare_categories_are_saturated(seed, strength):
     np.testing.assert_allclose(x @ normal + bias, expected, atol=1e-6, rtol=0)
 
 
+@pytest.mark.parametrize("heavy", ["both classes", "only good users", "misleading"])
+def test_a_large_fit_whose_cost_lies_on_few_rows_still_heeds_them_all(heavy):
+    people = su.noisy(20_000, 60)
+    x, y, chosen = people.x, people.y.copy(), np.arange(20_000) < 3000
+    if heavy == "only good users":
+        chosen &= y > 0
+    elif heavy == "misleading":
+        y[chosen] *= -1
+    weights = np.where(chosen, 1, 0.02)
+    problem = pose(x, frozen(y), np.arange(20_000), frozen(weights), 1.0)
+    assert (hessian._heavy_part(problem) is None) == (heavy == "only good users")
+    normal, bias, converged = fit_logistic(problem, np.ones(60), 0.0, 1e-8)
+    assert converged
+    np.testing.assert_allclose(
+        x @ normal + bias, _scikit_learn(x, y, weights).decision_function(x), atol=1e-6
+    )
+    for _ in range(10):  # The last digits settle, and then the very same weights come back.
+        normal, bias, _ = fit_logistic(problem, normal, bias, 1e-8)
+    assert fit_logistic(problem, normal, bias, 1e-8)[0] is normal
+
+
+def _awkward(rng):
+    """Heavy tails, rare categories, uneven weights and any C."""
+    rows, numbers = int(10 ** rng.uniform(2.7, 4.3)), rng.integers(2, 20)
+    x = rng.standard_normal((rows, numbers))
+    if rng.random() < 0.4:
+        x = np.exp(x * rng.uniform(0.5, 1.5))
+        x /= x.std(axis=0)
+    for _ in range(rng.integers(0, 3)):
+        odds = rng.random(count := rng.integers(3, 30)) ** rng.uniform(1, 8)
+        x = np.hstack([x, np.eye(count)[rng.choice(count, rows, p=odds / odds.sum())]])
+    if rng.random() < 0.4:
+        x = (x - x.mean(axis=0)) / np.maximum(x.std(axis=0), 1e-3)
+    if rng.random() < 0.3:
+        x = x[np.argsort(x[:, -1], kind="stable")]
+    signal = x @ rng.standard_normal(x.shape[1]) * rng.uniform(0.1, 1) + rng.uniform(0, 3)
+    people, strength = su.Population(x, signal + rng.logistic(size=rows) > 0), 10 ** rng.uniform(-2, 3)
+    return people, strength, rng.random(rows) if rng.random() < 0.5 else 3.0 ** -rng.integers(0, 12, rows)
+
+
+@pytest.mark.parametrize("seed", [754, 2705])
+def test_a_start_that_is_nearly_right_is_not_taken_for_converged(seed):
+    people, strength, weights = _awkward(rng := np.random.default_rng(seed))
+    x, y, fit = people.x, people.y, None
+    context = next(su.play(su.Market(people, [su.Service(su.Logistic())]))).context(0)
+    for change in 0, 1, 1e-1, 1e-3, 1e-5, 1e-6:
+        weights = frozen(weights * np.exp(change * rng.standard_normal(len(y))))
+        fit = su.Logistic(strength).fit(su.Held(weights > 0, weights), fit, context)
+        if 0 < change < 1e-3:
+            expected = _scikit_learn(x, y, weights, strength).decision_function(x)
+            np.testing.assert_allclose(fit.scores, expected, atol=1e-6, rtol=0)
+
+
 def test_every_refit_of_a_market_is_the_weighted_fit_less_the_stakes():
     people, memory = noisy(1), np.zeros((400, 3))
     market = su.Market(people, [su.Service(su.Logistic(C=0.5))] * 3, stakes=su.Stakes(1, 2))

@@ -90,16 +90,19 @@ def _dots(cells: pl.DataFrame, varied: Sequence[str], figure: Figure) -> Chart:
     style, lines = _format(frame, figure), max(name.count("\n") + 1 for name in names)
     offset = alt.ExprRef(f"{-_LINE_HEIGHT / 2} * (length({_IN_LINES}) - 1)")
     labels = alt.Axis(labelExpr=_IN_LINES, labelLineHeight=_LINE_HEIGHT, labelOffset=offset, grid=True)
-    best = alt.when("datum.best")
+
+    def if_best(value: object) -> Any:  # Not `alt.when`, which is slow: it searches Altair's schema.
+        return {"test": "datum.best", "value": value}
+
     base = alt.Chart(frame).encode(
         alt.Y("x:N", title=None, scale=alt.Scale(domain=names), axis=labels),
-        color=best.then(alt.value(COLOURS[1])).otherwise(alt.value(COLOURS[0])),
+        color=alt.ColorValue(COLOURS[0], condition=if_best(COLOURS[1])),
         tooltip=_tooltip("Cell", figure, style),
     )
     dots = base.mark_point(filled=True, opacity=1).encode(
         alt.X("value:Q", title=None, axis=alt.Axis(format=_tick_format(figure), tickCount=3)),
-        shape=best.then(alt.value("diamond")).otherwise(alt.value("circle")),
-        size=best.then(alt.value(170)).otherwise(alt.value(60)),
+        shape=alt.ShapeValue("circle", condition=if_best("diamond")),
+        size=alt.SizeValue(60, condition=if_best(170)),
     )
     layers = [dots]
     if frame["low"].count():

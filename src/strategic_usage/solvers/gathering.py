@@ -40,7 +40,7 @@ def _prefetch_row(typing: Any, matrix: Any, row: Any) -> Any:
 
 
 @jit_inner
-def fetch_ahead(x: NDArray[Any], rows: Indices, i: int) -> None:
+def fetch_ahead(x: NDArray[Any], rows: NDArray[Any], i: int) -> None:
     """Start loading a row that comes a little after `x[rows[i]]`, to have it ready in its turn.
 
     By itself, the processor fetches ahead only where there are no gaps.

@@ -13,7 +13,7 @@ It is reused until a new one would save more than it costs, and corrected on the
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,7 +42,7 @@ _FEATURES_PER_PASS = 16  # A Hessian costs about one pass over the rows for each
 _MOST_STALLS = 10  # Exact Hessians that gain nothing. With a huge C, rounding bars the way.
 _MOST_HESSIANS = 1000  # A class with weights of 1e-300 puts b at 690, and Newton walks there.
 
-_LARGE_CELLS = 2**20
+_LARGE_CELLS = 2**20  # With fewer, a first fit to the heavy rows costs more than it saves.
 _GLANCE = 61  # One row in so many tells whether few are heavy. A prime, so that all streams are met.
 _LIGHT = 0.25  # A light row costs under this share of the mean.
 _FEW_HEAVY = 0.5  # As a share of the rows.
@@ -63,6 +63,8 @@ _BLOCK = 16  # Rows that are scored, and then added to the gradient while they a
 _GRAM_CELLS = 2**16  # Of scaled rows at a time, which then stay in the cache.
 _PART_CELLS, _MOST_PARTS = 2**19, 16  # A pass is cut into parts, for threads to share.
 
+_Rows: TypeAlias = NDArray[np.uint64]  # Unsigned, to spare compiled loops the test for a negative index.
+
 
 class Problem(NamedTuple):
     """What is to be fitted: some `rows` of `x`, with their `good` and `bad` costs.
@@ -72,7 +74,7 @@ class Problem(NamedTuple):
     """
 
     x: Floats
-    rows: Indices
+    rows: _Rows
     good: Floats
     bad: Floats
     origin: Floats
@@ -117,7 +119,7 @@ def pose(x: Floats, y: Floats, rows: Indices, weights: Floats, strength: float) 
 
 
 @jit
-def _deal(y: Floats, rows: Indices, weights: Floats, strength: float) -> tuple[Indices, Floats, Floats]:
+def _deal(y: Floats, rows: Indices, weights: Floats, strength: float) -> tuple[_Rows, Floats, Floats]:
     """Take a row from each stream in turn, and fill the last block with rows that cost nothing."""
     size = len(rows) + -len(rows) % _BLOCK
     dealt, good, bad, length = np.empty(size, np.uint64), np.empty(size), np.empty(size), size // _STREAMS
@@ -138,15 +140,16 @@ def fit_logistic(
     `accuracy` bounds the error in w, and in a typical score. If the start is optimal to the last digits,
     its very `weights` come back.
     """
-    if heavy := _heavy_part(problem):
-        rough = fit_logistic(heavy, weights, bias, _ROUGH)
-        if math.dist(rough[0], weights) > _FAR:  # Otherwise the start is as good, and may be the very answer.
-            weights, bias, _ = rough
     start = np.empty(len(weights) + 1)
     start[:-1], start[-1] = weights, bias + (problem.origin * weights).sum()
-    point = _evaluate(problem, start)
-    if (constant := _better_constant(problem, point)) is not None:  # Newton would crawl from such a start.
-        point = _evaluate(problem, np.append(np.zeros_like(weights), constant))
+    theta, converged = _minimise(problem, start, accuracy)
+    if theta is start:
+        return weights, bias, converged
+    return theta[:-1], float(theta[-1] - (problem.origin * theta[:-1]).sum()), converged
+
+
+def _minimise(problem: Problem, start: Floats, accuracy: float) -> tuple[Floats, bool]:
+    point = _first_point(problem, start)
     exact, before, stalls, converged = False, math.inf, 0, False
     for _ in range(_MOST_HESSIANS):
         point, size, travelled = _descend(problem, _hessian(problem, point.scores, exact), accuracy, point)
@@ -156,10 +159,22 @@ def fit_logistic(
             break
         if travelled < max(_FAR, _BLOCKED * size):  # The Hessian was not out of date, so blame its sample.
             exact, before = True, size
-    if point.theta is start:
-        return weights, bias, converged
-    weights = point.theta[:-1]
-    return weights, float(point.theta[-1] - (problem.origin * weights).sum()), converged
+    return point.theta, converged
+
+
+def _first_point(problem: Problem, start: Floats) -> _Point:
+    """Where to begin: at `start`, unless the heavy rows' optimum or a constant score is surely better."""
+    point = _evaluate(problem, start)
+    if (heavy := _heavy_part(problem)) and math.dist(
+        rough := _minimise(heavy, start, _ROUGH)[0], start
+    ) > _FAR:
+        there, step = _evaluate(problem, rough), rough - start
+        uphill = there.gradient.dot(step)
+        if _line_search(problem.good, problem.bad, rough, step, point.scores, there.scores, uphill) == 1:
+            return there
+    if (constant := _better_constant(problem, point)) is not None:  # Newton would crawl from such a start.
+        return _evaluate(problem, np.append(np.zeros(len(start) - 1), constant))
+    return point
 
 
 def _heavy_part(problem: Problem) -> Problem | None:
@@ -318,7 +333,7 @@ def _evaluate(problem: Problem, theta: Floats) -> _Point:
 def _gradient(
     x: Floats,
     origin: Floats,
-    rows: Indices,
+    rows: _Rows,
     good: Floats,
     bad: Floats,
     theta: Floats,
@@ -361,7 +376,7 @@ def _gradient(
 
 @jit_inner
 def _eight(v: NDArray[Any], i: int) -> tuple[Any, ...]:
-    at = np.uint64  # Unsigned, to spare the test for a negative index.
+    at = np.uint64
     first = v[at(i)], v[at(i + 1)], v[at(i + 2)], v[at(i + 3)]
     return *first, v[at(i + 4)], v[at(i + 5)], v[at(i + 6)], v[at(i + 7)]
 
@@ -385,8 +400,8 @@ def _hessian(problem: Problem, scores: Floats, exact: bool) -> _Hessian:
 
 @jit
 def _sample(
-    rows: Indices, good: Floats, bad: Floats, scores: Floats, sample: float
-) -> tuple[Indices, Floats, float]:
+    rows: _Rows, good: Floats, bad: Floats, scores: Floats, sample: float
+) -> tuple[_Rows, Floats, float]:
     """Pick about the share `sample` of the rows, evenly spaced, and more densely where curvature is large.
 
     No row's chance is under half that share. A flat row that stood for very many others would make its
@@ -413,7 +428,7 @@ def _sample(
     return picked[:count], scales[:count], total
 
 
-def _dense_gram(x: Floats, origin: Floats, picked: Indices, scales: Floats, precision: type) -> Floats:
+def _dense_gram(x: Floats, origin: Floats, picked: _Rows, scales: Floats, precision: type) -> Floats:
     """The Gram matrix of the rows scale × (x − origin, 1), by BLAS."""
     width = len(origin) + 1
     size = max(_GRAM_CELLS // width, 2 * width)
@@ -432,7 +447,7 @@ def _dense_gram(x: Floats, origin: Floats, picked: Indices, scales: Floats, prec
 
 
 @jit
-def _scale_rows(x: Floats, origin: Floats, picked: Indices, scales: Floats, block: NDArray[Any]) -> None:
+def _scale_rows(x: Floats, origin: Floats, picked: _Rows, scales: Floats, block: NDArray[Any]) -> None:
     for i in range(len(block)):
         fetch_ahead(x, picked, i)
         row, scale = picked[i], scales[i]
@@ -442,12 +457,12 @@ def _scale_rows(x: Floats, origin: Floats, picked: Indices, scales: Floats, bloc
 
 
 @jit
-def _sparse_gram(x: Floats, origin: Floats, picked: Indices, scales: Floats) -> Floats:
+def _sparse_gram(x: Floats, origin: Floats, picked: _Rows, scales: Floats) -> Floats:
     """That matrix's upper triangle, from the few cells that differ from the origin's, as with categories."""
     width = len(origin) + 1
     gram, places, values = np.zeros((width, width)), np.empty(width, np.uint64), np.empty(width)
     for i in range(len(picked)):
-        row, count = np.uint64(picked[i]), 0
+        row, count = picked[i], 0
         for feature in span(0, len(origin)):
             if x[row, feature] != origin[feature]:
                 places[count], values[count] = feature, scales[i] * (x[row, feature] - origin[feature])
