@@ -190,27 +190,6 @@ def test_refits_converge_though_rare_categories_are_saturated(seed, strength):
     np.testing.assert_allclose(x @ normal + bias, expected, atol=1e-6, rtol=0)
 
 
-@pytest.mark.parametrize("heavy", ["both classes", "only good users", "misleading"])
-def test_a_large_fit_whose_cost_lies_on_few_rows_still_heeds_them_all(heavy):
-    people = su.noisy(20_000, 60)
-    x, y, chosen = people.x, people.y.copy(), np.arange(20_000) < 3000
-    if heavy == "only good users":
-        chosen &= y > 0
-    elif heavy == "misleading":
-        y[chosen] *= -1
-    weights = np.where(chosen, 1, 0.02)
-    problem = pose(x, frozen(y), np.arange(20_000), frozen(weights), 1.0)
-    assert (hessian._heavy_part(problem) is None) == (heavy == "only good users")
-    normal, bias, converged = fit_logistic(problem, np.ones(60), 0.0, 1e-8)
-    assert converged
-    np.testing.assert_allclose(
-        x @ normal + bias, _scikit_learn(x, y, weights).decision_function(x), atol=1e-6
-    )
-    for _ in range(10):  # The last digits settle, and then the very same weights come back.
-        normal, bias, _ = fit_logistic(problem, normal, bias, 1e-8)
-    assert fit_logistic(problem, normal, bias, 1e-8)[0] is normal
-
-
 def _awkward(rng):
     """Heavy tails, rare categories, uneven weights and any C."""
     rows, numbers = int(10 ** rng.uniform(2.7, 4.3)), rng.integers(2, 20)

@@ -42,12 +42,6 @@ _FEATURES_PER_PASS = 16  # A Hessian costs about one pass over the rows for each
 _MOST_STALLS = 10  # Exact Hessians that gain nothing. With a huge C, rounding bars the way.
 _MOST_HESSIANS = 1000  # A class with weights of 1e-300 puts b at 690, and Newton walks there.
 
-_LARGE_CELLS = 2**20  # With fewer, a first fit to the heavy rows costs more than it saves.
-_GLANCE = 61  # One row in so many tells whether few are heavy. A prime, so that all streams are met.
-_LIGHT = 0.25  # A light row costs under this share of the mean.
-_FEW_HEAVY = 0.5  # As a share of the rows.
-_ROUGH = 0.2  # The accuracy of a fit to the heavy rows.
-
 _SAMPLE_PER_FEATURE = 20
 _LEAST_SAMPLE = 0.2  # As a share of the rows. It costs about one pass over them, and saves more.
 _FRACTION_BITS = 32  # Rows' chances add up in fixed point, which is exact and quick.
@@ -142,14 +136,9 @@ def fit_logistic(
     """
     start = np.empty(len(weights) + 1)
     start[:-1], start[-1] = weights, bias + (problem.origin * weights).sum()
-    theta, converged = _minimise(problem, start, accuracy)
-    if theta is start:
-        return weights, bias, converged
-    return theta[:-1], float(theta[-1] - (problem.origin * theta[:-1]).sum()), converged
-
-
-def _minimise(problem: Problem, start: Floats, accuracy: float) -> tuple[Floats, bool]:
-    point = _first_point(problem, start)
+    point = _evaluate(problem, start)
+    if (constant := _better_constant(problem, point)) is not None:  # Newton would crawl from such a start.
+        point = _evaluate(problem, np.append(np.zeros_like(weights), constant))
     exact, before, stalls, converged = False, math.inf, 0, False
     for _ in range(_MOST_HESSIANS):
         point, size, travelled = _descend(problem, _hessian(problem, point.scores, exact), accuracy, point)
@@ -159,39 +148,10 @@ def _minimise(problem: Problem, start: Floats, accuracy: float) -> tuple[Floats,
             break
         if travelled < max(_FAR, _BLOCKED * size):  # The Hessian was not out of date, so blame its sample.
             exact, before = True, size
-    return point.theta, converged
-
-
-def _first_point(problem: Problem, start: Floats) -> _Point:
-    """Where to begin: at `start`, unless the heavy rows' optimum or a constant score is surely better."""
-    point = _evaluate(problem, start)
-    if (heavy := _heavy_part(problem)) and math.dist(
-        rough := _minimise(heavy, start, _ROUGH)[0], start
-    ) > _FAR:
-        there, step = _evaluate(problem, rough), rough - start
-        uphill = there.gradient.dot(step)
-        if _line_search(problem.good, problem.bad, rough, step, point.scores, there.scores, uphill) == 1:
-            return there
-    if (constant := _better_constant(problem, point)) is not None:  # Newton would crawl from such a start.
-        return _evaluate(problem, np.append(np.zeros(len(start) - 1), constant))
-    return point
-
-
-def _heavy_part(problem: Problem) -> Problem | None:
-    """The rows that bear most of a large problem's cost, if they are few, as they are under a discount.
-
-    Their optimum is near the whole problem's, and the long way there is cheaper on them alone.
-    """
-    x, rows, good, bad, origin, density = problem
-    if len(rows) * len(origin) < _LARGE_CELLS:
-        return None
-    some = good[::_GLANCE] + bad[::_GLANCE]
-    if np.mean(some > (least := _LIGHT * some.mean())) > _FEW_HEAVY:
-        return None
-    picked = np.flatnonzero(good + bad > least)
-    picked = picked[len(picked) % _BLOCK :]
-    part = Problem(x, rows[picked], good[picked], bad[picked], origin, density)
-    return part if len(picked) < len(rows) and part.good.any() and part.bad.any() else None
+    if point.theta is start:
+        return weights, bias, converged
+    weights = point.theta[:-1]
+    return weights, float(point.theta[-1] - (problem.origin * weights).sum()), converged
 
 
 def _descend(
