@@ -42,7 +42,7 @@ class Observation:
     @cached_property
     def records(self) -> Indices:
         """The rows of the archive that were seen."""
-        return self.rows_of((self.usage > 0).nonzero()[0])
+        return frozen(self.rows_of((self.usage > 0).nonzero()[0]))
 
     def rows_of(self, users: Indices) -> Indices:
         """The archive's rows for these places in the round's roster."""
