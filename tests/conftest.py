@@ -37,12 +37,12 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(items):
-    """The reader's tests need little compiled code, so they run while another worker compiles."""
+    """The tests of reading tables need little compiled code, so they run while another worker compiles."""
     items.sort(key=lambda item: item.path.parent.name != "data")
 
 
 def pytest_collection_finish():
-    gc.freeze()
+    gc.freeze()  # The modules stay for good, so spare later collections the walk through them.
 
 
 def _compile_in_turn(folder):

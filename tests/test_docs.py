@@ -23,7 +23,8 @@ DIRECTIONS = (ROOT / "docs/directions.md").read_text("utf-8")
 
 def _with_few_seeds(path):
     """More seeds would only play the same code again."""
-    return re.sub(r"\b(seeds ?= ?)\d+", r"\g<1>2", path.read_text("utf-8"))
+    text = path.read_text("utf-8")
+    return re.sub(r"\b(seeds ?= ?)(\d+)", lambda found: f"{found[1]}{min(int(found[2]), 2)}", text)
 
 
 def _copy_examples():
@@ -69,7 +70,7 @@ def _direction(figure):
     """Run the script that draws a figure of the open directions, on its own, and give its names."""
     (script,) = [text for _, _, text in BLOCK.findall(DIRECTIONS) if f'"{figure}.svg"' in text]
     sys.path.insert(0, str(ROOT))
-    quick = script.replace("seeds=200", "seeds=10")
+    quick = script.replace("seeds=200", "seeds=20")
     exec(compile(quick, figure, "exec"), names := {"__name__": "__main__"})
     assert len(script.splitlines()) < 30 and not names["results"].runs["error"].count()
     assert Path(f"{figure}.svg").exists() and f"(figures/{figure}.svg)" in DIRECTIONS

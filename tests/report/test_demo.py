@@ -43,6 +43,7 @@ def test_a_later_demo_compiles_nothing_and_a_limit_on_the_address_space_costs_on
     ended = subprocess.run(
         ["bash", "-c", limited, sys.executable], cwd=tmp_path, capture_output=True, encoding="utf-8"
     )
-    assert ended.returncode == 0 and ended.stdout == here and "Compiling" not in ended.stderr
+    assert ended.returncode == 0 and ended.stdout == here
+    assert "Compiling" not in ended.stderr
     assert "vegaEmbed" in (tmp_path / "out/report.html").read_text("utf-8")
     assert "Could not draw" in ended.stderr and "ulimit -v" in ended.stderr

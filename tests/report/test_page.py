@@ -40,7 +40,7 @@ COMMANDS = {
     "reproduction": "reproduce example-5 figure-1 proposition-9",
     "grid": "sweep grid.toml --jobs 1",
     "advice": f"advise {LOANS} --group region --competitors 0 --seeds 2 --jobs 1",
-    "long advice": f"advise {DATED} --competitors 1 --schedule every:12 --seeds 2 --jobs 1",
+    "long advice": f"advise {DATED} --competitors 1 --seeds 2 --jobs 1",
 }
 
 

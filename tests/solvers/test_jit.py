@@ -37,7 +37,7 @@ def test_cached_code_is_used_until_a_helper_or_a_constant_in_another_file_change
     (tmp_path / "program.py").write_text(_PROGRAM)
 
     def run(power):
-        """Import the program and the copy afresh, as another process would."""
+        """Import the program and the copy afresh, which is quicker than a new process."""
         (tmp_path / "constants.py").write_text(f"POWER = {power}")
         with pytest.MonkeyPatch.context() as patch, mock.patch.dict(sys.modules):
             patch.syspath_prepend(tmp_path)
@@ -48,11 +48,11 @@ def test_cached_code_is_used_until_a_helper_or_a_constant_in_another_file_change
         *said, value = capsys.readouterr().out.split()
         return said, pytest.approx(float(value))
 
-    numba.njit(
-        lambda: 0
-    )()  # Numba imports the rest of itself now, and not into the modules that are dropped.
+    # Make Numba finish its lazy imports before `sys.modules` is saved and restored.
+    numba.njit(lambda: 0)()
     assert run(1.0) == (["compiling"], math.exp(-1))
-    assert run(1.0) == ([], math.exp(-1))
+    elsewhere = subprocess.check_output([sys.executable, "-B", tmp_path / "program.py"], text=True)
+    assert "compiling" not in elsewhere and float(elsewhere) == pytest.approx(math.exp(-1))
     assert run(2.0) == (["compiling"], math.exp(-2))
     helper = copy / "kernels.py"
     helper.write_bytes(helper.read_bytes().replace(b"_UNDERFLOW = 1021.0", b"_UNDERFLOW = 1.0"))

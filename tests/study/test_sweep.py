@@ -22,7 +22,8 @@ import strategic_usage as su
 PEOPLE = noisy(0, 200, group=np.arange(200) % 2)
 SMALL = su.Settings(services=2, rounds=4)
 VARY = {"model": ["logistic", RandomForestClassifier(3)], "memory": ["none", su.Window(2)]}
-OURS = VARY | {"model": ["logistic", su.BoostedTrees(3)]}  # Spares each worker a second of imports.
+# Each worker takes a second to import scikit-learn, so not every sweep has a forest.
+NO_FOREST = VARY | {"model": ["logistic", su.BoostedTrees(3)]}
 
 
 def _assert_same(one, other):
@@ -37,18 +38,20 @@ def alone():
 
 
 @pytest.fixture(scope="module")
-def ours_alone():
-    return su.sweep(PEOPLE, SMALL, vary=OURS, seeds=5, jobs=1)
+def no_forest():
+    return su.sweep(PEOPLE, SMALL, vary=NO_FOREST, seeds=5, jobs=1)
 
 
-def test_the_number_of_workers_changes_nothing(alone, ours_alone, monkeypatch):
+def test_the_number_of_workers_changes_nothing(alone, no_forest, monkeypatch):
     monkeypatch.setattr("joblib.cpu_count", lambda: 4)
     _assert_same(su.sweep(PEOPLE, SMALL, vary=VARY, seeds=5, jobs=2), alone)
-    _assert_same(su.sweep(PEOPLE, SMALL, vary=OURS, seeds=5, jobs=4), ours_alone)
+    _assert_same(su.sweep(PEOPLE, SMALL, vary=NO_FOREST, seeds=5, jobs=4), no_forest)
 
 
-def test_a_cluster_changes_nothing_even_if_a_worker_is_killed(ours_alone, cluster, tmp_path, monkeypatch):
-    _assert_same(su.sweep(PEOPLE, SMALL, vary=OURS, seeds=5, dask=cluster.scheduler.address), ours_alone)
+def test_a_cluster_changes_nothing_even_if_a_worker_is_killed(
+    alone, no_forest, cluster, tmp_path, monkeypatch
+):
+    _assert_same(su.sweep(PEOPLE, SMALL, vary=VARY, seeds=5, dask=cluster.scheduler.address), alone)
 
     (tmp_path / "only_here.py").write_text(
         "import its_helper, strategic_usage as su\nmake = lambda: Mine(2)\n"
@@ -65,7 +68,7 @@ def test_a_cluster_changes_nothing_even_if_a_worker_is_killed(ours_alone, cluste
         while victims:
             os.kill(victims.pop(), 9)
 
-    _assert_same(su.sweep(PEOPLE, SMALL, vary=OURS, seeds=5, dask=cluster, progress=kill), ours_alone)
+    _assert_same(su.sweep(PEOPLE, SMALL, vary=NO_FOREST, seeds=5, dask=cluster, progress=kill), no_forest)
     assert not victims
 
 
@@ -195,7 +198,7 @@ def test_a_killed_sweep_resumes_without_redoing_what_it_finished(tmp_path, monke
             time.sleep(0.01)
         orphans = psutil.Process(process.pid).children()
         process.kill()
-    deadline = time.monotonic() + 10
+    deadline = time.monotonic() + 3
     while any(map(_is_alive, orphans)):
         assert time.monotonic() < deadline
         time.sleep(0.02)
