@@ -277,3 +277,12 @@ def test_fits_that_do_not_converge_are_counted_and_mentioned_once():
     with pytest.warns(su.UnconvergedWarning, match="4 of") as caught:
         run = su.simulate(market, rounds=4)
     assert len(caught) == 1 and run.unconverged == 4
+
+
+def test_in_a_replay_a_classifier_that_heeds_the_order_of_rows_does_not_follow_its_rivals_approvals():
+    learner = su.Estimator(RandomForestClassifier(2, max_depth=3))
+    ours, scores = su.Service(learner, su.Everything(), sees_everyone=True), []
+    for strength in 1, 1e-3:
+        market = su.Market(su.drifting(1000), [ours, su.Service(su.Logistic(strength))], arrivals=su.Replay())
+        scores.append(rounds(market, 6)[-1].offers.final[:, 0])
+    np.testing.assert_array_equal(*scores)

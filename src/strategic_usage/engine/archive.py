@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from strategic_usage.core.arrays import NO_ROWS, Floats, Indices, Mask, frozen
 from strategic_usage.core.limits import check_free_memory
 from strategic_usage.core.roster import Roster
-from strategic_usage.solvers.jit import jit, span
+from strategic_usage.solvers.jit import jit
 
 _SPARE_SHARE = 0.25  # Memories pay for free rows in every round, and for making room each time.
 
@@ -70,14 +70,11 @@ class Archive:
         columns[1][len(self) : size] = 1
         return self._holding(columns, size, frozen(np.concatenate([free, np.arange(len(self), size)])))
 
-    def filing(self, x: Floats, y: Floats, person: Indices, approved: Mask) -> tuple["Archive", Indices]:
-        """The archive with these new records, and their rows. There must be room.
-
-        The `approved` go first. Fits read mostly those, and memory delivers rows faster without gaps.
-        """
-        size, rows = len(self.y), np.empty(len(y), np.int64)
+    def filing(self, x: Floats, y: Floats, person: Indices) -> tuple["Archive", Indices]:
+        """The archive with these new records, and their rows. There must be room."""
+        size, rows = len(self.y), self.free[: len(y)]
         columns = self._columns(size)
-        _write(frozen(x), frozen(y), frozen(person), approved, self.free, rows, *columns)
+        columns[0][rows], columns[1][rows], columns[2][rows] = x, y, person
         return self._holding(columns, size, self.free[len(y) :]), rows
 
     def lengthened(self, values: NDArray[Any] | None) -> Any:
@@ -108,27 +105,6 @@ class Archive:
     def _holding(self, columns: _Columns, size: int, free: Indices) -> "Archive":
         x, y, person = frozen(columns[0][:size]), frozen(columns[1][:size]), frozen(columns[2][:size])
         return Archive(x, y, person, self.permanent, self.reserve, free, [columns])
-
-
-@jit
-def _write(
-    x: Floats,
-    y: Floats,
-    person: Indices,
-    first: Mask,
-    free: Indices,
-    rows: Indices,
-    all_x: Floats,
-    all_y: Floats,
-    all_people: Indices,
-) -> None:
-    ahead, behind = 0, first.sum()
-    for i in range(len(y)):
-        row = rows[i] = free[ahead if first[i] else behind]
-        ahead, behind = ahead + first[i], behind + (not first[i])
-        all_y[row], all_people[row] = y[i], person[i]
-        for k in span(0, x.shape[1]):
-            all_x[row, k] = x[i, k]
 
 
 @jit

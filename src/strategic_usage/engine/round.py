@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from strategic_usage.core.arrays import NO_ROWS, Indices, Mask, frozen
+from strategic_usage.core.arrays import NO_ROWS, Indices, frozen
 from strategic_usage.core.errors import InputError
 from strategic_usage.core.parts import Chance, Choice, Context, Fit, Held
 from strategic_usage.core.roster import Past, Roster
@@ -92,8 +92,7 @@ def _meet_users(
     choosing = Chance(last.seed, round)
     facing = context(roster, choosing)
     offers = facing.offers(roster)
-    approved, last_rows = setup.approves(offers.final), last.rows if same_users else None
-    archive, rows, services = _file(market, archive, services, roster, approved, last_rows)
+    archive, rows, services = _file(market, archive, services, roster, last.rows if same_users else None)
 
     def state_after(choice: Choice) -> State:
         return State(
@@ -107,7 +106,7 @@ def _meet_users(
             roster=roster,
             rows=rows,
             offers=offers,
-            approved=approved,
+            approved=setup.approves(offers.final),
             choice=choice,
             mover_carries=tuple(mover_carries),
             gate_carries=gate_carries,
@@ -139,7 +138,6 @@ def _file(
     archive: Archive,
     services: tuple[ServiceState, ...],
     roster: Roster,
-    approved: Mask,
     last_rows: Indices | None,
 ) -> tuple[Archive, Indices | None, tuple[ServiceState, ...]]:
     """The archive with a row for every user, those rows, and the services as they refer to that archive."""
@@ -155,8 +153,7 @@ def _file(
         archive = archive.with_room(count, held_rows(market, archive, services, in_use))
     if full or any(own.held.per_record is not None or own.fit.per_record is not None for own in services):
         services = _lengthened(services, archive)
-    inside = np.logical_or.reduce(approved, axis=1)
-    archive, rows = archive.filing(roster.x[new], roster.y[new], roster.person[new], inside[new])
+    archive, rows = archive.filing(roster.x[new], roster.y[new], roster.person[new])
     if found is not None:
         found[new], rows = rows, found
     fits = {fit: fit.on(archive.x) for fit in {own.fit for own in services}}
