@@ -51,7 +51,7 @@ def test_cached_code_is_used_until_a_helper_or_a_constant_in_another_file_change
     # Make Numba finish its lazy imports before `sys.modules` is saved and restored.
     numba.njit(lambda: 0)()
     assert run(1.0) == (["compiling"], math.exp(-1))
-    elsewhere = subprocess.check_output([sys.executable, "-B", tmp_path / "program.py"], text=True)
+    elsewhere = subprocess.check_output([sys.executable, "-Bc", "import program"], cwd=tmp_path, text=True)
     assert "compiling" not in elsewhere and float(elsewhere) == pytest.approx(math.exp(-1))
     assert run(2.0) == (["compiling"], math.exp(-2))
     helper = copy / "kernels.py"
