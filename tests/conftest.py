@@ -41,10 +41,6 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: item.path.parent.name != "data")
 
 
-def pytest_collection_finish():
-    gc.freeze()  # The modules stay for good, so spare later collections the walk through them.
-
-
 def _compile_in_turn(folder):
     """A worker that needs a function which another is compiling waits, and loads it from Numba's cache."""
     from numba.core.compiler_lock import global_compiler_lock
